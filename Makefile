@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+
+BUILD ?= build
+
+include user/flags.mk
+
+sources := $(wildcard user/*/*.c user/*/*/*.c)
+objects := $(sources:%.c=$(BUILD)/%.o)
+cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
+
+.PHONY: all test demo clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/unskew
+
+$(BUILD)/unskew: $(cli_objects) $(BUILD)/libunskew.a
+	$(CC) $(CFLAGS) -o $@ $^ $(USER_LIBS)
+
+$(BUILD)/libunskew.a: $(filter-out $(cli_objects),$(objects))
+	@$(RM) $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c user/flags.mk
+	@mkdir -p $(@D)
+	@echo "  CC      $<"
+	@$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
+
+test:
+	selftests/install-packages test
+	$(MAKE) all
+	$(MAKE) -C selftests test
+
+demo:
+	selftests/lab/demo
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(objects:.o=.d)

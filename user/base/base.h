@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The kernel's integer types, and errors. Every layer may use these. */
+#ifndef UNSKEW_BASE_BASE_H
+#define UNSKEW_BASE_BASE_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+#include <glib.h>
+
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
+typedef int32_t s32;
+typedef int64_t s64;
+
+#define UNSKEW_VERSION "1.0"
+
+#define BIT(n) (1ULL << (n))
+#define ARRAY_SIZE(array) G_N_ELEMENTS(array)
+#define __printf(format, first) G_GNUC_PRINTF(format, first)
+
+#define UNSKEW_ERROR g_quark_from_static_string("unskew")
+
+enum unskew_error_code {
+	UNSKEW_ERROR_FAILED,
+	UNSKEW_ERROR_USAGE,
+};
+
+/*
+ * Both set @error and return false. The message is one line, which names the cause and the cure.
+ * unskew_misuse() is for a mistake on the command line.
+ */
+bool unskew_fail(GError **error, const char *format, ...) __printf(2, 3);
+bool unskew_misuse(GError **error, const char *format, ...) __printf(2, 3);
+
+static inline u64 load_u64(const void *unaligned)
+{
+	u64 value;
+
+	memcpy(&value, unaligned, sizeof(value));
+	return value;
+}
+
+static inline bool is_kernel_address(u64 address)
+{
+	return address >> 63;
+}
+
+#endif

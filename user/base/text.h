@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Keeps users' text (symbols, paths, thread names) from acting as syntax in any output. */
+#ifndef UNSKEW_BASE_TEXT_H
+#define UNSKEW_BASE_TEXT_H
+
+#include "base/base.h"
+
+/* Control characters, invalid UTF-8 and the characters in @reserved become \xNN. */
+void unskew_text_append(GString *out, const char *text, const char *reserved);
+/*
+ * Appends a quoted JSON string, or null. It is safe inside an HTML script element as well. A byte
+ * that is not UTF-8 becomes the four characters \xNN.
+ */
+void unskew_text_append_json(GString *out, const char *text);
+
+#endif

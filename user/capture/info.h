@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What a capture says of its events and of the machine that made it. */
+#ifndef UNSKEW_CAPTURE_INFO_H
+#define UNSKEW_CAPTURE_INFO_H
+
+#include "capture/record.h"
+
+struct event_info {
+	char *name; /* in perf's spelling: "cycles:upp" */
+	char *programmed; /* what the driver really put in the counter, or NULL */
+	u32 type; /* these two as in struct perf_event_attr */
+	u64 config;
+	u32 precise;
+	u64 period; /* one of these two is 0 */
+	u64 frequency;
+	bool user;
+	bool kernel;
+	enum lbr_mode lbr;
+};
+
+/* What a decoder must know of an Intel PT stream. */
+struct trace_info {
+	bool present;
+	bool snapshot;
+	u64 config; /* of the intel_pt event */
+	u32 tsc_ctc_numerator; /* CPUID leaf 0x15 */
+	u32 tsc_ctc_denominator;
+	u32 max_nonturbo_ratio;
+	/* From TSC to perf clock, as in struct perf_event_mmap_page; time_mult is 0 if unknown. */
+	u32 time_shift;
+	u32 time_mult;
+	u64 time_zero;
+};
+
+/* Each string may be NULL. */
+struct capture_info {
+	GArray *events; /* of struct event_info */
+	char *arch; /* as uname -m */
+	char *cpu_name;
+	char *cpu_id; /* "GenuineIntel,6,94,3" */
+	char *microcode;
+	char *kernel_release;
+	char *pebs_format;
+	char *label;
+	char *command;
+	bool from_perf;
+	struct trace_info trace;
+};
+
+void unskew_info_init(struct capture_info *info);
+/* Frees every string too, those of the events included. */
+void unskew_info_clear(struct capture_info *info);
+
+static inline struct event_info *info_event(const struct capture_info *info, u32 index)
+{
+	return &g_array_index(info->events, struct event_info, index);
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Reads a .usk or perf.data file as one time-ordered stream of records. */
+#ifndef UNSKEW_CAPTURE_READER_H
+#define UNSKEW_CAPTURE_READER_H
+
+#include "capture/info.h"
+
+#define CAPTURE_MAGIC_SIZE 8
+
+/* Each format embeds this at the start of its own state. */
+struct reader {
+	struct capture_info info;
+	GPtrArray *warnings; /* one line each, for the command to print */
+	u64 position; /* bytes of the file consumed */
+	u64 size; /* 0 for a pipe */
+	int fd;
+	/* Returns NULL at the end, and on failure, when it sets @error as well. */
+	const struct record *(*next)(struct reader *reader, GError **error);
+	/* Frees what the format added, but not the struct itself. */
+	void (*release)(struct reader *reader);
+};
+
+/* @path "-" is standard input. */
+struct reader *unskew_reader_open(const char *path, GError **error);
+void unskew_reader_close(struct reader *reader);
+
+/* For the formats: a zeroed struct of @size bytes, which starts with a reader that owns @fd. */
+void *unskew_reader_new(size_t size, int fd);
+/* Reads on. Returns fewer than @size bytes only at the end of the file, and -1 on failure. */
+ssize_t unskew_reader_read(struct reader *reader, void *buffer, size_t size, GError **error);
+/* Says a thing once, however often it is met. */
+void unskew_reader_warn(struct reader *reader, const char *format, ...) __printf(2, 3);
+
+#endif

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The records of a capture, whichever file or device they come from. What a record points to
+ * belongs to its producer, and lasts until that produces the next one.
+ */
+#ifndef UNSKEW_CAPTURE_RECORD_H
+#define UNSKEW_CAPTURE_RECORD_H
+
+#include "base/regs.h"
+
+#define CAPTURE_PAGE_SIZE 4096U
+#define MAX_STACK_COPY (1U << 20)
+#define MAX_STACK_PAGES (MAX_STACK_COPY / CAPTURE_PAGE_SIZE + 1)
+#define MAX_BUILD_ID 20
+#define NO_CPU UINT32_MAX
+#define KERNEL_PID UINT32_MAX
+
+struct build_id {
+	u8 size; /* 0 if unknown */
+	u8 bytes[MAX_BUILD_ID];
+};
+
+struct stack_copy {
+	u64 base;
+	u32 size;
+	bool reaches_top; /* else the size limit cut it */
+	const u8 *data;
+	/* Bit n is set if the nth page, counting from the one that holds @base, was unreadable. */
+	u64 holes[(MAX_STACK_PAGES + 63) / 64];
+};
+
+enum chain_stop {
+	CHAIN_ABSENT, /* no such walk was made */
+	CHAIN_ROOT, /* a null frame pointer, or the kernel unwinder's clean end */
+	CHAIN_FULL,
+	CHAIN_UNALIGNED,
+	CHAIN_NOT_RISING,
+	CHAIN_OFF_STACK,
+	CHAIN_FRAME_TOO_LARGE,
+	CHAIN_UNREADABLE,
+	CHAIN_NOT_CODE,
+	CHAIN_UNWINDER_ERROR,
+	CHAIN_UNRECORDED, /* perf does not say why its callchains end */
+	NR_CHAIN_STOPS,
+};
+
+#define LINK_INTERRUPTED 1U /* @ip is where an interrupt or exception struck: no return address */
+
+struct chain_link {
+	u64 ip;
+	/* SP once control is back at @ip (the frame pointer plus 16 in an FP walk); 0 if unknown. */
+	u64 sp;
+	u32 flags;
+};
+
+/* The callers that a walk found at capture time, innermost first, without its starting IP. */
+struct chain {
+	const struct chain_link *links;
+	u32 nr;
+	enum chain_stop stop;
+};
+
+enum chain_kind {
+	CHAIN_USER_FP, /* from the user registers at the PMI */
+	CHAIN_KERNEL_FP, /* from the PMI's registers */
+	CHAIN_KERNEL_PMI, /* the kernel's unwinder, from the PMI's registers; kernel frames only */
+	CHAIN_KERNEL_PEBS, /* the same from the PEBS registers, where they differ */
+	NR_CHAINS,
+};
+
+struct branch {
+	u64 from;
+	u64 to;
+	u64 info; /* the flag word of struct perf_branch_entry */
+};
+
+enum lbr_mode {
+	LBR_OFF,
+	LBR_ANY, /* every taken branch at the event's privilege levels */
+	LBR_CALL_STACK,
+	LBR_FILTERED, /* some other selection of branches, which proves nothing */
+};
+
+struct lbr {
+	const struct branch *branches; /* newest first; a withheld kernel address is 0 */
+	u32 nr;
+	bool at_pebs; /* it describes the PEBS instant, not the PMI */
+};
+
+enum sample_flag {
+	/* @ip is from before its instruction, and @pebs, if any, from after it. */
+	SAMPLE_EVENTING_IP = 1 << 0,
+	/* The module found the IP and all 16 general registers equal in both sets. */
+	SAMPLE_WINDOW_EMPTY = 1 << 1,
+	SAMPLE_PMI_IN_KERNEL = 1 << 2,
+	SAMPLE_THROTTLED = 1 << 3, /* the kernel stopped the event after this sample */
+	SAMPLE_32BIT = 1 << 4,
+	SAMPLE_KERNEL_THREAD = 1 << 5,
+	/* The PMI struck entry code, where the user-entry registers are not all saved yet. */
+	SAMPLE_USER_REGS_UNSURE = 1 << 6,
+	/* perf.data: the stack copy and the registers may be from different instants. */
+	SAMPLE_FROM_PERF = 1 << 7,
+	SAMPLE_SYNTHESIZED = 1 << 8, /* made from a trace */
+};
+
+struct sample {
+	u32 event; /* an index into capture_info.events */
+	u32 flags;
+	u64 ip;
+	u64 period;
+	u64 pebs_tsc; /* both are 0 if unknown */
+	u64 pmi_tsc;
+	u64 run_on; /* events counted from the overflow to the handler; 0 if unknown */
+	/* Its IP is the next IP, which goes with its registers. No set at precise 0 or for IBS. */
+	struct regs pebs;
+	/* In a user-only session with SAMPLE_PMI_IN_KERNEL, the user-entry registers. */
+	struct regs pmi;
+	/* The user-entry registers, where @pmi holds kernel ones. */
+	struct regs user;
+	struct stack_copy user_stack;
+	struct stack_copy kernel_stack;
+	struct chain chains[NR_CHAINS];
+	struct lbr lbr;
+};
+
+/* Executable mappings only. The kernel's and its modules' have the pid KERNEL_PID. */
+struct mapping_record {
+	u64 start;
+	u64 size;
+	u64 offset;
+	struct build_id build_id;
+	u64 inode; /* 0 if unknown */
+	const char *path;
+};
+
+struct comm_record {
+	const char *name;
+	bool exec;
+};
+
+struct task_record {
+	u32 parent_pid;
+	u32 parent_tid;
+};
+
+enum loss_kind {
+	LOSS_SAMPLES, /* the ring was full */
+	LOSS_THROTTLES, /* times that the kernel stopped the event */
+	LOSS_SIDEBAND, /* mapping, task and switch records */
+	LOSS_TRACE, /* times that the trace buffer was full */
+	LOSS_CHUNKS, /* damaged parts of the file */
+	NR_LOSS_KINDS,
+};
+
+struct loss_record {
+	enum loss_kind kind;
+	u64 count;
+};
+
+/* A whole ELF file, ahead of the first sample that needs it: the vDSO, or record --embed. */
+struct binary_record {
+	const char *path;
+	struct build_id build_id;
+	const u8 *data;
+	u64 size;
+};
+
+/* Lines of /proc/kallsyms, text symbols only, ahead of the first sample that needs them. */
+struct symbols_record {
+	const char *text;
+	u64 size;
+};
+
+/* The running kernel's code, ahead of the first sample that needs it. */
+struct code_record {
+	u64 address;
+	const u8 *data;
+	u32 size;
+};
+
+/* A piece of one CPU's (or with NO_CPU, one thread's) Intel PT stream. */
+struct trace_record {
+	u64 offset; /* in that stream: bytes are missing if it is not where the last piece ended */
+	const u8 *data;
+	u64 size;
+};
+
+struct switch_record {
+	bool out; /* else the record's thread has just started to run, or to be traced */
+};
+
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_MAPPING,
+	RECORD_COMM,
+	RECORD_FORK,
+	RECORD_EXIT,
+	RECORD_LOSS,
+	RECORD_BINARY,
+	RECORD_SYMBOLS,
+	RECORD_CODE,
+	RECORD_TRACE,
+	RECORD_SWITCH,
+	NR_RECORD_TYPES,
+};
+
+struct record {
+	enum record_type type;
+	u32 pid;
+	u32 tid;
+	u32 cpu;
+	u64 time; /* perf-clock nanoseconds; 0 for what held before the recording began */
+	union {
+		struct sample sample;
+		struct mapping_record mapping;
+		struct comm_record comm;
+		struct task_record task;
+		struct loss_record loss;
+		struct binary_record binary;
+		struct symbols_record symbols;
+		struct code_record code;
+		struct trace_record trace;
+		struct switch_record context_switch;
+	};
+};
+
+#endif

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <locale.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ NULL, NULL, NULL },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("usage: unskew COMMAND [OPTIONS]\n\n", out);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(out, "  %-8s %s\n", command->name, command->summary);
+	fputs("\n'unskew COMMAND --help' gives a command's options, with examples.\n", out);
+}
+
+static int run(int argc, char **argv)
+{
+	const char *name = argv[0];
+
+	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+		print_usage(stdout);
+		return EXIT_DONE;
+	}
+	if (!strcmp(name, "--version") || !strcmp(name, "version")) {
+		puts("unskew " UNSKEW_VERSION);
+		return EXIT_DONE;
+	}
+	for (const struct command *command = commands; command->name; command++) {
+		g_autofree char *program = NULL;
+
+		if (strcmp(name, command->name) != 0)
+			continue;
+		program = g_strconcat("unskew ", name, NULL);
+		g_set_prgname(program);
+		return command->run(argc, argv);
+	}
+	unskew_say("'%s' is not a command; 'unskew --help' lists them", name);
+	return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	/* Only the character set: numbers keep their decimal point, which JSON needs. */
+	setlocale(LC_CTYPE, "");
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	status = run(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout)) {
+		unskew_say("cannot write the output; check the space on its disk");
+		return EXIT_FAILED;
+	}
+	return status;
+}
