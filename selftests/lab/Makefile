@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The software PMU and its guest command. The runner calls this with both variables set.
+
+OUTPUT ?= $(abspath ../../build/lab)
+QEMU_INCLUDE ?= $(shell ./setup qemu-include)
+
+LAB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes
+PMU_CFLAGS = $(LAB_CFLAGS) -isystem $(QEMU_INCLUDE) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+
+all: $(OUTPUT)/softpmu.so $(OUTPUT)/labctl
+
+# Renamed into place, because another run may be loading the old one.
+$(OUTPUT)/softpmu.so: $(wildcard pmu/*.[ch]) Makefile | $(OUTPUT)
+	$(CC) $(PMU_CFLAGS) -flto -fPIC -fvisibility=hidden -shared $(filter %.c,$^) -o $@.new
+	mv $@.new $@
+
+$(OUTPUT)/labctl: guest/labctl.c pmu/control.h Makefile | $(OUTPUT)
+	$(CC) $(LAB_CFLAGS) $< -o $@.new
+	mv $@.new $@
+
+$(OUTPUT):
+	mkdir -p $@
+
+print-cflags:
+	@echo $(PMU_CFLAGS)
+
+.PHONY: all print-cflags

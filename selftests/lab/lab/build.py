@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Brings what a guest needs from this checkout up to date, all under build/."""
+
+import os
+from pathlib import Path
+from typing import Sequence
+
+from . import tools
+from .cache import BUILD, LAB, TOP, locked
+from .kernel import Kernel
+from .process import LabError, call, environment
+
+OUTPUT = BUILD / "lab"
+PLUGIN = OUTPUT / "softpmu.so"
+LABCTL = OUTPUT / "labctl"
+UNSKEW = BUILD / "unskew"
+JOBS = f"-j{len(os.sched_getaffinity(0))}"
+
+
+def lab() -> None:
+    include = tools.plugin_include()
+    with locked(OUTPUT):
+        call(["make", JOBS, "-sC", LAB, f"OUTPUT={OUTPUT}", f"QEMU_INCLUDE={include}"],
+             "cannot build the software PMU; see above, or run selftests/install-packages test")
+
+
+def unskew() -> None:
+    with locked(UNSKEW):
+        call(["make", JOBS, "-sC", TOP], "cannot build unskew; fix that, or pass --no-build")
+
+
+def _mirror_sources(farm: Path) -> None:
+    """Kernels before 6.13 write a module's objects beside its sources, so give them links."""
+    for link in list(farm.rglob("*")):
+        if link.is_symlink() and not link.exists():
+            link.unlink()
+    for source in (TOP / "Kbuild", *TOP.glob("kmod/**/*"), *TOP.glob("include/**/*")):
+        link = farm / source.relative_to(TOP)
+        if source.is_file() and not link.is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(source)
+
+
+def module(kernel: Kernel, make_arguments: Sequence[str] = (), show: bool = False) -> Path:
+    if not (TOP / "Kbuild").exists():
+        raise LabError(f"{TOP} has no Kbuild; restore it, or pass --no-module")
+    # Other arguments mean other objects, which must not replace those of a run in progress.
+    farm = BUILD / "kmod" / (f"{kernel.name}-custom" if make_arguments else kernel.name)
+    with locked(farm):
+        _mirror_sources(farm)
+        call(["make", JOBS, "-sC", kernel.headers, f"M={farm}", *make_arguments],
+             f"cannot build the module for kernel {kernel.name}; fix that, or pass --no-module",
+             env=environment(PATH=kernel.path), show=show)
+    return next(farm.rglob("unskew.ko"), farm)

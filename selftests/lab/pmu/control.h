@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How labctl, in the guest, talks to the software PMU: through a CPUID leaf. */
+#ifndef SOFTPMU_CONTROL_H
+#define SOFTPMU_CONTROL_H
+
+/* Clear of 0x4000xx00, where Linux looks for hypervisors. */
+#define CONTROL_LEAF 0x4fff0001u
+
+/* In EAX afterwards if the request was carried out. */
+#define CONTROL_DONE 0x656e6f64u
+
+/* The request is in ECX, and its arguments are in EBX and EDX. */
+enum control_request {
+	CONTROL_FOLLOW,
+	CONTROL_WINDOW,
+	CONTROL_PT_LOSS,
+};
+
+#endif
