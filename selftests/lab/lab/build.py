@@ -48,7 +48,9 @@ def module(kernel: Kernel, make_arguments: Sequence[str] = (), show: bool = Fals
     farm = BUILD / "kmod" / (f"{kernel.name}-custom" if make_arguments else kernel.name)
     with locked(farm):
         _mirror_sources(farm)
-        call(["make", JOBS, "-sC", kernel.headers, f"M={farm}", *make_arguments],
+        # BTF would need pahole and is of no use here.
+        call(["make", JOBS, "-sC", kernel.headers, f"M={farm}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+              *make_arguments],
              f"cannot build the module for kernel {kernel.name}; fix that, or pass --no-module",
              env=environment(PATH=kernel.path), show=show)
     return next(farm.rglob("unskew.ko"), farm)

@@ -42,7 +42,7 @@ class Kernel:
 
 def _relocate_headers(root: Path) -> None:
     for makefile in root.glob("usr/src/linux-headers-*-amd64/Makefile"):
-        makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {root}/usr/src/"))
+        makefile.write_text(makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
 
 
 def _link_toolchain(root: Path) -> None:
