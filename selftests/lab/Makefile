@@ -12,7 +12,8 @@ all: $(OUTPUT)/softpmu.so $(OUTPUT)/labctl
 
 # Renamed into place, because another run may be loading the old one.
 $(OUTPUT)/softpmu.so: $(wildcard pmu/*.[ch]) Makefile | $(OUTPUT)
-	$(CC) $(PMU_CFLAGS) -flto -fPIC -fvisibility=hidden -shared $(filter %.c,$^) -o $@.new
+	$(CC) $(PMU_CFLAGS) -flto -fPIC -fvisibility=hidden -shared $(filter %.c,$^) -lZydis \
+		-o $@.new
 	mv $@.new $@
 
 $(OUTPUT)/labctl: guest/labctl.c pmu/control.h Makefile | $(OUTPUT)

@@ -17,7 +17,7 @@ from .process import environment
 
 # The PMI is sent through the memory-mapped APIC, so no x2APIC. Linux takes QEMU's own
 # Ice Lake model number for an Atom's, hence the client's number on Skylake's features.
-BASE_CPU = "Skylake-Client,vendor=GenuineIntel,level=0x14,-hypervisor,-x2apic,check=off"
+BASE_CPU = "Skylake-Client,vendor=GenuineIntel,level=0x15,-hypervisor,-x2apic,check=off"
 CPUS = {"skylake": BASE_CPU, "icelake": f"{BASE_CPU},model=126", "none": BASE_CPU}
 MAX_CPUS = 16
 PR_SET_PDEATHSIG = 1

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The counters: which of them run, what they count, and when they overflow. */
+#include "softpmu.h"
+
+#define SELECT_USER BIT(16)
+#define SELECT_OS BIT(17)
+#define SELECT_INTERRUPT BIT(20)
+#define SELECT_ENABLE BIT(22)
+#define SELECT_INVERT BIT(23)
+
+#define FIXED_OS BIT(0)
+#define FIXED_USER BIT(1)
+#define FIXED_INTERRUPT BIT(3)
+
+#define EVENT_CYCLES 0x3c
+#define EVENT_INSTRUCTIONS 0xc0
+#define EVENT_UOPS 0xc2
+#define EVENT_BRANCHES 0xc4
+#define EVENT_PRECISE_DISTRIBUTION 0x01c0
+
+/* Events between an overflow and its PEBS record: an assumption, not a measurement. */
+#define MAX_ARMING_DELAY 6
+
+u64 counter_status_bit(int counter)
+{
+	return BIT(counter < NR_GENERAL ? counter : 32 + counter - NR_GENERAL);
+}
+
+/* A fixed counter's controls, as a general counter would spell them. */
+static u64 select_of(const struct counters *counters, int counter)
+{
+	u64 fixed;
+
+	if (counter < NR_GENERAL)
+		return counters->select[counter];
+	fixed = counters->fixed_ctrl >> 4 * (counter - NR_GENERAL);
+	return (counter == NR_GENERAL ? EVENT_PRECISE_DISTRIBUTION : EVENT_CYCLES) | SELECT_ENABLE |
+	       (fixed & FIXED_OS ? SELECT_OS : 0) | (fixed & FIXED_USER ? SELECT_USER : 0) |
+	       (fixed & FIXED_INTERRUPT ? SELECT_INTERRUPT : 0);
+}
+
+static bool find_unit(u64 select, enum unit *unit)
+{
+	switch ((u8)select) {
+	case EVENT_CYCLES:
+		*unit = UNIT_CYCLES;
+		return true;
+	case EVENT_INSTRUCTIONS:
+	case EVENT_UOPS:
+		/* Precise cycles are spelled "cycles in which fewer than 16 of these retire". */
+		*unit = select & SELECT_INVERT ? UNIT_CYCLES : UNIT_INSTRUCTIONS;
+		return true;
+	case EVENT_BRANCHES:
+		*unit = UNIT_BRANCHES;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool uses_pebs(const struct counters *counters, int counter)
+{
+	return (counter < NR_GENERAL || settings.icelake) &&
+	       (counters->pebs_enable & counter_status_bit(counter));
+}
+
+static void set_trigger(struct cpu *cpu, int counter)
+{
+	struct counters *counters = &cpu->counters;
+
+	counters->trigger[counter] = COUNTER_WRAP;
+	if (uses_pebs(counters, counter) &&
+	    (u16)select_of(counters, counter) != EVENT_PRECISE_DISTRIBUTION)
+		counters->trigger[counter] += random_between(cpu, 1, MAX_ARMING_DELAY);
+}
+
+void counters_configure(struct cpu *cpu)
+{
+	struct counters *counters = &cpu->counters;
+
+	counters->running[0] = 0;
+	counters->running[1] = 0;
+	if (cpu->status & STATUS_COUNTERS_FROZEN)
+		return;
+
+	for (int i = 0; i < NR_COUNTERS; i++) {
+		u64 select = select_of(counters, i);
+
+		if (!(counters->global_ctrl & counter_status_bit(i)) || !(select & SELECT_ENABLE) ||
+		    !find_unit(select, &counters->unit[i]))
+			continue;
+		if (select & SELECT_USER)
+			counters->running[0] |= BIT(i);
+		if (select & SELECT_OS)
+			counters->running[1] |= BIT(i);
+		set_trigger(cpu, i);
+	}
+}
+
+static u64 events_in(const struct block *block, u32 length, enum unit unit)
+{
+	if (unit == UNIT_BRANCHES)
+		return length == block->length && block->branch;
+	return unit == UNIT_CYCLES ? block->before[length].cycles : length;
+}
+
+/* The number of the block's instructions up to and including the first to trigger a counter. */
+u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel)
+{
+	const struct counters *counters = &cpu->counters;
+	u32 length = block->length;
+
+	for (u32 left = counters->running[kernel]; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		while (length > 1 &&
+		       counters->value[i] + events_in(block, length - 1, counters->unit[i]) >=
+			       counters->trigger[i])
+			length--;
+	}
+	return length;
+}
+
+/* Returns the counters that are due a PEBS record, which also reloads them. */
+u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel)
+{
+	struct counters *counters = &cpu->counters;
+	u32 sampled = 0;
+
+	for (u32 left = counters->running[kernel]; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+		u64 events = events_in(block, length, counters->unit[i]);
+
+		counters->value[i] += events;
+		if (!events || counters->value[i] < counters->trigger[i])
+			continue;
+		if (uses_pebs(counters, i)) {
+			sampled |= BIT(i);
+			set_trigger(cpu, i);
+			continue;
+		}
+		counters->value[i] -= COUNTER_WRAP;
+		if (select_of(counters, i) & SELECT_INTERRUPT)
+			pmi_arm(cpu, counter_status_bit(i));
+		else
+			cpu->status |= counter_status_bit(i);
+	}
+	return sampled;
+}
+
+/* Cycles in which nothing retires. They stop short of an overflow, which needs an instruction. */
+void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel)
+{
+	struct counters *counters = &cpu->counters;
+
+	cpu->cycles += cycles;
+	for (int i = 0; i < NR_COUNTERS; i++)
+		if ((counters->running[kernel] & BIT(i)) && counters->unit[i] == UNIT_CYCLES &&
+		    counters->value[i] < COUNTER_WRAP)
+			counters->value[i] = MIN(counters->value[i] + cycles, COUNTER_WRAP - 1);
+}
+
+/* Takes back an overflow, so that it comes again with the next event. */
+void counters_postpone(struct cpu *cpu, u32 counters)
+{
+	for (int i = 0; i < NR_COUNTERS; i++)
+		if (counters & BIT(i))
+			cpu->counters.value[i] = COUNTER_WRAP - 1;
+}

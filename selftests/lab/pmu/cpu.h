@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The state of one emulated CPU. Only its own thread touches it, unless a member is atomic. */
+#ifndef SOFTPMU_CPU_H
+#define SOFTPMU_CPU_H
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <qemu-plugin.h>
+
+#if QEMU_PLUGIN_VERSION != 7
+#error "unknown QEMU plugin API: the software PMU knows only version 7 (QEMU 11) and needs porting"
+#endif
+
+typedef uint64_t u64;
+typedef uint32_t u32;
+typedef uint16_t u16;
+typedef uint8_t u8;
+
+#define BIT(n) (1ULL << (n))
+#define NEVER UINT64_MAX
+
+#define MAX_CPUS 16
+#define NR_GENERAL 8
+#define NR_FIXED 4
+#define NR_COUNTERS (NR_GENERAL + NR_FIXED)
+#define NR_LBR 32
+#define COUNTER_WRAP BIT(48)
+
+#define STATUS_TOPA BIT(55)
+#define STATUS_LBR_FROZEN BIT(58)
+#define STATUS_COUNTERS_FROZEN BIT(59)
+#define STATUS_PEBS BIT(62)
+
+#define DEBUGCTL_LBR BIT(0)
+#define DEBUGCTL_FREEZE_LBR BIT(11)
+#define DEBUGCTL_FREEZE_COUNTERS BIT(12)
+
+#define PT_CTL_TRACE BIT(0)
+#define PT_CTL_CYC BIT(1)
+#define PT_CTL_OS BIT(2)
+#define PT_CTL_USER BIT(3)
+#define PT_CTL_TOPA BIT(8)
+#define PT_CTL_MTC BIT(9)
+#define PT_CTL_TSC BIT(10)
+#define PT_CTL_NO_RET_COMPRESSION BIT(11)
+#define PT_CTL_BRANCH BIT(13)
+#define PT_STATUS_ERROR BIT(4)
+#define PT_STATUS_STOPPED BIT(5)
+
+/* As large as a TMA packet allows: the guest is slow, and MTC packets would swamp its trace. */
+#define TSC_PER_CRYSTAL_TICK 512
+#define CORE_BUS_RATIO 30
+
+/* The general registers come first, in the order of a format 3 PEBS record. */
+enum reg {
+	AX,
+	BX,
+	CX,
+	DX,
+	SI,
+	DI,
+	BP,
+	SP,
+	R8,
+	NR_GPRS = 16,
+	IP = NR_GPRS,
+	FLAGS,
+	CS,
+	NR_REGS,
+};
+
+struct regs {
+	u64 value[IP + 1];
+};
+
+enum branch {
+	BRANCH_NONE,
+	BRANCH_CONDITIONAL,
+	BRANCH_JUMP,
+	BRANCH_INDIRECT_JUMP,
+	BRANCH_CALL,
+	BRANCH_INDIRECT_CALL,
+	BRANCH_RETURN,
+	BRANCH_SYSCALL,
+	BRANCH_FAR_RETURN,
+	BRANCH_FAR,
+	BRANCH_INTERRUPT,
+};
+
+/* Instructions that need the PMU's attention when they execute. */
+enum hook {
+	HOOK_NONE,
+	HOOK_CPUID,
+	HOOK_RDMSR,
+	HOOK_WRMSR,
+	HOOK_RDPMC,
+	HOOK_RDTSC,
+	HOOK_TASK_SWITCH,
+};
+
+enum unit {
+	UNIT_INSTRUCTIONS,
+	UNIT_CYCLES,
+	UNIT_BRANCHES
+};
+
+/* A translation block. It holds only offsets, since it can run at many virtual addresses. */
+struct block {
+	u8 *host;
+	u32 length; /* in instructions */
+	u32 task_switch; /* index of the instruction that switches tasks, or UINT32_MAX */
+	enum branch branch; /* of the last instruction */
+	bool fused; /* the last two instructions retire as one */
+	struct {
+		u16 offset, cycles;
+	} before[]; /* each instruction, and the block's end */
+};
+
+/* An instruction boundary. If an interrupt came there, the CPU has lost the last three. */
+struct boundary {
+	u64 ip;
+	bool interrupted;
+	u64 sp, flags, cs;
+};
+
+/* A control transfer, or a conditional branch that fell through to @next. */
+struct transfer {
+	enum branch branch;
+	u64 from, next, to;
+};
+
+/* What generated code reads and writes, in a QEMU scoreboard. */
+struct switches {
+	_Atomic u64 awake; /* call back at each block */
+	u64 learning_tsc;
+	u64 reached_last; /* the block's last instruction has begun */
+};
+
+struct counters {
+	u64 value[NR_COUNTERS]; /* past COUNTER_WRAP while PEBS is arming */
+	u64 select[NR_GENERAL], fixed_ctrl, global_ctrl;
+	u64 pebs_enable, pebs_config, ds_area;
+	u64 trigger[NR_COUNTERS];
+	enum unit unit[NR_COUNTERS];
+	u32 running[2]; /* in user mode, in the kernel */
+};
+
+struct pmi {
+	u64 countdown; /* instructions to go, or NEVER */
+	bool masked; /* the countdown is only the time to the next try */
+	u64 raised, raced;
+};
+
+struct lbr {
+	u64 select, top, from[NR_LBR], to[NR_LBR], info[NR_LBR];
+	u64 cycles; /* at the newest entry */
+};
+
+#define PT_STAGE_SIZE 2048
+#define PT_RETURN_STACK 64
+#define PT_MAX_DEFERRED 8
+
+struct pt {
+	u64 ctl, status, output_base, output_mask;
+
+	u8 stage[2 * PT_STAGE_SIZE]; /* not yet in guest memory; one branch can overshoot */
+	u32 staged;
+	u64 room, written;
+
+	u64 last_ip, tnt, deferred[PT_MAX_DEFERRED];
+	u32 nr_deferred;
+	bool need_full_ip, long_tnt, defer_tips, compat;
+	u64 last_mtc, last_cyc;
+
+	bool in_context;
+	u64 returns[PT_RETURN_STACK];
+	u32 return_top, nr_returns;
+	u64 last_psb, last_loss, loss_jitter, to_lose;
+};
+
+/* What the truth knows of one task: its frames, and its process's suspended user contexts. */
+struct task {
+	struct frame *top;
+	GHashTable *contexts;
+};
+
+/* The JSON members that describe a PEBS record, until its PMI lands. */
+struct truth_record {
+	GString *json;
+	u64 instructions;
+};
+
+struct cpu {
+	unsigned int index;
+	struct qemu_plugin_register *handle[NR_REGS];
+	GByteArray *buffer;
+	GRand *random;
+
+	_Atomic bool executing; /* may be in guest code; see cut.c */
+	const struct block *block; /* begun, and not yet accounted for */
+	u64 block_ip, instructions, cycles;
+	bool pmu_on, faulted, compat;
+
+	enum hook hook; /* executed by QEMU, and not yet by us */
+	u32 hook_ax, hook_bx, hook_cx, hook_dx;
+	bool in_rdpmc;
+	u64 invalid_opcode_entry, tsc_reads;
+
+	u64 status, debugctl;
+	struct counters counters;
+	struct pmi pmi;
+	struct lbr lbr;
+	struct pt pt;
+
+	struct task task;
+	u64 switch_from_sp, switch_to_sp;
+	struct truth_record recorded, raised;
+	u64 raised_status;
+};
+
+static inline bool is_kernel(u64 address)
+{
+	return address >> 63;
+}
+
+#endif

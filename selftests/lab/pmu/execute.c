@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Follows execution from block to block, and tells each part of the PMU what retired. */
+#include "softpmu.h"
+
+#define USER32_CS 0x23
+
+/* Call after any change to what is enabled. While nothing is, blocks run at full speed. */
+void execute_update(struct cpu *cpu)
+{
+	counters_configure(cpu);
+	cpu->pmu_on = cpu->counters.running[0] || cpu->counters.running[1] ||
+		      (cpu->debugctl & DEBUGCTL_LBR) || (cpu->pt.ctl & PT_CTL_TRACE) ||
+		      cpu->pmi.countdown != NEVER;
+}
+
+static void record_transfer(struct cpu *cpu, const struct transfer *transfer)
+{
+	if (cpu->debugctl & DEBUGCTL_LBR)
+		lbr_transfer(cpu, transfer);
+	if (cpu->pt.ctl & PT_CTL_TRACE)
+		pt_transfer(cpu, transfer);
+}
+
+/* Faults, REP prefixes and device accesses leave a block early. */
+static u32 retired_length(struct cpu *cpu, const struct block *block, u64 ip, bool fault)
+{
+	u64 offset = ip - cpu->block_ip;
+	u32 last = block->length - 1, length = 0;
+
+	if (switches_of(cpu)->reached_last) {
+		bool stuck = offset == block->before[last].offset && (fault || !block->branch);
+
+		return stuck ? last : block->length;
+	}
+	while (length < last && block->before[length].offset < offset)
+		length++;
+	return length;
+}
+
+static void retire_branch(struct cpu *cpu, const struct block *block, const struct boundary *at)
+{
+	const struct transfer transfer = {
+		.branch = block->branch,
+		.from = cpu->block_ip + block->before[block->length - 1].offset,
+		.next = cpu->block_ip + block->before[block->length].offset,
+		.to = at->ip,
+	};
+
+	if (transfer.branch >= BRANCH_FAR_RETURN && !is_kernel(at->ip))
+		cpu->compat = guest_reg_at(cpu, at, CS) == USER32_CS;
+	if (settings.following && transfer.branch > BRANCH_JUMP)
+		task_transfer(cpu, &transfer, at);
+	record_transfer(cpu, &transfer);
+}
+
+/* Returns the counters that take a PEBS record at this boundary. */
+static u32 count(struct cpu *cpu, const struct block *block, u32 length, const struct boundary *at)
+{
+	u32 sampled;
+
+	cpu->instructions += length;
+	cpu->cycles += block->before[length].cycles;
+	if (!cpu->pmu_on)
+		return 0;
+	if (cpu->pmi.countdown != NEVER)
+		cpu->pmi.countdown -= MIN(cpu->pmi.countdown, length);
+
+	sampled = counters_count(cpu, block, length, is_kernel(cpu->block_ip));
+	if (sampled && at->interrupted && !pmi_may_race(cpu)) {
+		counters_postpone(cpu, sampled);
+		return 0;
+	}
+	return sampled;
+}
+
+/* Accounts for the previous block, now that it is known where that ended. */
+static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
+{
+	const struct block *block = cpu->block;
+	u32 length = retired_length(cpu, block, at->ip, fault);
+	bool whole = length == block->length;
+	u32 event, sampled;
+	u64 event_ip;
+
+	cpu->block = NULL;
+	if (!length)
+		return;
+	event = length - 1 - (whole && block->fused);
+	event_ip = cpu->block_ip + block->before[event].offset;
+	sampled = count(cpu, block, length, at);
+
+	if (block->task_switch < event)
+		task_switch(cpu);
+	if (sampled)
+		truth_event(cpu, event_ip);
+	if (block->task_switch == event)
+		task_switch(cpu);
+	if (whole && block->branch)
+		retire_branch(cpu, block, at);
+	if (sampled)
+		truth_pebs(cpu, at);
+	for (; sampled; sampled &= sampled - 1)
+		pebs_record(cpu, __builtin_ctz(sampled), event_ip, at);
+}
+
+/* How much of the block may run before an overflow or a PMI is due. */
+static u32 allowed_length(struct cpu *cpu, const struct block *block, u64 ip)
+{
+	u32 length = counters_due(cpu, block, is_kernel(ip));
+
+	if (!cpu->pmi.masked)
+		length = MIN(length, cpu->pmi.countdown);
+	return length + (block->fused && length == block->length - 1);
+}
+
+static void fall_asleep(struct cpu *cpu)
+{
+	switches_of(cpu)->awake = 0;
+	/* Another CPU may have woken this one just before the store. */
+	if (settings.following)
+		switches_of(cpu)->awake = 1;
+}
+
+void execute_block(unsigned int index, void *data)
+{
+	const struct block *block = data;
+	struct cpu *cpu = &cpus[index];
+	struct boundary at = { 0 };
+	bool just_cut;
+
+	if (cpu->hook)
+		hook_after(index, NULL);
+	just_cut = cut_undo(cpu);
+	at.ip = guest_reg(cpu, IP);
+	if (cpu->block)
+		retire(cpu, &at, false);
+	if (cpu->hook)
+		hook_finish_wrmsr(cpu, at.ip);
+	if (at.ip == cpu->invalid_opcode_entry)
+		hook_undo_rdpmc_fault(cpu);
+	if (!cpu->pmi.countdown)
+		pmi_raise(cpu, at.ip);
+	/* After the PMI, because waiting lets other interrupts in. */
+	if (!just_cut)
+		cut_wait(cpu, at.ip);
+
+	if (!cpu->pmu_on && !settings.following) {
+		fall_asleep(cpu);
+		return;
+	}
+	if (cpu->pmu_on && !just_cut) {
+		u32 length = allowed_length(cpu, block, at.ip);
+
+		if (length < block->length)
+			cut_block(cpu, block, at.ip, length);
+	}
+	cpu->block = block->length ? block : NULL;
+	cpu->block_ip = at.ip;
+	switches_of(cpu)->reached_last = 0;
+}
+
+/* An exception reports twice: when it is raised, with a stale @from, and when it is delivered. */
+void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u64 from, u64 to,
+		       void *unused)
+{
+	struct {
+		u64 ip, cs, flags, sp;
+	} pushed = { 0 };
+	struct cpu *cpu = &cpus[index];
+	bool fault = cpu->faulted, rdpmc = cpu->in_rdpmc;
+	struct boundary at;
+
+	cpu->faulted = type == QEMU_PLUGIN_DISCON_EXCEPTION;
+	if (cpu->faulted)
+		return;
+	cpu->in_rdpmc = false;
+	if (rdpmc)
+		cpu->invalid_opcode_entry = to;
+	hook_after(index, NULL);
+	cut_undo(cpu);
+	if (!cpu->pmu_on && !settings.following && !cpu->hook)
+		return;
+
+	/* The CPU aligns the frame, so this skips an error code if there is one. */
+	guest_read(cpu, guest_reg(cpu, SP) | 8, &pushed, sizeof(pushed));
+	at = (struct boundary){ from, true, pushed.sp, pushed.flags, pushed.cs };
+	if (cpu->block)
+		retire(cpu, &at, fault);
+	if (cpu->hook)
+		hook_finish_wrmsr(cpu, from);
+	if (rdpmc)
+		return;
+
+	if (!is_kernel(from))
+		pmi_overtaken(cpu);
+	if (settings.following) {
+		truth_interrupt(cpu, &at, to);
+		task_interrupt(cpu, &at, pushed.ip);
+	}
+	record_transfer(cpu, &(struct transfer){ BRANCH_INTERRUPT, .from = from, .to = to });
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * True stacks, made from executed calls and returns.
+ *
+ * A stack is a pointer to its innermost frame. Frames are shared and counted, so that a fork or
+ * a suspended context costs one reference.
+ */
+#ifndef SOFTPMU_FRAME_H
+#define SOFTPMU_FRAME_H
+
+#include "softpmu.h"
+
+enum frame_kind {
+	FRAME_CALL,
+	FRAME_THUNK, /* a call that only steers speculation or reads IP: nobody's caller */
+	FRAME_SIGNAL, /* the context that a signal interrupted */
+	FRAME_INTERRUPT, /* kernel code that was interrupted */
+	FRAME_ENTRY, /* user code that entered the kernel */
+	FRAME_ROOT,
+	FRAME_UNSEEN, /* in place of the root, for frames older than the following */
+};
+
+#define NO_SYSCALL UINT64_MAX
+
+struct entry {
+	struct regs regs;
+	u64 syscall;
+	u64 pt_regs; /* where the kernel keeps the registers, once it has saved them all */
+};
+
+struct frame {
+	struct frame *caller;
+	atomic_uint references;
+	enum frame_kind kind;
+	u64 address; /* where execution resumes */
+	u64 slot; /* one word below the stack pointer with which it does */
+	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */
+	struct entry entry[]; /* for FRAME_ENTRY */
+};
+
+/* frame.c */
+struct frame *frame_get(struct frame *frame);
+void frame_put(void *frame);
+struct frame *frame_push(struct task *task, enum frame_kind kind, u64 address, u64 slot);
+void frame_unwind_to(struct task *task, struct frame *frame);
+void frame_restart(struct task *task, enum frame_kind root, u64 sp);
+void task_copy(struct task *to, const struct task *from);
+void task_release(struct task *task);
+
+/* call.c: calls, returns and jumps within one privilege level */
+void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp);
+void call_return(struct cpu *cpu, u64 ip, u64 sp);
+void call_jump(struct task *task, u64 sp);
+
+/* context.c: user contexts that wait to be resumed */
+GHashTable *contexts_new(void);
+GHashTable *contexts_copy(GHashTable *contexts);
+void context_suspend(struct task *task);
+bool context_resume(struct task *task, u64 slot);
+
+/* resume.c: what the kernel did to a task's user stack */
+struct frame *resume_find_entry(const struct task *task);
+bool resume_read_pt_regs(struct cpu *cpu, u64 address, struct regs *regs);
+bool resume_user_regs(struct cpu *cpu, const struct entry *entry, struct regs *regs);
+void resume_user(struct cpu *cpu, struct task *task, const struct regs *regs);
+
+/* fork.c */
+void fork_note(struct cpu *cpu, const struct entry *entry);
+void fork_adopt(struct cpu *cpu, const struct regs *child);
+
+#endif

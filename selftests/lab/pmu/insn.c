@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What the model makes of one instruction: how it branches, what it costs, whether it fuses. */
+#include <Zydis/Zydis.h>
+
+#include "softpmu.h"
+
+/* By the low four bits of a Jcc opcode: O, NO, B, AE, E, NE, BE, A, S, NS, P, NP, L, GE, LE, G. */
+#define CONDITIONS_ALL 0xffff
+#define CONDITIONS_ORDER 0xf0fc
+#define CONDITIONS_NO_CARRY 0xf030
+
+static bool has_memory_operand(const ZydisDecodedInstruction *insn)
+{
+	return (insn->attributes & ZYDIS_ATTRIB_HAS_MODRM) && insn->raw.modrm.mod != 3;
+}
+
+static enum branch branch_of(const ZydisDecodedInstruction *insn)
+{
+	bool far = insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
+	bool direct = insn->raw.imm[0].is_relative;
+
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+		return far ? BRANCH_FAR : direct ? BRANCH_JUMP : BRANCH_INDIRECT_JUMP;
+	case ZYDIS_MNEMONIC_CALL:
+		return far ? BRANCH_FAR : direct ? BRANCH_CALL : BRANCH_INDIRECT_CALL;
+	case ZYDIS_MNEMONIC_RET:
+		return far ? BRANCH_FAR : BRANCH_RETURN;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return BRANCH_SYSCALL;
+	case ZYDIS_MNEMONIC_SYSRET:
+	case ZYDIS_MNEMONIC_SYSEXIT:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+		return BRANCH_FAR_RETURN;
+	default:
+		return insn->meta.category == ZYDIS_CATEGORY_COND_BR && direct ?
+			       BRANCH_CONDITIONAL :
+			       BRANCH_NONE;
+	}
+}
+
+static enum hook hook_of(const ZydisDecodedInstruction *insn, const u8 *code)
+{
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_CPUID:
+		return HOOK_CPUID;
+	case ZYDIS_MNEMONIC_RDMSR:
+		return HOOK_RDMSR;
+	case ZYDIS_MNEMONIC_WRMSR:
+		return HOOK_WRMSR;
+	case ZYDIS_MNEMONIC_RDPMC:
+		return HOOK_RDPMC;
+	case ZYDIS_MNEMONIC_RDTSC:
+		return HOOK_RDTSC;
+	default:
+		/* mov disp32(%rsi), %rsp: Linux has it in __switch_to_asm() alone. */
+		return memcmp(code, "\x48\x8b\xa6", 3) ? HOOK_NONE : HOOK_TASK_SWITCH;
+	}
+}
+
+/* No real CPU's timing: only enough to keep cycles and instructions apart. */
+static u32 cycles_of(const ZydisDecodedInstruction *insn)
+{
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_DIV:
+	case ZYDIS_MNEMONIC_IDIV:
+	case ZYDIS_MNEMONIC_DIVSD:
+	case ZYDIS_MNEMONIC_SQRTSD:
+		return 12;
+	case ZYDIS_MNEMONIC_MUL:
+	case ZYDIS_MNEMONIC_IMUL:
+	case ZYDIS_MNEMONIC_MULSD:
+		return 3;
+	case ZYDIS_MNEMONIC_CALL:
+	case ZYDIS_MNEMONIC_RET:
+		return 2;
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_NOP:
+		return 1;
+	default:
+		return 1 + has_memory_operand(insn);
+	}
+}
+
+/* Macro-fusion as from Sandy Bridge on. */
+static u16 fuses_with(const ZydisDecodedInstruction *insn)
+{
+	bool memory = has_memory_operand(insn);
+	bool to_memory = memory && (insn->opcode >= 0x80 || !(insn->opcode & 2));
+
+	if (memory && (insn->raw.imm[0].size || (insn->attributes & ZYDIS_ATTRIB_IS_RELATIVE)))
+		return 0;
+
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_TEST:
+		return CONDITIONS_ALL;
+	case ZYDIS_MNEMONIC_CMP:
+		return CONDITIONS_ORDER;
+	case ZYDIS_MNEMONIC_AND:
+		return to_memory ? 0 : CONDITIONS_ALL;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+		return to_memory ? 0 : CONDITIONS_ORDER;
+	case ZYDIS_MNEMONIC_INC:
+	case ZYDIS_MNEMONIC_DEC:
+		return to_memory ? 0 : CONDITIONS_NO_CARRY;
+	default:
+		return 0;
+	}
+}
+
+/* The mode is unknown here, but 32-bit branches read the same as 64-bit ones. */
+void insn_decode(const u8 *code, size_t size, struct insn *insn)
+{
+	ZydisDecodedInstruction decoded;
+	ZydisDecoder decoder;
+
+	*insn = (struct insn){ .cycles = 1 };
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+		return;
+
+	insn->branch = branch_of(&decoded);
+	insn->hook = hook_of(&decoded, code);
+	insn->cycles = cycles_of(&decoded);
+	insn->fuses_with = fuses_with(&decoded);
+	insn->displacement = (int32_t)decoded.raw.disp.value;
+	/* LOOP and JRCXZ, from 0xe0 on, never fuse. */
+	if (insn->branch == BRANCH_CONDITIONAL && decoded.opcode < 0xe0)
+		insn->condition = BIT(decoded.opcode & 15);
+}

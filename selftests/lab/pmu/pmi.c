@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* When the performance interrupt comes, and its delivery through the local APIC. */
+#include "softpmu.h"
+
+#define APIC 0xfee00000ULL
+#define APIC_ID (APIC + 0x20)
+#define APIC_LVT_PERF (APIC + 0x340)
+#define LVT_MASKED BIT(16)
+#define LVT_MODE_AND_VECTOR 0x7ff
+
+/* The model's assumptions. */
+#define MIN_SKID 8
+#define MAX_SKID 12
+#define MIN_LATENCY_CYCLES 10
+#define MAX_LATENCY_CYCLES 200
+#define MAX_RACE_DEPTH 400 /* instructions into the interrupt that won */
+
+/* As measured on hardware. */
+#define RACES_PER_THOUSAND 3
+
+#define RETRY_INSTRUCTIONS 64
+#define STATUS_FROZEN (STATUS_LBR_FROZEN | STATUS_COUNTERS_FROZEN)
+
+void pmi_arm(struct cpu *cpu, u64 status)
+{
+	u32 min = settings.window_min, max = settings.window_max;
+
+	cpu->status |= status;
+	if (cpu->pmi.countdown != NEVER)
+		return;
+	if (status == STATUS_PEBS)
+		cpu->pmi.countdown = random_between(cpu, min, MAX(min, max));
+	else
+		cpu->pmi.countdown = random_between(cpu, MIN_SKID, MAX_SKID);
+}
+
+/*
+ * Timers run on wall time and the guest is slow, so other interrupts overtake the PMI far more
+ * often than on hardware. Beyond this ration, the overflow is postponed instead.
+ */
+bool pmi_may_race(struct cpu *cpu)
+{
+	return cpu->pmi.raced * 1000 < cpu->pmi.raised * RACES_PER_THOUSAND;
+}
+
+/* An interrupt or a fault has just taken the CPU out of user mode. */
+void pmi_overtaken(struct cpu *cpu)
+{
+	u64 pending = cpu->status & ~STATUS_FROZEN;
+	u32 overflowed = 0;
+
+	if (cpu->pmi.countdown == NEVER || cpu->pmi.masked)
+		return;
+	if (pmi_may_race(cpu) || (pending & (STATUS_PEBS | STATUS_TOPA))) {
+		/* A long window's races would use up the ration of every later, empty one. */
+		cpu->pmi.raced += pmi_may_race(cpu);
+		if (!cpu->pmi.countdown)
+			cpu->pmi.countdown = random_between(cpu, 0, MAX_RACE_DEPTH);
+		return;
+	}
+
+	for (int i = 0; i < NR_COUNTERS; i++)
+		if (pending & counter_status_bit(i))
+			overflowed |= BIT(i);
+	counters_postpone(cpu, overflowed);
+	cpu->status &= STATUS_FROZEN;
+	cpu->pmi.countdown = NEVER;
+}
+
+void pmi_raise(struct cpu *cpu, u64 ip)
+{
+	u32 lvt = guest_read_physical(cpu, APIC_LVT_PERF, sizeof(u32));
+	u32 message = lvt & LVT_MODE_AND_VECTOR;
+	bool pending = cpu->status & ~STATUS_FROZEN;
+	u64 apic_id;
+
+	cpu->pmi.masked = pending && (lvt & LVT_MASKED);
+	cpu->pmi.countdown = cpu->pmi.masked ? RETRY_INSTRUCTIONS : NEVER;
+	if (!pending || cpu->pmi.masked)
+		return;
+
+	counters_add_latency(cpu, random_between(cpu, MIN_LATENCY_CYCLES, MAX_LATENCY_CYCLES),
+			     is_kernel(ip));
+	if (cpu->debugctl & DEBUGCTL_FREEZE_LBR)
+		cpu->status |= STATUS_LBR_FROZEN;
+	if (cpu->debugctl & DEBUGCTL_FREEZE_COUNTERS)
+		cpu->status |= STATUS_COUNTERS_FROZEN;
+	counters_configure(cpu);
+	cpu->pmi.raised++;
+	truth_raise(cpu);
+
+	/* QEMU's APIC has no PMU input: mask the entry as hardware does, and send ourselves an MSI. */
+	lvt |= LVT_MASKED;
+	guest_write_physical(cpu, APIC_LVT_PERF, &lvt, sizeof(lvt));
+	apic_id = guest_read_physical(cpu, APIC_ID, sizeof(u32)) >> 24;
+	guest_write_physical(cpu, APIC | apic_id << 12, &message, sizeof(message));
+	qemu_plugin_set_pc(ip);
+}

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A Skylake or Ice Lake PMU, as a TCG plugin for an unmodified QEMU.
+ *
+ * All state changes at the start of a translation block, the only place where QEMU's lazy
+ * flags are consistent. When something is due inside a block, the block is cut there.
+ */
+#ifndef SOFTPMU_H
+#define SOFTPMU_H
+
+#include "cpu.h"
+
+/* plugin.c */
+struct settings {
+	bool icelake;
+	u32 seed;
+	_Atomic u32 window_min, window_max, pt_loss;
+	FILE *truth;
+	_Atomic bool following; /* calls and returns, for the truth */
+};
+
+extern struct settings settings;
+extern struct cpu cpus[MAX_CPUS];
+extern struct qemu_plugin_scoreboard *scoreboard;
+
+#define SWITCH(member) qemu_plugin_scoreboard_u64_in_struct(scoreboard, struct switches, member)
+
+static inline struct switches *switches_of(const struct cpu *cpu)
+{
+	return qemu_plugin_scoreboard_find(scoreboard, cpu->index);
+}
+
+/* Both bounds are included. */
+static inline u64 random_between(struct cpu *cpu, u64 low, u64 high)
+{
+	return low + g_rand_int(cpu->random) % (high - low + 1);
+}
+
+/* guest.c: registers and memory */
+void guest_init(struct cpu *cpu);
+u64 guest_reg(struct cpu *cpu, enum reg reg);
+u64 guest_reg_at(struct cpu *cpu, const struct boundary *at, enum reg reg);
+void guest_regs_at(struct cpu *cpu, const struct boundary *at, struct regs *regs);
+void guest_set_reg(struct cpu *cpu, enum reg reg, u64 value);
+void guest_set_dx_ax(struct cpu *cpu, u64 value);
+bool guest_read(struct cpu *cpu, u64 address, void *data, size_t size);
+u64 guest_read_word(struct cpu *cpu, u64 address); /* 0 if unmapped */
+void guest_write(struct cpu *cpu, u64 address, const void *data, size_t size);
+u64 guest_read_physical(struct cpu *cpu, u64 address, size_t size);
+void guest_write_physical(struct cpu *cpu, u64 address, const void *data, size_t size);
+
+/* insn.c: what the model makes of one instruction */
+struct insn {
+	enum branch branch;
+	enum hook hook;
+	u32 cycles;
+	u16 fuses_with; /* one bit for each condition code */
+	u16 condition; /* its bit, in a conditional branch */
+	int32_t displacement;
+};
+
+void insn_decode(const u8 *code, size_t size, struct insn *insn);
+
+/* block.c: translation */
+void block_translate(struct qemu_plugin_tb *tb, void *unused);
+void block_flush(void *unused);
+
+/* execute.c: the callbacks that drive everything else */
+void execute_block(unsigned int index, void *block);
+void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u64 from, u64 to,
+		       void *unused);
+void execute_update(struct cpu *cpu);
+
+/* cut.c: stopping inside a block. cut_block() and cut_wait() may restart it and not return. */
+void cut_block(struct cpu *cpu, const struct block *block, u64 ip, u32 length);
+bool cut_undo(struct cpu *cpu);
+void cut_wait(struct cpu *cpu, u64 ip);
+bool cut_is_at(u64 address);
+bool cut_tears(const u8 *host, size_t size);
+void cut_drop_torn_block(unsigned int index, void *unused);
+void cut_idle(unsigned int index, void *unused);
+
+/* hook.c: instructions that QEMU executes without a PMU in mind */
+void hook_register(struct qemu_plugin_insn *handle, const struct insn *insn);
+void hook_after(unsigned int index, void *unused);
+void hook_finish_wrmsr(struct cpu *cpu, u64 ip);
+void hook_undo_rdpmc_fault(struct cpu *cpu);
+u64 guest_tsc(void);
+
+/* cpuid.c, msr.c */
+void cpuid_finish(struct cpu *cpu);
+bool msr_is_ours(struct cpu *cpu, u32 msr);
+void msr_finish_read(struct cpu *cpu, u32 msr);
+void msr_write(struct cpu *cpu, u32 msr, u64 value, u64 ip);
+
+/* counter.c */
+u64 counter_status_bit(int counter);
+void counters_configure(struct cpu *cpu);
+u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel);
+u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel);
+void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel);
+void counters_postpone(struct cpu *cpu, u32 counters);
+
+/* pebs.c */
+void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct boundary *at);
+
+/* pmi.c. pmi_raise() does not return if it raises the interrupt. */
+void pmi_arm(struct cpu *cpu, u64 status);
+bool pmi_may_race(struct cpu *cpu);
+void pmi_overtaken(struct cpu *cpu);
+void pmi_raise(struct cpu *cpu, u64 ip);
+
+/* lbr.c */
+void lbr_transfer(struct cpu *cpu, const struct transfer *transfer);
+
+/* pt.c: which packets a branch gives */
+void pt_transfer(struct cpu *cpu, const struct transfer *transfer);
+void pt_write_ctl(struct cpu *cpu, u64 value, u64 ip);
+
+/* pt_packet.c: their encoding and order */
+enum pt_ip_packet {
+	PT_TIP = 0x0d,
+	PT_TIP_PGE = 0x11,
+	PT_FUP = 0x1d
+};
+
+void pt_packet_tnt(struct cpu *cpu, bool taken);
+void pt_packet_ip(struct cpu *cpu, enum pt_ip_packet type, u64 ip);
+void pt_packet_indirect(struct cpu *cpu, u64 ip);
+void pt_packet_disable(struct cpu *cpu);
+void pt_packet_mode(struct cpu *cpu, u64 ip, bool always);
+void pt_packet_tsc(struct cpu *cpu);
+void pt_packet_mtc(struct cpu *cpu);
+void pt_packet_psb(struct cpu *cpu, u64 ip);
+void pt_packet_overflow(struct cpu *cpu);
+void pt_packet_flush(struct cpu *cpu);
+
+/* pt_output.c: where they go */
+void pt_output(struct pt *pt, u64 bytes, int count);
+void pt_output_drain(struct cpu *cpu);
+
+/* task.c: the true stack, through the kernel */
+void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at);
+void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip);
+void task_switch(struct cpu *cpu);
+
+/* truth.c: the truth file */
+void truth_event(struct cpu *cpu, u64 ip);
+void truth_pebs(struct cpu *cpu, const struct boundary *at);
+void truth_raise(struct cpu *cpu);
+void truth_interrupt(struct cpu *cpu, const struct boundary *at, u64 handler);
+void truth_finish(void *unused);
+
+#endif
