@@ -1,0 +1,297 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <linux/cpu.h>
+#include <linux/pid.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "counter.h"
+#include "lbr.h"
+#include "pebs.h"
+#include "sample.h"
+
+#define COUNTER_FLAGS (UNSKEW_COUNTER_INHERIT | UNSKEW_COUNTER_ON_EXEC)
+#define PERF_GENERAL_REGS                                \
+	(GENMASK_ULL(PERF_REG_X86_IP, PERF_REG_X86_AX) | \
+	 GENMASK_ULL(PERF_REG_X86_R15, PERF_REG_X86_R8))
+
+static enum cpuhp_state hotplug_state;
+
+static void fill_attr(struct perf_event_attr *attr, const struct unskew_counter *counter)
+{
+	const struct unskew_counter_request *request = &counter->request;
+	const struct unskew_config *config = &counter->session->config;
+
+	*attr = (struct perf_event_attr){
+		.size = sizeof(*attr),
+		.type = request->type,
+		.config = request->config,
+		.config1 = request->config1,
+		.config2 = request->config2,
+		.sample_period = config->period,
+		.freq = !!(config->flags & UNSKEW_CONFIG_FREQUENCY),
+		.precise_ip = config->precise,
+		.inherit = !!(request->flags & UNSKEW_COUNTER_INHERIT),
+		.disabled = !!(request->flags & UNSKEW_COUNTER_ON_EXEC),
+		.enable_on_exec = !!(request->flags & UNSKEW_COUNTER_ON_EXEC),
+		/* Turns off auto-reload and large PEBS, which leaves one record for each PMI. */
+		.wakeup_events = 1,
+	};
+	unskew_lbr_request(attr, config);
+
+	/* IBS refuses every filter, so the overflow handler does the filtering. */
+	if (unskew_uses_ibs(config))
+		return;
+	attr->exclude_user = !(config->flags & UNSKEW_CONFIG_USER);
+	attr->exclude_kernel = !(config->flags & UNSKEW_CONFIG_KERNEL);
+	attr->exclude_guest = 1;
+	if (config->precise) {
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+		attr->sample_regs_intr = PERF_GENERAL_REGS;
+	}
+}
+
+static int create_event(struct unskew_counter *counter, struct task_struct *task)
+{
+	struct perf_event_attr attr;
+	struct perf_event *event;
+
+	fill_attr(&attr, counter);
+	event = perf_event_create_kernel_counter(&attr, counter->request.cpu, task,
+						 unskew_sample_take, counter);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+	counter->event = event;
+	return 0;
+}
+
+static void release_event(struct unskew_counter *counter)
+{
+	if (counter->event)
+		perf_event_release_kernel(counter->event);
+	counter->event = NULL;
+}
+
+/* A hybrid CPU's PMUs have dynamic types, which only an event can tell from the others'. */
+static int check_dynamic_type(const struct unskew_counter_request *request)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = request->type,
+		.config = request->config,
+		.disabled = 1,
+	};
+	struct perf_event *event;
+	bool is_core;
+
+	event = perf_event_create_kernel_counter(&attr, -1, current, NULL, NULL);
+	if (IS_ERR(event))
+		return PTR_ERR(event);
+	is_core = event->pmu->name && strstarts(event->pmu->name, "cpu_");
+	perf_event_release_kernel(event);
+	return is_core ? 0 : -EOPNOTSUPP;
+}
+
+/* Only the core PMUs and the clocks interrupt a task, and so come with all its registers. */
+static int check_type(const struct unskew_counter_request *request)
+{
+	switch (request->type) {
+	case PERF_TYPE_HARDWARE:
+	case PERF_TYPE_HW_CACHE:
+	case PERF_TYPE_RAW:
+		return 0;
+	case PERF_TYPE_SOFTWARE:
+		return request->config <= PERF_COUNT_SW_TASK_CLOCK ? 0 : -EOPNOTSUPP;
+	case PERF_TYPE_TRACEPOINT:
+	case PERF_TYPE_BREAKPOINT:
+		return -EOPNOTSUPP;
+	default:
+		return check_dynamic_type(request);
+	}
+}
+
+static int check_request(const struct unskew_counter_request *request)
+{
+	if (request->flags & ~COUNTER_FLAGS || (request->tid == -1) == (request->cpu == -1))
+		return -EINVAL;
+	if (request->tid == -1 && request->flags)
+		return -EINVAL;
+	if (request->tid == -1 && !unskew_cpu_exists(request->cpu))
+		return -ENXIO;
+	return check_type(request);
+}
+
+static bool same_event(const struct unskew_counter *a, const struct unskew_counter *b)
+{
+	return a->session == b->session && a->request.type == b->request.type &&
+	       a->request.config == b->request.config;
+}
+
+/* A thread that starts while its process is being attached may have inherited the counter. */
+static bool task_has_counter(struct task_struct *task, const struct unskew_counter *counter)
+{
+	struct perf_event_context *context;
+	struct perf_event *event;
+	bool found = false;
+
+	rcu_read_lock();
+	for (int i = 0; i < UNSKEW_NR_TASK_CONTEXTS; i++) {
+		context = unskew_task_context(task, i);
+		if (!context)
+			continue;
+		list_for_each_entry_rcu(event, &context->event_list, event_entry) {
+			if (event->overflow_handler == unskew_sample_take &&
+			    same_event(event->overflow_handler_context, counter))
+				found = true;
+		}
+	}
+	rcu_read_unlock();
+	return found;
+}
+
+static int attach_to_task(struct unskew_counter *counter)
+{
+	struct pid *pid = find_get_pid(counter->request.tid);
+	struct task_struct *task = get_pid_task(pid, PIDTYPE_PID);
+	int err;
+
+	put_pid(pid);
+	if (!task)
+		return -ESRCH;
+	err = task_has_counter(task, counter) ? -EEXIST : create_event(counter, task);
+	put_task_struct(task);
+	return err;
+}
+
+static int attach_to_cpu(struct unskew_counter *counter)
+{
+	int err = create_event(counter, NULL);
+
+	/* restore_counters() sees to a CPU that is offline now. */
+	return cpu_active(counter->request.cpu) ? err : 0;
+}
+
+static int attach(struct unskew_counter *counter)
+{
+	struct unskew_session *session = counter->session;
+	int err;
+
+	lockdep_assert_held(&session->lock);
+	if (!session->configured)
+		return -EINVAL;
+	if (session->config.precise && counter->request.type == PERF_TYPE_SOFTWARE)
+		return -EOPNOTSUPP;
+	if (session->nr_counters == UNSKEW_MAX_COUNTERS)
+		return -ENOSPC;
+	err = counter->request.cpu == -1 ? attach_to_task(counter) : attach_to_cpu(counter);
+	if (err)
+		return err;
+	list_add(&counter->node, &session->counters);
+	session->nr_counters++;
+	return 0;
+}
+
+int unskew_counter_add(struct unskew_session *session, struct unskew_counter_request *request)
+{
+	struct unskew_counter *counter;
+	int err = check_request(request);
+
+	if (err)
+		return err;
+	counter = kzalloc(sizeof(*counter), GFP_KERNEL_ACCOUNT);
+	if (!counter)
+		return -ENOMEM;
+	counter->session = session;
+	counter->request = *request;
+
+	mutex_lock(&session->lock);
+	err = attach(counter);
+	request->programmed = 0;
+	/* A clock keeps its timer, with kernel pointers, where a counter keeps this. */
+	if (counter->event && request->type != PERF_TYPE_SOFTWARE)
+		request->programmed = counter->event->hw.config;
+	mutex_unlock(&session->lock);
+
+	if (err)
+		kfree(counter);
+	return err;
+}
+
+/* perf detaches a CPU's events when it goes offline, and never brings them back. */
+static void restore_counters(struct work_struct *work)
+{
+	struct unskew_session *session = container_of(work, struct unskew_session, restore);
+	struct unskew_counter *counter;
+	int cpu;
+
+	/* Waits for the hotplug operation that queued this to end. */
+	cpus_read_lock();
+	cpus_read_unlock();
+
+	mutex_lock(&session->lock);
+	for_each_possible_cpu(cpu) {
+		struct unskew_cpu *state = per_cpu_ptr(session->cpus, cpu);
+
+		if (!atomic_xchg(&state->arrived, 0))
+			continue;
+		list_for_each_entry(counter, &session->counters, node) {
+			if (counter->request.cpu != cpu)
+				continue;
+			release_event(counter);
+			if (attach_to_cpu(counter))
+				state->dead_counters++;
+		}
+		state->arrivals++;
+	}
+	mutex_unlock(&session->lock);
+}
+
+/* Creating an event can take the hotplug lock, which is held here. */
+static int cpu_arrived(unsigned int cpu, struct hlist_node *node)
+{
+	struct unskew_session *session = container_of(node, struct unskew_session, hotplug);
+
+	atomic_set(&per_cpu_ptr(session->cpus, cpu)->arrived, 1);
+	schedule_work(&session->restore);
+	return 0;
+}
+
+int unskew_counters_open(struct unskew_session *session)
+{
+	INIT_LIST_HEAD(&session->counters);
+	INIT_WORK(&session->restore, restore_counters);
+	return cpuhp_state_add_instance_nocalls(hotplug_state, &session->hotplug);
+}
+
+void unskew_counters_close(struct unskew_session *session)
+{
+	struct unskew_counter *counter, *next;
+
+	cpuhp_state_remove_instance_nocalls(hotplug_state, &session->hotplug);
+	cancel_work_sync(&session->restore);
+	if (list_empty(&session->counters))
+		return;
+
+	list_for_each_entry(counter, &session->counters, node)
+		release_event(counter);
+	/* For the overflow handlers, and for task_has_counter() in other sessions. */
+	synchronize_rcu_expedited();
+	list_for_each_entry_safe(counter, next, &session->counters, node)
+		kfree(counter);
+}
+
+int __init unskew_counter_init(void)
+{
+	int state =
+		cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "unskew:online", cpu_arrived, NULL);
+
+	if (state < 0)
+		return state;
+	hotplug_state = state;
+	return 0;
+}
+
+void unskew_counter_exit(void)
+{
+	cpuhp_remove_multi_state(hotplug_state);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The perf events of a session. */
+#ifndef UNSKEW_COUNTER_H
+#define UNSKEW_COUNTER_H
+
+#include "session.h"
+
+/* The overflow handler's context, which inherited events share. */
+struct unskew_counter {
+	struct unskew_session *session;
+	struct unskew_counter_request request;
+	struct perf_event *event; /* NULL until its CPU is online */
+	struct list_head node;
+};
+
+/* All of these may sleep. */
+int unskew_counter_init(void);
+void unskew_counter_exit(void);
+int unskew_counter_add(struct unskew_session *session, struct unskew_counter_request *request);
+int unskew_counters_open(struct unskew_session *session);
+/* No overflow handler of the session is running once this returns. */
+void unskew_counters_close(struct unskew_session *session);
+
+#endif

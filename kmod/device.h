@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef UNSKEW_DEVICE_H
+#define UNSKEW_DEVICE_H
+
+int unskew_device_init(void);
+void unskew_device_exit(void);
+
+#endif

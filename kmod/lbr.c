@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include "lbr.h"
+#include "pebs.h"
+#include "regs.h"
+
+static_assert(sizeof(struct unskew_branch) == sizeof(struct perf_branch_entry));
+
+void unskew_lbr_request(struct perf_event_attr *attr, const struct unskew_config *config)
+{
+	if (config->lbr == UNSKEW_LBR_OFF)
+		return;
+	attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	/* Newer kernels cut the branch stack to this, and only the system call gives a default. */
+	attr->sample_max_stack = UNSKEW_MAX_BRANCHES;
+
+	/* A call stack is not frozen at the PMI, so the handler's own calls must stay out of it. */
+	if (config->lbr == UNSKEW_LBR_CALL_STACK) {
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_USER;
+		return;
+	}
+	attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	if (config->flags & UNSKEW_CONFIG_USER)
+		attr->branch_sample_type |= PERF_SAMPLE_BRANCH_USER;
+	if (config->flags & UNSKEW_CONFIG_KERNEL)
+		attr->branch_sample_type |= PERF_SAMPLE_BRANCH_KERNEL;
+}
+
+/* A user-mode filter still lets through the branches that leave the kernel. */
+static u64 permitted(u64 address, const struct unskew_config *config)
+{
+	if (unskew_is_kernel_address(address) && !(config->flags & UNSKEW_CONFIG_KERNEL))
+		return 0;
+	return address;
+}
+
+void unskew_lbr_copy(struct unskew_output *out, struct unskew_sample *sample,
+		     const struct perf_sample_data *data, const struct unskew_config *config)
+{
+	struct unskew_branch *branches;
+	u32 nr;
+
+	if (config->lbr == UNSKEW_LBR_OFF || !(data->sample_flags & PERF_SAMPLE_BRANCH_STACK) ||
+	    !data->br_stack)
+		return;
+	nr = min_t(u64, data->br_stack->nr, UNSKEW_MAX_BRANCHES);
+	branches = unskew_output_extend(out, &sample->branches, nr, sizeof(*branches));
+	if (!branches)
+		return;
+
+	for (u32 i = 0; i < nr; i++) {
+		struct unskew_branch branch;
+
+		memcpy(&branch, &data->br_stack->entries[i], sizeof(branch));
+		branch.from = permitted(branch.from, config);
+		branch.to = permitted(branch.to, config);
+		branches[i] = branch;
+	}
+	if (config->precise && !unskew_uses_ibs(config) && unskew_pebs_holds_lbr())
+		sample->flags |= UNSKEW_SAMPLE_LBR_AT_PEBS;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef UNSKEW_LBR_H
+#define UNSKEW_LBR_H
+
+#include <linux/perf_event.h>
+
+#include "ring.h"
+
+void unskew_lbr_request(struct perf_event_attr *attr, const struct unskew_config *config);
+/* Context: the overflow handler. */
+void unskew_lbr_copy(struct unskew_output *out, struct unskew_sample *sample,
+		     const struct perf_sample_data *data, const struct unskew_config *config);
+
+#endif

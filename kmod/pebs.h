@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef UNSKEW_PEBS_H
+#define UNSKEW_PEBS_H
+
+#include <linux/perf_event.h>
+#include <uapi/unskew.h>
+
+void unskew_pebs_init(void);
+void unskew_pebs_describe(struct unskew_info *info);
+bool unskew_pebs_holds_lbr(void);
+/*
+ * Fills in the PEBS registers, TSC and run-on of @sample, as far as they can be known. @regs are
+ * the overflow handler's, and @pmi_regs the interrupted ones, or NULL. Context: that handler.
+ */
+void unskew_pebs_read(struct unskew_sample *sample, struct perf_event *event,
+		      const struct pt_regs *regs, const struct pt_regs *pmi_regs);
+
+/* AMD's driver passes precise events on to IBS, which records an IP and no registers. */
+static inline bool unskew_uses_ibs(const struct unskew_config *config)
+{
+	return config->precise && boot_cpu_has(X86_FEATURE_IBS);
+}
+
+#endif

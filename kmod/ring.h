@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One CPU's ring: that CPU writes, and user space reads. */
+#ifndef UNSKEW_RING_H
+#define UNSKEW_RING_H
+
+#include <linux/mm_types.h>
+#include <uapi/unskew.h>
+
+struct unskew_ring;
+
+/* A record in the making. It becomes visible only with unskew_ring_end(). */
+struct unskew_output {
+	struct unskew_record_header *record;
+	u32 size;
+	u32 room;
+	bool overflowed;
+};
+
+/* These three may sleep. The memory counts as locked by the calling process. */
+struct unskew_ring *unskew_ring_create(const struct unskew_ring_request *request);
+void unskew_ring_destroy(struct unskew_ring *ring);
+int unskew_ring_mmap(struct unskew_ring *ring, struct vm_area_struct *vma, bool data);
+
+/* The rest are NMI-safe. A ring has one writer at a time. */
+bool unskew_ring_wants_reader(const struct unskew_ring *ring);
+void unskew_ring_begin(struct unskew_ring *ring, struct unskew_output *out);
+/* Returns false, and publishes nothing, if the record did not fit. */
+bool unskew_ring_end(struct unskew_ring *ring, struct unskew_output *out, u32 type);
+/* Adds @size bytes, which the caller must all write, to the record. NULL if they do not fit. */
+void *unskew_output_take(struct unskew_output *out, u32 size);
+/* The same for @nr more elements of @span. Nothing else may be taken between two of its parts. */
+void *unskew_output_extend(struct unskew_output *out, struct unskew_span *span, u32 nr, u32 size);
+
+#endif

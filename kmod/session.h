@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One open file: its configuration, rings and counters. */
+#ifndef UNSKEW_SESSION_H
+#define UNSKEW_SESSION_H
+
+#include <linux/irq_work.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <asm/local64.h>
+#include <uapi/unskew.h>
+
+struct unskew_cpu {
+	struct unskew_ring *ring; /* set once, and freed with the session */
+	local_t writers; /* an NMI can interrupt a timer's sample */
+	struct unskew_sample draft; /* the writer's; too large for the NMI stack */
+	local64_t delivered;
+	local64_t lost;
+	local64_t throttles;
+	atomic_t arrived; /* it came online, and its counters are yet to be restored */
+	unsigned int arrivals; /* these two under the session's lock */
+	unsigned int dead_counters;
+};
+
+struct unskew_session {
+	struct unskew_config config; /* constant once @configured */
+	struct unskew_cpu __percpu *cpus;
+	struct pid_namespace *pid_ns;
+	bool running;
+
+	struct mutex lock; /* for the next three; never taken under the mmap lock */
+	bool configured;
+	struct list_head counters;
+	unsigned int nr_counters;
+
+	wait_queue_head_t readers;
+	struct irq_work wakeup;
+	struct hlist_node hotplug;
+	struct work_struct restore;
+};
+
+/* All of these may sleep, but for unskew_session_ring(), which returns NULL if there is none. */
+struct unskew_session *unskew_session_create(void);
+void unskew_session_destroy(struct unskew_session *session);
+int unskew_session_configure(struct unskew_session *session, const struct unskew_config *config);
+int unskew_session_add_ring(struct unskew_session *session,
+			    const struct unskew_ring_request *request);
+struct unskew_ring *unskew_session_ring(struct unskew_session *session, unsigned long cpu);
+int unskew_session_start(struct unskew_session *session);
+int unskew_session_stop(struct unskew_session *session);
+int unskew_session_get_stats(struct unskew_session *session, struct unskew_stats *stats);
+
+static inline bool unskew_cpu_exists(unsigned long cpu)
+{
+	return cpu < nr_cpu_ids && cpu_possible(cpu);
+}
+
+#endif

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The running kernel's own unwinder. Context: the overflow handler. */
+#ifndef UNSKEW_UNWIND_H
+#define UNSKEW_UNWIND_H
+
+#include <asm/ptrace.h>
+
+#include "stack.h"
+
+/* Returns as much as is known of the stack that @regs are on; it is empty if they are on none. */
+struct unskew_range unskew_unwind_from_pmi(struct unskew_output *out, struct unskew_chain *chain,
+					   struct pt_regs *regs);
+void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *chain,
+			     const struct unskew_regs *pebs);
+bool unskew_unwind_is_code(unsigned long address);
+
+#endif
