@@ -9,6 +9,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "record", unskew_cmd_record, "sample a command, running tasks or CPUs into a capture" },
 	{ NULL, NULL, NULL },
 };
 
