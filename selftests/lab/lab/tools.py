@@ -42,12 +42,21 @@ def linux_tarball() -> Path:
     return cache.entry(LINUX_SOURCE, fill) / f"usr/src/{LINUX_SOURCE}.tar.xz"
 
 
-def kselftest_include() -> Path:
-    """The directory of kselftest.h and kselftest_harness.h, which Debian does not package."""
+def _linux_files(entry: str, directory: str, *names: str) -> Path:
     def fill(path: Path) -> None:
-        headers = (f"{LINUX_SOURCE}/tools/testing/selftests/{name}"
-                   for name in ("kselftest.h", "kselftest_harness.h"))
-        call(["tar", "-xf", linux_tarball(), "-C", path, "--no-same-owner",
-              "--transform=s,.*/,,", *headers], "cannot unpack the kselftest headers")
+        call(["tar", "-xf", linux_tarball(), "-C", path, "--no-same-owner", "--occurrence",
+              "--transform=s,.*/,,", *(f"{LINUX_SOURCE}/{directory}/{name}" for name in names)],
+             f"cannot unpack {names[0]} from {LINUX_SOURCE}; is there room in {path}?")
 
-    return cache.entry("kselftest", fill)
+    return cache.entry(entry, fill)
+
+
+def kselftest_include() -> Path:
+    """The directory of the kselftest harness, which Debian does not package."""
+    return _linux_files("kselftest", "tools/testing/selftests", "kselftest_harness.h",
+                        "kselftest.h")
+
+
+def checkpatch() -> Path:
+    return _linux_files("checkpatch", "scripts", "checkpatch.pl", "spelling.txt",
+                        "const_structs.checkpatch")

@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0-only
+#
+#   all        build the test programs and workloads
+#   test       run everything, in the lab where a kernel is needed; TESTS=WORD... picks some
+#   run_tests  run the module's tests on this machine, as root
+
+TOP := $(abspath ..)
+OUTPUT := $(TOP)/build/selftests
+
+include $(TOP)/user/flags.mk
+
+.PHONY: all test run_tests print-cflags
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+all:
+
+include workloads/build.mk
+
+# Every other C file in a test folder is a helper, linked into each test there.
+tests := $(wildcard unit/*_test.c kmod/*_test.c)
+helpers := $(filter-out $(tests),$(wildcard unit/*.c kmod/*.c))
+helpers_of = $(patsubst %.c,$(OUTPUT)/%.o,$(filter $(dir $1)%,$(helpers)))
+
+# The harness's macros leave parameters unused and compare across signs.
+TEST_CFLAGS = $(USER_CFLAGS) -isystem $(OUTPUT)/kselftest -Wno-unused-parameter \
+	-Wno-sign-compare -Wno-shadow -Wno-missing-field-initializers -pthread
+
+all: $(tests:%.c=$(OUTPUT)/%) $(WORKLOADS)
+
+$(OUTPUT)/kselftest:
+	@mkdir -p $(@D)
+	@headers=$$(lab/setup kselftest) && ln -sfn "$$headers" $@
+
+$(OUTPUT)/%.o: %.c Makefile $(TOP)/user/flags.mk | $(OUTPUT)/kselftest
+	@mkdir -p $(@D)
+	@echo "  CC      selftests/$<"
+	@$(CC) $(TEST_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(OUTPUT)/%_test: $(OUTPUT)/%_test.o $$(call helpers_of,$$*) $(TOP)/build/libunskew.a
+	@$(CC) $(CFLAGS) -pthread -o $@ $^ $(USER_LIBS)
+
+$(TOP)/build/libunskew.a:
+	$(MAKE) -C $(TOP)
+
+test: all
+	@./run-tests $(TESTS)
+
+run_tests: all
+	@./run-tests --here $(TESTS)
+
+print-cflags:
+	@echo $(USER_CFLAGS)
+
+-include $(wildcard $(OUTPUT)/*/*.d)
