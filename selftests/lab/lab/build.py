@@ -2,8 +2,9 @@
 """Brings what a guest needs from this checkout up to date, all under build/."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from . import tools
 from .cache import BUILD, LAB, TOP, locked
@@ -41,7 +42,10 @@ def _mirror_sources(farm: Path) -> None:
             link.symlink_to(source)
 
 
-def module(kernel: Kernel, make_arguments: Sequence[str] = (), show: bool = False) -> Path:
+@contextmanager
+def module(kernel: Kernel, make_arguments: Sequence[str] = (),
+           show: bool = False) -> Iterator[Path]:
+    """Yields the module's path, and keeps other builds away from it meanwhile."""
     if not (TOP / "Kbuild").exists():
         raise LabError(f"{TOP} has no Kbuild; restore it, or pass --no-module")
     # Other arguments mean other objects, which must not replace those of a run in progress.
@@ -53,4 +57,4 @@ def module(kernel: Kernel, make_arguments: Sequence[str] = (), show: bool = Fals
               *make_arguments],
              f"cannot build the module for kernel {kernel.name}; fix that, or pass --no-module",
              env=environment(PATH=kernel.path), show=show)
-    return next(farm.rglob("unskew.ko"), farm)
+        yield next(farm.rglob("unskew.ko"), farm)

@@ -14,7 +14,7 @@ from .cache import LAB
 from .kernel import Kernel
 from .process import LabError, call
 
-MODULE = "/lab/unskew.ko"
+MODULE = "lab/unskew.ko"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _lay_out(root: Path) -> None:
     (root / "lab/bin/unskew").symlink_to(build.UNSKEW)
 
 
-def write(scratch: Path, kernel: Kernel, shares: Sequence[Share], module: Optional[Path],
+def write(scratch: Path, kernel: Kernel, shares: Sequence[Share], module: Optional[bytes],
           variables: Mapping[str, str], command: Sequence[str]) -> Path:
     root = scratch / "root"
     _lay_out(root)
@@ -67,10 +67,9 @@ def write(scratch: Path, kernel: Kernel, shares: Sequence[Share], module: Option
         setup += f"insmod /{name}\n"
     setup += "".join(share.mount_command() for share in shares)
     if module:
-        with build.locked(next(p for p in module.parents if p.parent == build.BUILD / "kmod")):
-            shutil.copy(module, f"{root}{MODULE}")
-        setup += f"insmod {MODULE}\n"
-        variables = {**variables, "UNSKEW_MODULE": MODULE}
+        (root / MODULE).write_bytes(module)
+        setup += f"insmod /{MODULE}\n"
+        variables = {**variables, "UNSKEW_MODULE": f"/{MODULE}"}
     (root / "lab/setup").write_text(setup)
 
     exports = "".join(f"export {shlex.quote(f'{k}={v}')}\n" for k, v in variables.items())

@@ -77,9 +77,11 @@ void block_translate(struct qemu_plugin_tb *tb, void *unused)
 	block->host = host;
 	block->task_switch = UINT32_MAX;
 	describe(block, tb, length);
+	block->changes_stack = block->branch > BRANCH_JUMP || block->task_switch != UINT32_MAX;
 
-	qemu_plugin_register_vcpu_tb_exec_cond_cb(tb, execute_block, QEMU_PLUGIN_CB_RW_REGS_PC,
-						  QEMU_PLUGIN_COND_NE, SWITCH(awake), 0, block);
+	qemu_plugin_register_vcpu_tb_exec_cond_cb(
+		tb, execute_block, QEMU_PLUGIN_CB_RW_REGS_PC, QEMU_PLUGIN_COND_GE, SWITCH(watch),
+		block->changes_stack ? WATCH_STACK_CHANGES : WATCH_ALL, block);
 	if (block->length)
 		qemu_plugin_register_vcpu_insn_exec_inline_per_vcpu(
 			qemu_plugin_tb_get_insn(tb, block->length - 1),

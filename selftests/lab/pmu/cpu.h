@@ -111,6 +111,7 @@ struct block {
 	u32 length; /* in instructions */
 	u32 task_switch; /* index of the instruction that switches tasks, or UINT32_MAX */
 	enum branch branch; /* of the last instruction */
+	bool changes_stack;
 	bool fused; /* the last two instructions retire as one */
 	struct {
 		u16 offset, cycles;
@@ -130,9 +131,16 @@ struct transfer {
 	u64 from, next, to;
 };
 
+/* Which blocks call back. The rest run at full speed. */
+enum watch {
+	WATCH_NONE,
+	WATCH_STACK_CHANGES,
+	WATCH_ALL
+};
+
 /* What generated code reads and writes, in a QEMU scoreboard. */
 struct switches {
-	_Atomic u64 awake; /* call back at each block */
+	_Atomic u64 watch;
 	u64 learning_tsc;
 	u64 reached_last; /* the block's last instruction has begun */
 };
@@ -196,6 +204,7 @@ struct cpu {
 	struct qemu_plugin_register *handle[NR_REGS];
 	GByteArray *buffer;
 	GRand *random;
+	struct switches *switches;
 
 	_Atomic bool executing; /* may be in guest code; see cut.c */
 	const struct block *block; /* begun, and not yet accounted for */

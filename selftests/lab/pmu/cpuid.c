@@ -43,7 +43,7 @@ static void control(struct cpu *cpu, enum control_request request, u32 first, u3
 	case CONTROL_FOLLOW:
 		settings.following = settings.truth;
 		for (int i = 0; i < qemu_plugin_num_vcpus(); i++)
-			switches_of(&cpus[i])->awake = 1;
+			cpus[i].switches->watch = WATCH_ALL;
 		break;
 	case CONTROL_WINDOW:
 		settings.window_min = first;

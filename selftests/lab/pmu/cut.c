@@ -39,7 +39,7 @@ static bool stop_others(const struct cpu *cpu)
 {
 	for (struct cpu *other = cpus; other < cpus + qemu_plugin_num_vcpus(); other++) {
 		for (int tries = 0; other != cpu; tries++) {
-			switches_of(other)->awake = 1;
+			other->switches->watch = WATCH_ALL;
 			if (!other->executing)
 				break;
 			if (tries == PATIENCE)
@@ -104,7 +104,7 @@ void cut_wait(struct cpu *cpu, u64 ip)
 void cut_idle(unsigned int index, void *unused)
 {
 	/* So that its next block passes cut_wait(). */
-	switches_of(&cpus[index])->awake = 1;
+	cpus[index].switches->watch = WATCH_ALL;
 	cpus[index].executing = false;
 }
 

@@ -4,7 +4,7 @@
 
 #define USER32_CS 0x23
 
-/* Call after any change to what is enabled. While nothing is, blocks run at full speed. */
+/* Call after any change to what is enabled. */
 void execute_update(struct cpu *cpu)
 {
 	counters_configure(cpu);
@@ -27,7 +27,7 @@ static u32 retired_length(struct cpu *cpu, const struct block *block, u64 ip, bo
 	u64 offset = ip - cpu->block_ip;
 	u32 last = block->length - 1, length = 0;
 
-	if (switches_of(cpu)->reached_last) {
+	if (cpu->switches->reached_last) {
 		bool stuck = offset == block->before[last].offset && (fault || !block->branch);
 
 		return stuck ? last : block->length;
@@ -50,7 +50,8 @@ static void retire_branch(struct cpu *cpu, const struct block *block, const stru
 		cpu->compat = guest_reg_at(cpu, at, CS) == USER32_CS;
 	if (settings.following && transfer.branch > BRANCH_JUMP)
 		task_transfer(cpu, &transfer, at);
-	record_transfer(cpu, &transfer);
+	if (cpu->pmu_on)
+		record_transfer(cpu, &transfer);
 }
 
 /* Returns the counters that take a PEBS record at this boundary. */
@@ -113,12 +114,17 @@ static u32 allowed_length(struct cpu *cpu, const struct block *block, u64 ip)
 	return length + (block->fused && length == block->length - 1);
 }
 
-static void fall_asleep(struct cpu *cpu)
+static void watch(struct cpu *cpu, enum watch level)
 {
-	switches_of(cpu)->awake = 0;
-	/* Another CPU may have woken this one just before the store. */
+	if (level != WATCH_NONE) {
+		/* A lost store from stop_others() does no harm: it tries again. */
+		atomic_store_explicit(&cpu->switches->watch, level, memory_order_relaxed);
+		return;
+	}
+	cpu->switches->watch = WATCH_NONE;
+	/* Another CPU may have started the following just before the store. */
 	if (settings.following)
-		switches_of(cpu)->awake = 1;
+		cpu->switches->watch = WATCH_STACK_CHANGES;
 }
 
 void execute_block(unsigned int index, void *data)
@@ -144,10 +150,11 @@ void execute_block(unsigned int index, void *data)
 	if (!just_cut)
 		cut_wait(cpu, at.ip);
 
-	if (!cpu->pmu_on && !settings.following) {
-		fall_asleep(cpu);
+	if (!cpu->pmu_on && !(settings.following && block->changes_stack)) {
+		watch(cpu, settings.following ? WATCH_STACK_CHANGES : WATCH_NONE);
 		return;
 	}
+	watch(cpu, WATCH_ALL);
 	if (cpu->pmu_on && !just_cut) {
 		u32 length = allowed_length(cpu, block, at.ip);
 
@@ -156,7 +163,7 @@ void execute_block(unsigned int index, void *data)
 	}
 	cpu->block = block->length ? block : NULL;
 	cpu->block_ip = at.ip;
-	switches_of(cpu)->reached_last = 0;
+	cpu->switches->reached_last = 0;
 }
 
 /* An exception reports twice: when it is raised, with a stale @from, and when it is delivered. */

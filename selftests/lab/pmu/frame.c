@@ -45,6 +45,12 @@ void frame_unwind_to(struct task *task, struct frame *frame)
 {
 	struct frame *old = task->top;
 
+	/* The common case needs no atomic update: an unshared frame hands its reference on. */
+	if (old && old->caller == frame && old->references == 1) {
+		task->top = frame;
+		g_free(old);
+		return;
+	}
 	task->top = frame_get(frame);
 	frame_put(old);
 }

@@ -31,7 +31,7 @@ static void learn_tsc(struct cpu *cpu)
 	/* The host's reading is the later one, so the largest offset is the best. */
 	if (offset > tsc_offset)
 		tsc_offset = offset;
-	switches_of(cpu)->learning_tsc = ++cpu->tsc_reads < TSC_READS_TO_LEARN;
+	cpu->switches->learning_tsc = ++cpu->tsc_reads < TSC_READS_TO_LEARN;
 }
 
 static void before(unsigned int index, void *data)
@@ -49,7 +49,7 @@ static void before(unsigned int index, void *data)
 		cpu->in_rdpmc = true;
 	else
 		cpu->hook = hook;
-	switches_of(cpu)->awake = 1;
+	cpu->switches->watch = WATCH_ALL;
 }
 
 static void before_task_switch(unsigned int index, void *displacement)

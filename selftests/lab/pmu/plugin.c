@@ -19,8 +19,11 @@ static void init_cpu(unsigned int index, void *unused)
 	cpu->invalid_opcode_entry = NEVER;
 	cpu->counters.global_ctrl = settings.icelake ? 0xff : 0xf;
 	guest_init(cpu);
-	switches_of(cpu)->learning_tsc = index == 0;
-	switches_of(cpu)->awake = 1;
+	/* The scoreboard can move as it grows. No CPU runs before all have been here. */
+	for (int i = 0; i < qemu_plugin_num_vcpus(); i++)
+		cpus[i].switches = qemu_plugin_scoreboard_find(scoreboard, i);
+	cpu->switches->learning_tsc = index == 0;
+	cpu->switches->watch = WATCH_ALL;
 }
 
 static bool parse_number(const char *text, u32 *number)

@@ -25,11 +25,6 @@ extern struct qemu_plugin_scoreboard *scoreboard;
 
 #define SWITCH(member) qemu_plugin_scoreboard_u64_in_struct(scoreboard, struct switches, member)
 
-static inline struct switches *switches_of(const struct cpu *cpu)
-{
-	return qemu_plugin_scoreboard_find(scoreboard, cpu->index);
-}
-
 /* Both bounds are included. */
 static inline u64 random_between(struct cpu *cpu, u64 low, u64 high)
 {
