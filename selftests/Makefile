@@ -18,16 +18,21 @@ all:
 
 include workloads/build.mk
 
-# Every other C file in a test folder is a helper, linked into each test there.
-tests := $(wildcard unit/*_test.c kmod/*_test.c)
-helpers := $(filter-out $(tests),$(wildcard unit/*.c kmod/*.c))
+# A C file with a header of its name is a helper, linked into each test and program beside it.
+sources := $(wildcard unit/*.c kmod/*.c)
+helpers := $(filter $(patsubst %.h,%.c,$(wildcard unit/*.h kmod/*.h)),$(sources))
+programs := $(patsubst %.c,$(OUTPUT)/%,$(filter-out $(helpers),$(sources)))
+
+# A folder's own *.mk gives the rules for what it lists in SPECIAL, and adds flags.
+include $(wildcard unit/*.mk kmod/*.mk)
+
 helpers_of = $(patsubst %.c,$(OUTPUT)/%.o,$(filter $(dir $1)%,$(helpers)))
 
 # The harness's macros leave parameters unused and compare across signs.
 TEST_CFLAGS = $(USER_CFLAGS) -isystem $(OUTPUT)/kselftest -Wno-unused-parameter \
 	-Wno-sign-compare -Wno-shadow -Wno-missing-field-initializers -pthread
 
-all: $(tests:%.c=$(OUTPUT)/%) $(WORKLOADS)
+all: $(programs) $(SPECIAL) $(WORKLOADS)
 
 $(OUTPUT)/kselftest:
 	@mkdir -p $(@D)
@@ -38,7 +43,8 @@ $(OUTPUT)/%.o: %.c Makefile $(TOP)/user/flags.mk | $(OUTPUT)/kselftest
 	@echo "  CC      selftests/$<"
 	@$(CC) $(TEST_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(OUTPUT)/%_test: $(OUTPUT)/%_test.o $$(call helpers_of,$$*) $(TOP)/build/libunskew.a
+$(filter-out $(SPECIAL),$(programs)): $(OUTPUT)/%: $(OUTPUT)/%.o $$(call helpers_of,$$*) \
+		$(TOP)/build/libunskew.a
 	@$(CC) $(CFLAGS) -pthread -o $@ $^ $(USER_LIBS)
 
 $(TOP)/build/libunskew.a:
