@@ -74,12 +74,19 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 		}
 	}
 
-	if (is_kernel(ip) || context_resume(task, slot))
+	if (!is_kernel(ip) && context_resume(task, slot))
+		return;
+	/* The kernel's entry code moves its return address to make room for pt_regs. */
+	if (task->top->kind == FRAME_CALL && task->top->address == ip) {
+		frame_unwind_to(task, task->top->caller);
+		return;
+	}
+	/* PUSH and RET together are a jump. */
+	if (is_kernel(ip) || task->top->slot - slot <= MAX_PUSHED_BYTES)
 		return;
 	if (frame->kind == FRAME_UNSEEN)
 		frame_unwind_to(task, frame);
-	/* PUSH and RET together are a jump. */
-	else if (task->top->slot - slot > MAX_PUSHED_BYTES)
+	else
 		start_context(cpu, ip, sp);
 }
 
