@@ -20,6 +20,7 @@ typedef int64_t s64;
 
 #define BIT(n) (1ULL << (n))
 #define ARRAY_SIZE(array) G_N_ELEMENTS(array)
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define __printf(format, first) G_GNUC_PRINTF(format, first)
 
 #define UNSKEW_ERROR g_quark_from_static_string("unskew")

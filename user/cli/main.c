@@ -10,6 +10,10 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", unskew_cmd_record, "sample a command, running tasks or CPUs into a capture" },
+	{ "script", unskew_cmd_script, "print each sample with its stack" },
+	{ "report", unskew_cmd_report, "sum the samples by function" },
+	{ "export", unskew_cmd_export, "write the stacks for other tools" },
+	{ "check", unskew_cmd_check, "hold the stacks against each other, or against the truth" },
 	{ NULL, NULL, NULL },
 };
 

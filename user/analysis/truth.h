@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A file of known registers and stacks, one for each PMI. It serves to score finished results. */
+#ifndef UNSKEW_ANALYSIS_TRUTH_H
+#define UNSKEW_ANALYSIS_TRUTH_H
+
+#include "capture/info.h"
+
+struct true_instant {
+	struct regs regs;
+	GArray *stack; /* of u64, leaf first; NULL if there is no such instant */
+	bool partial; /* it does not reach the root */
+};
+
+struct true_sample {
+	u32 cpu;
+	bool used;
+	struct true_instant event;
+	struct true_instant pebs;
+	struct true_instant pmi;
+	struct true_instant user;
+};
+
+struct truth *unskew_truth_read(const char *path, GError **error);
+void unskew_truth_free(struct truth *truth);
+/* Finds a sample by its IP and registers. Each is found once; NULL if none fits. */
+const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record);
+/* Whether every register that the sample has is the true one. */
+bool unskew_truth_confirms_regs(const struct true_sample *truth, const struct sample *sample);
+
+#endif

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
+#include "capture/perf/header.h"
+
+#define MAX_SECTION (64U << 20)
+#define MAX_EVENTS 65536
+#define EVENT_UPDATE_NAME 2
+#define AUXTRACE_INTEL_PT 1
+
+/* The words of an Intel PT AUXTRACE_INFO record. */
+enum {
+	PT_PMU_TYPE,
+	PT_TIME_SHIFT,
+	PT_TIME_MULT,
+	PT_TIME_ZERO,
+	PT_HAS_TIME_ZERO,
+	PT_SNAPSHOT = 8,
+	PT_TSC_CTC_NUMERATOR = 12,
+	PT_TSC_CTC_DENOMINATOR,
+	PT_MAX_NONTURBO_RATIO = 15,
+	NR_PT_WORDS,
+};
+
+void unskew_perf_header_init(struct perf_header *header, struct reader *reader)
+{
+	*header = (struct perf_header){
+		.reader = reader,
+		.attrs = g_array_new(FALSE, FALSE, sizeof(struct perf_event_attr)),
+		.event_by_id = g_hash_table_new(NULL, NULL),
+		.build_id_by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+	};
+}
+
+void unskew_perf_header_clear(struct perf_header *header)
+{
+	g_array_unref(header->attrs);
+	g_hash_table_unref(header->event_by_id);
+	g_hash_table_unref(header->build_id_by_path);
+}
+
+static enum lbr_mode lbr_mode(const struct perf_event_attr *attr)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_BRANCH_STACK))
+		return LBR_OFF;
+	if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)
+		return LBR_CALL_STACK;
+	return attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY ? LBR_ANY : LBR_FILTERED;
+}
+
+/* For a file without event names, such as one that perf never finished. */
+static char *guess_name(const struct perf_event_attr *attr)
+{
+	static const char *const known[][2] = {
+		[PERF_TYPE_HARDWARE] = { "cycles", "instructions" },
+		[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock" },
+	};
+	GString *name = g_string_new(NULL);
+
+	if (attr->type < ARRAY_SIZE(known) && (u32)attr->config < ARRAY_SIZE(known[0]))
+		g_string_append(name, known[attr->type][(u32)attr->config]);
+	else
+		g_string_printf(name, "type%u/config=%#llx/", attr->type, attr->config);
+	if (attr->exclude_kernel || attr->exclude_user || attr->precise_ip)
+		g_string_append_printf(name, ":%s%s%.*s", attr->exclude_kernel ? "u" : "",
+				       attr->exclude_user ? "k" : "", attr->precise_ip, "ppp");
+	return g_string_free(name, FALSE);
+}
+
+static void add_event(struct perf_header *header, const void *bytes, u64 size, struct cursor ids)
+{
+	struct perf_event_attr attr = { 0 };
+	struct event_info event;
+
+	if (!bytes || header->attrs->len == MAX_EVENTS)
+		return;
+	memcpy(&attr, bytes, MIN(size, sizeof(attr)));
+	while (ids.left >= sizeof(u64))
+		g_hash_table_insert(header->event_by_id, GSIZE_TO_POINTER(cursor_u64(&ids)),
+				    GUINT_TO_POINTER(header->attrs->len + 1));
+	event = (struct event_info){
+		.name = guess_name(&attr),
+		.type = attr.type,
+		.config = attr.config,
+		.precise = attr.precise_ip,
+		.period = attr.freq ? 0 : attr.sample_period,
+		.frequency = attr.freq ? attr.sample_freq : 0,
+		.user = !attr.exclude_user,
+		.kernel = !attr.exclude_kernel,
+		.lbr = lbr_mode(&attr),
+	};
+	g_array_append_val(header->attrs, attr);
+	g_array_append_val(header->reader->info.events, event);
+}
+
+static int event_with_id(const struct perf_header *header, u64 id)
+{
+	return GPOINTER_TO_INT(g_hash_table_lookup(header->event_by_id, GSIZE_TO_POINTER(id))) - 1;
+}
+
+int unskew_perf_header_event_of(const struct perf_header *header,
+				const struct perf_event_header *record)
+{
+	u64 id;
+
+	if (header->attrs->len < 2)
+		return (int)header->attrs->len - 1;
+	/* perf leaves the ID zero in the records that it makes up itself. */
+	if (!unskew_perf_parse_id(header_attr(header, 0), record, &id) || !id)
+		return 0;
+	return record->type == PERF_RECORD_SAMPLE ? event_with_id(header, id) :
+						    MAX(event_with_id(header, id), 0);
+}
+
+static void replace(char **field, const char *text)
+{
+	g_free(*field);
+	*field = g_strdup(text);
+}
+
+static void name_event(struct perf_header *header, int event, const char *name)
+{
+	if (event >= 0 && (u32)event < header->attrs->len && *name)
+		replace(&info_event(&header->reader->info, event)->name, name);
+}
+
+static const char *feature_string(struct cursor *in)
+{
+	return cursor_string(in, cursor_u32(in));
+}
+
+static void parse_event_names(struct perf_header *header, struct cursor *in)
+{
+	u32 count = cursor_u32(in), attr_size = cursor_u32(in);
+
+	for (int event = 0; (u32)event < count && !in->overrun; event++) {
+		u32 nr_ids;
+
+		cursor_take(in, 1, attr_size);
+		nr_ids = cursor_u32(in);
+		name_event(header, event, feature_string(in));
+		cursor_take(in, nr_ids, sizeof(u64));
+	}
+}
+
+static void parse_command(struct capture_info *info, struct cursor *in)
+{
+	g_autoptr(GString) command = g_string_new(NULL);
+
+	for (u32 words = cursor_u32(in); words && !in->overrun; words--)
+		g_string_append_printf(command, "%s%s", command->len ? " " : "",
+				       feature_string(in));
+	replace(&info->command, command->str);
+}
+
+static void parse_build_id(struct perf_header *header, struct cursor *in)
+{
+	struct build_id id = { .size = MAX_BUILD_ID };
+	const char *path;
+	const u8 *field;
+	u16 misc, size;
+
+	cursor_u32(in);
+	misc = cursor_number(in, sizeof(misc));
+	size = cursor_number(in, sizeof(size));
+	cursor_u32(in);
+	field = cursor_take(in, 1, PERF_BUILD_ID_FIELD);
+	path = cursor_string(in, size - sizeof(struct perf_event_header) - 4 - PERF_BUILD_ID_FIELD);
+	if (in->overrun)
+		return;
+	memcpy(id.bytes, field, MAX_BUILD_ID);
+	if (misc & PERF_MISC_BUILD_ID_SIZE)
+		id.size = MIN(field[MAX_BUILD_ID], MAX_BUILD_ID);
+	g_hash_table_insert(header->build_id_by_path, g_strdup(path), g_memdup2(&id, sizeof(id)));
+}
+
+/* From Ice Lake and Tremont on. These few later model numbers are older designs. */
+static bool has_adaptive_pebs(const char *cpu_id)
+{
+	static const char older[] = { 0x75, 0x7a, '\x85', '\x8e', '\x9e', '\xa5', '\xa6' };
+	g_auto(GStrv) fields = g_strsplit_set(cpu_id, ",-", 4);
+	u64 family, model;
+
+	if (g_strv_length(fields) < 3 || strcmp(fields[0], "GenuineIntel") != 0)
+		return false;
+	family = g_ascii_strtoull(fields[1], NULL, 10);
+	model = g_ascii_strtoull(fields[2], NULL, strchr(cpu_id, '-') ? 16 : 10);
+	if (family != 6)
+		return family > 15;
+	return model >= 0x6a && !memchr(older, (int)model, sizeof(older));
+}
+
+static void parse_feature(struct perf_header *header, u64 feature, struct cursor *in)
+{
+	struct capture_info *info = &header->reader->info;
+
+	switch (feature) {
+	case FEATURE_BUILD_ID:
+		while (in->left)
+			parse_build_id(header, in);
+		break;
+	case FEATURE_OS_RELEASE:
+		replace(&info->kernel_release, feature_string(in));
+		break;
+	case FEATURE_ARCH:
+		replace(&info->arch, feature_string(in));
+		header->foreign = strcmp(info->arch, "x86_64") != 0;
+		if (header->foreign)
+			unskew_reader_warn(
+				header->reader,
+				"this capture is from %s, and only x86-64 is unwound: its samples and recorded callchains are listed, but nothing was unwound",
+				info->arch);
+		break;
+	case FEATURE_CPU_NAME:
+		replace(&info->cpu_name, feature_string(in));
+		break;
+	case FEATURE_CPU_ID:
+		replace(&info->cpu_id, feature_string(in));
+		header->adaptive_pebs = has_adaptive_pebs(info->cpu_id);
+		break;
+	case FEATURE_COMMAND:
+		parse_command(info, in);
+		break;
+	case FEATURE_EVENTS:
+		parse_event_names(header, in);
+		break;
+	default:
+		break;
+	}
+}
+
+static void parse_trace_info(struct perf_header *header, struct cursor *in)
+{
+	struct trace_info *trace = &header->reader->info.trace;
+	u64 words[NR_PT_WORDS];
+
+	if ((u32)cursor_u64(in) != AUXTRACE_INTEL_PT)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = cursor_u64(in);
+	*trace = (struct trace_info){
+		.present = true,
+		.snapshot = words[PT_SNAPSHOT],
+		.tsc_ctc_numerator = words[PT_TSC_CTC_NUMERATOR],
+		.tsc_ctc_denominator = words[PT_TSC_CTC_DENOMINATOR],
+		.max_nonturbo_ratio = words[PT_MAX_NONTURBO_RATIO],
+		.time_shift = words[PT_TIME_SHIFT],
+		.time_mult = words[PT_HAS_TIME_ZERO] ? words[PT_TIME_MULT] : 0,
+		.time_zero = words[PT_TIME_ZERO],
+	};
+	for (u32 event = 0; event < header->attrs->len; event++)
+		if (header_attr(header, event)->type == words[PT_PMU_TYPE])
+			trace->config = header_attr(header, event)->config;
+}
+
+static void parse_attr(struct perf_header *header, struct cursor *in)
+{
+	struct cursor peek = *in;
+	u64 size = (cursor_u64(&peek) >> 32) ?: PERF_ATTR_SIZE_VER0;
+	const void *attr = cursor_take(in, 1, size);
+
+	add_event(header, attr, size, *in);
+}
+
+void unskew_perf_header_note(struct perf_header *header, const struct perf_event_header *record)
+{
+	struct cursor in = perf_record_body(record);
+	int event;
+
+	switch (record->type) {
+	case TOOL_RECORD_ATTR:
+		parse_attr(header, &in);
+		break;
+	case TOOL_RECORD_BUILD_ID:
+		parse_build_id(header, &(struct cursor){ (const u8 *)record, record->size, false });
+		break;
+	case TOOL_RECORD_FEATURE:
+		parse_feature(header, cursor_u64(&in), &in);
+		break;
+	case TOOL_RECORD_AUXTRACE_INFO:
+		parse_trace_info(header, &in);
+		break;
+	case TOOL_RECORD_EVENT_UPDATE:
+		if (cursor_u64(&in) != EVENT_UPDATE_NAME)
+			break;
+		event = event_with_id(header, cursor_u64(&in));
+		name_event(header, event, cursor_string(&in, in.left));
+		break;
+	default:
+		break;
+	}
+}
+
+/* Returns NULL if the section is not wholly in the file. */
+static u8 *read_section(const struct reader *reader, struct perf_section section, struct cursor *in)
+{
+	g_autofree u8 *bytes = NULL;
+
+	*in = (struct cursor){ 0 };
+	if (section.size > MIN(MAX_SECTION, reader->size) || section.offset > reader->size)
+		return NULL;
+	bytes = g_malloc(section.size + 1);
+	if (pread(reader->fd, bytes, section.size, (off_t)section.offset) != (ssize_t)section.size)
+		return NULL;
+	*in = (struct cursor){ bytes, section.size, false };
+	return g_steal_pointer(&bytes);
+}
+
+static struct perf_section cursor_section(struct cursor *in)
+{
+	u64 offset = cursor_u64(in);
+
+	return (struct perf_section){ offset, cursor_u64(in) };
+}
+
+static void read_attrs(struct perf_header *header, const struct perf_file_header *file)
+{
+	u64 size = file->attr_size - sizeof(struct perf_section), ids_read = 0;
+	struct cursor in, ids;
+	g_autofree u8 *attrs = read_section(header->reader, file->attrs, &in);
+
+	while (attrs && in.left && ids_read <= header->reader->size) {
+		const void *attr = cursor_take(&in, 1, size);
+		g_autofree u8 *id_bytes = read_section(header->reader, cursor_section(&in), &ids);
+
+		ids_read += id_bytes ? ids.left : 0;
+		add_event(header, attr, size, ids);
+	}
+}
+
+static void read_features(struct perf_header *header, const struct perf_file_header *file)
+{
+	struct perf_section place = { file->data.offset + file->data.size, 0 };
+	g_autofree u8 *table = NULL;
+	struct cursor entries, in;
+
+	for (size_t i = 0; i < ARRAY_SIZE(file->features); i++)
+		place.size += sizeof(place) * __builtin_popcountll(file->features[i]);
+	table = read_section(header->reader, place, &entries);
+	for (u32 feature = 0; feature < FEATURE_DIRECTORY; feature++) {
+		g_autofree u8 *bytes = NULL;
+
+		if (!(file->features[0] & BIT(feature)))
+			continue;
+		bytes = read_section(header->reader, cursor_section(&entries), &in);
+		if (table && bytes)
+			parse_feature(header, feature, &in);
+		else
+			unskew_reader_warn(
+				header->reader,
+				"the end of the file is missing, and its build-ids and event names with it");
+	}
+}
+
+bool unskew_perf_header_read(struct perf_header *header, u64 *data_end, GError **error)
+{
+	struct reader *reader = header->reader;
+	struct perf_file_header file;
+
+	if (pread(reader->fd, &file, sizeof(file), 0) != sizeof(file) ||
+	    file.attr_size < PERF_ATTR_SIZE_VER0 || file.data.offset > reader->size ||
+	    file.data.size > INT64_MAX)
+		return unskew_fail(error, "the perf.data header is damaged; record it again");
+	if (file.features[0] & BIT(FEATURE_DIRECTORY))
+		return unskew_fail(
+			error,
+			"this is part of a perf.data directory; join it with 'perf inject -i DIR -o FILE'");
+	read_attrs(header, &file);
+	if (!header->attrs->len)
+		return unskew_fail(error, "the perf.data header lists no event; record it again");
+	if (file.data.size)
+		read_features(header, &file);
+	else
+		unskew_reader_warn(
+			reader,
+			"perf never finished this file; its records are read, but it has no table of build-ids");
+	*data_end = file.data.size ? file.data.offset + file.data.size : 0;
+	reader->position = file.data.offset;
+	lseek(reader->fd, (off_t)file.data.offset, SEEK_SET);
+	return true;
+}

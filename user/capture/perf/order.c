@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "capture/perf/order.h"
+
+/* For files with huge rounds, or none: above this, the older half goes early. */
+#define MAX_HELD_BYTES (96U << 20)
+
+static struct timed_record *at(const struct perf_order *order, guint index)
+{
+	return &g_array_index(order->queue, struct timed_record, index);
+}
+
+static size_t cost(const struct timed_record *record)
+{
+	return sizeof(*record) + (record->raw.lasting ? 0 : record->raw.size);
+}
+
+void unskew_perf_order_init(struct perf_order *order)
+{
+	*order = (struct perf_order){ .queue = g_array_new(FALSE, FALSE,
+							   sizeof(struct timed_record)) };
+}
+
+void unskew_perf_order_clear(struct perf_order *order)
+{
+	order->ready = order->queue->len;
+	while (unskew_perf_order_pop(order))
+		;
+	g_array_unref(order->queue);
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	const struct timed_record *first = a, *second = b;
+
+	return COMPARE(first->time, second->time);
+}
+
+static void sort(struct perf_order *order)
+{
+	g_array_remove_range(order->queue, 0, order->head);
+	order->head = 0;
+	order->ready = 0;
+	g_array_sort(order->queue, compare_times); /* stable */
+}
+
+void unskew_perf_order_push(struct perf_order *order, struct timed_record record)
+{
+	if (!record.raw.lasting)
+		record.raw.header = g_memdup2(record.raw.header, record.raw.size);
+	g_array_append_val(order->queue, record);
+	order->newest = MAX(order->newest, record.time);
+	order->held_bytes += cost(&record);
+	if (order->held_bytes > MAX_HELD_BYTES) {
+		sort(order);
+		order->ready = (order->queue->len + 1) / 2;
+	}
+}
+
+void unskew_perf_order_end_round(struct perf_order *order)
+{
+	sort(order);
+	while (order->ready < order->queue->len &&
+	       at(order, order->ready)->time <= order->newest_of_last_round)
+		order->ready++;
+	order->newest_of_last_round = order->newest;
+}
+
+void unskew_perf_order_end(struct perf_order *order)
+{
+	sort(order);
+	order->ready = order->queue->len;
+}
+
+const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
+{
+	struct timed_record *record;
+
+	g_clear_pointer(&order->lent, g_free);
+	if (order->head == order->ready)
+		return NULL;
+	record = at(order, order->head++);
+	order->held_bytes -= cost(record);
+	if (!record->raw.lasting)
+		order->lent = (void *)record->raw.header;
+	return record;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Puts raw records in time order. perf drains its rings one after another, a round at a time, so
+ * nothing still to come is older than the newest record of the round before the last.
+ */
+#ifndef UNSKEW_CAPTURE_PERF_ORDER_H
+#define UNSKEW_CAPTURE_PERF_ORDER_H
+
+#include "capture/perf/input.h"
+
+struct timed_record {
+	u64 time;
+	u32 event;
+	struct raw_record raw;
+};
+
+struct perf_order {
+	GArray *queue; /* of struct timed_record */
+	guint head;
+	guint ready; /* the records from @head up to here are sorted, and may go */
+	u64 newest;
+	u64 newest_of_last_round;
+	size_t held_bytes;
+	void *lent;
+};
+
+void unskew_perf_order_init(struct perf_order *order);
+void unskew_perf_order_clear(struct perf_order *order);
+/* These three are for when unskew_perf_order_pop() has nothing to give. */
+void unskew_perf_order_push(struct perf_order *order, struct timed_record record);
+void unskew_perf_order_end_round(struct perf_order *order);
+void unskew_perf_order_end(struct perf_order *order);
+/* The record lasts until the next call of any of these. */
+const struct timed_record *unskew_perf_order_pop(struct perf_order *order);
+
+#endif

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The reader of perf.data, in file and pipe mode. */
+#include <unistd.h>
+
+#include "capture/perf/order.h"
+#include "capture/perf/perf.h"
+#include "capture/perf/sample.h"
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+
+struct perf_reader {
+	struct reader reader;
+	struct perf_header header;
+	struct perf_input *input;
+	struct perf_order order;
+	bool ended;
+	u64 lost_samples;
+	u64 damaged;
+	struct record record;
+	struct chain_link links[MAX_PERF_CHAIN];
+};
+
+static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
+{
+	struct timed_record timed = { .time = perf->order.newest, .raw = *raw };
+	const struct perf_event_header *header = raw->header;
+	struct record origin;
+	int event = 0;
+
+	if (header->type != TOOL_RECORD_AUXTRACE)
+		event = unskew_perf_header_event_of(&perf->header, header);
+	if (event < 0 || !perf->header.attrs->len) {
+		perf->damaged++;
+		return;
+	}
+	timed.event = event;
+	if (header->type != TOOL_RECORD_AUXTRACE) {
+		unskew_perf_parse_origin(header_attr(&perf->header, event), header, &origin);
+		/* One without a time stays where it is in the file. */
+		if (origin.time && origin.time != UINT64_MAX)
+			timed.time = origin.time;
+	}
+	unskew_perf_order_push(&perf->order, timed);
+}
+
+static void read_one(struct perf_reader *perf, GError **error)
+{
+	struct raw_record raw;
+
+	if (!unskew_perf_input_next(perf->input, &raw, error)) {
+		perf->ended = true;
+		unskew_perf_order_end(&perf->order);
+	} else if (raw.header->type == TOOL_RECORD_FINISHED_ROUND) {
+		unskew_perf_order_end_round(&perf->order);
+	} else if (raw.header->type < TOOL_RECORD_ATTR ||
+		   raw.header->type == TOOL_RECORD_AUXTRACE) {
+		enqueue(perf, &raw);
+	} else {
+		unskew_perf_header_note(&perf->header, raw.header);
+	}
+}
+
+static bool parse_trace(const struct timed_record *timed, struct record *record)
+{
+	const struct perf_event_header *header = timed->raw.header;
+	struct cursor in = perf_record_body(header);
+
+	*record = (struct record){ .type = RECORD_TRACE, .time = timed->time };
+	cursor_u64(&in);
+	record->trace.offset = cursor_u64(&in);
+	cursor_take(&in, 1, sizeof(u64) + sizeof(u32));
+	record->tid = cursor_u32(&in);
+	record->cpu = cursor_u32(&in);
+	record->trace.data = (const u8 *)header + header->size;
+	record->trace.size = timed->raw.size - header->size;
+	return !in.overrun;
+}
+
+static void add_build_id(const struct perf_reader *perf, struct mapping_record *mapping)
+{
+	const char *path = g_str_has_prefix(mapping->path, KERNEL_NAME) ? KERNEL_NAME :
+									  mapping->path;
+	const struct build_id *id = g_hash_table_lookup(perf->header.build_id_by_path, path);
+
+	if (id && !mapping->build_id.size)
+		mapping->build_id = *id;
+}
+
+/* perf ends a file with each event's total, which includes what the rings have reported. */
+static void count_loss_once(struct perf_reader *perf, u32 type, struct record *record)
+{
+	if (type == PERF_RECORD_LOST) {
+		perf->lost_samples += record->loss.count;
+	} else if (type == PERF_RECORD_LOST_SAMPLES && !record->time) {
+		u64 counted = MIN(record->loss.count, perf->lost_samples);
+
+		record->loss.count -= counted;
+		perf->lost_samples -= counted;
+	}
+}
+
+static bool parse(struct perf_reader *perf, const struct timed_record *timed)
+{
+	const struct perf_event_attr *attr = header_attr(&perf->header, timed->event);
+	const struct perf_event_header *header = timed->raw.header;
+	struct record *record = &perf->record;
+
+	if (header->type == TOOL_RECORD_AUXTRACE)
+		return perf->reader.info.trace.present && parse_trace(timed, record);
+	if (header->type == PERF_RECORD_SAMPLE) {
+		bool whole = unskew_perf_parse_sample(&perf->header, timed->event, header,
+						      perf->links, &record->sample);
+
+		record->type = RECORD_SAMPLE;
+		unskew_perf_parse_origin(attr, header, record);
+		perf->damaged += !whole;
+		return whole;
+	}
+	if (!unskew_perf_parse_sideband(attr, header, record))
+		return false;
+	if (record->type == RECORD_MAPPING)
+		add_build_id(perf, &record->mapping);
+	else if (record->type == RECORD_LOSS)
+		count_loss_once(perf, header->type, record);
+	else if (record->type == RECORD_FORK && (header->misc & PERF_RECORD_MISC_FORK_EXEC))
+		record->task.parent_pid = record->pid; /* an old task, whose own mappings follow */
+	return true;
+}
+
+static const struct record *perf_next(struct reader *reader, GError **error)
+{
+	struct perf_reader *perf = (struct perf_reader *)reader;
+
+	while (!*error) {
+		const struct timed_record *timed = unskew_perf_order_pop(&perf->order);
+
+		if (timed && parse(perf, timed))
+			return &perf->record;
+		if (timed)
+			continue;
+		if (perf->ended)
+			break;
+		read_one(perf, error);
+	}
+	if (!perf->damaged || *error)
+		return NULL;
+	unskew_reader_warn(reader, "%" PRIu64 " damaged records were skipped", perf->damaged);
+	perf->record =
+		(struct record){ .type = RECORD_LOSS, .loss = { LOSS_CHUNKS, perf->damaged } };
+	perf->damaged = 0;
+	return &perf->record;
+}
+
+static void perf_release(struct reader *reader)
+{
+	struct perf_reader *perf = (struct perf_reader *)reader;
+
+	unskew_perf_order_clear(&perf->order);
+	unskew_perf_input_free(perf->input);
+	unskew_perf_header_clear(&perf->header);
+}
+
+/* A file-mode capture has its build-ids at the end, so one from a pipe has to be stored first. */
+static bool spool(struct reader *reader, u64 header_size, GError **error)
+{
+	g_autofree char *path = NULL;
+	int fd = g_file_open_tmp("unskew-XXXXXX", &path, error);
+	ssize_t size = CAPTURE_MAGIC_SIZE + sizeof(header_size);
+	u8 buffer[1 << 16];
+
+	if (fd < 0)
+		return false;
+	unlink(path);
+	memcpy(buffer, PERF_MAGIC, CAPTURE_MAGIC_SIZE);
+	memcpy(buffer + CAPTURE_MAGIC_SIZE, &header_size, sizeof(header_size));
+	while (size > 0 && write(fd, buffer, size) == size) {
+		reader->size += size;
+		size = unskew_reader_read(reader, buffer, sizeof(buffer), error);
+	}
+	if (size > 0)
+		unskew_fail(error, "no room in %s for a copy of the input; name the file with -i",
+			    g_get_tmp_dir());
+	close(reader->fd);
+	reader->fd = fd;
+	return !size;
+}
+
+static bool start(struct perf_reader *perf, GError **error)
+{
+	struct reader *reader = &perf->reader;
+	u64 header_size = 0, data_end = 0;
+
+	if (unskew_reader_read(reader, &header_size, sizeof(header_size), error) < 0)
+		return false;
+	if (header_size != PERF_PIPE_HEADER_SIZE) {
+		if (!reader->size && !spool(reader, header_size, error))
+			return false;
+		if (!unskew_perf_header_read(&perf->header, &data_end, error))
+			return false;
+	}
+	perf->input = unskew_perf_input_new(reader, data_end);
+	/* The tool's records, which complete the header, come before the first timed one. */
+	while (!perf->ended && !perf->order.newest && perf->order.head == perf->order.ready)
+		read_one(perf, error);
+	return !*error;
+}
+
+struct reader *unskew_perf_open(int fd, GError **error)
+{
+	struct perf_reader *perf = unskew_reader_new(sizeof(*perf), fd);
+
+	perf->reader.next = perf_next;
+	perf->reader.release = perf_release;
+	perf->reader.info.from_perf = true;
+	unskew_perf_header_init(&perf->header, &perf->reader);
+	unskew_perf_order_init(&perf->order);
+	if (start(perf, error))
+		return &perf->reader;
+	unskew_reader_close(&perf->reader);
+	return NULL;
+}

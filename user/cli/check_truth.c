@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/perf_script.h"
+#include "cli/check_truth.h"
+#include "output/score.h"
+#include "output/script.h"
+
+static void show_sample(GString *out, const struct decoder *decoder, const struct score *score,
+			enum grade grade)
+{
+	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->totals.samples,
+			       score->expected.nr ? unskew_grade_names[grade] : "not in the truth");
+	unskew_text_sample(out, decoder);
+	if (score->expected.nr) {
+		g_string_append(out, "the truth:\n");
+		unskew_text_stack(out, &score->expected, decoder->options->inlines);
+		g_string_append(out, "\n");
+	}
+	unskew_print(out);
+}
+
+int unskew_check_truth(const struct decoding *decoding, struct decoder *decoder,
+		       const struct truth_options *options)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GError) error = NULL;
+	struct score score = { .truth = unskew_truth_read(options->truth, &error) };
+	bool promise_broken;
+
+	if (!error && options->perf_script)
+		score.perf_script = unskew_perf_script_read(options->perf_script, &error);
+	while (!error && unskew_decoder_next(decoder, &error)) {
+		enum grade grade = unskew_score_sample(&score, decoder);
+
+		if (grade != GRADE_RIGHT && options->verbose && !options->json)
+			show_sample(out, decoder, &score, grade);
+	}
+	unskew_decoding_finish(decoding, decoder);
+	if (!error) {
+		(options->json ? unskew_score_json : unskew_score_text)(out, &score,
+									&decoder->reader->info);
+		unskew_print(out);
+	}
+	promise_broken = score.methods[METHOD_BEST].exact_wrong || score.wrong_registers ||
+			 score.unmatched;
+	unskew_score_clear(&score);
+	if (error)
+		return unskew_exit_with(error);
+	return promise_broken ? EXIT_FINDINGS : EXIT_DONE;
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/decoding.h"
+#include "output/folded.h"
+
+struct export
+{
+	struct decoder *decoder;
+	FILE *file;
+	gboolean count_samples;
+};
+
+static void export_folded(const struct export *export, GError **error)
+{
+	struct profile profile;
+
+	unskew_profile_init(&profile);
+	while (unskew_decoder_next(export->decoder, error))
+		unskew_profile_add(&profile, export->decoder, &export->decoder->stack);
+	unskew_folded_write(export->file, &profile, export->count_samples);
+	unskew_profile_clear(&profile);
+}
+
+static const char *const format_names[] = { "folded" };
+static void (*const exporters[])(const struct export *export, GError **error) = { export_folded };
+
+int unskew_cmd_export(int argc, char **argv)
+{
+	g_auto(decoding_t) decoding = { 0 };
+	g_autoptr(decoder_t) decoder = NULL;
+	g_autoptr(GError) error = NULL;
+	g_autofree char *output = NULL;
+	g_autofree char *to = NULL;
+	struct export export = { 0 };
+	const GOptionEntry options[] = {
+		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &to, "folded", "FORMAT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+		  "Write here, not to standard output", "FILE" },
+		{ "count", 0, 0, G_OPTION_ARG_NONE, &export.count_samples,
+		  "In folded stacks, count samples and not their periods", NULL },
+		{ NULL, 0, 0, 0, NULL, NULL, NULL },
+	};
+	const struct usage usage = {
+		.summary = "Writes the repaired stacks for other tools.",
+		.examples = "Examples:\n"
+			    "  unskew export --to folded | flamegraph.pl > flames.svg\n",
+		.options = options,
+	};
+	int format = -1;
+
+	if (unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error))
+		format = unskew_choose("--to", to, format_names, ARRAY_SIZE(format_names), &error);
+	if (format >= 0)
+		decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
+	if (decoder)
+		export.file = unskew_result_open(output, decoder, &error);
+	if (!export.file)
+		return unskew_exit_with(error);
+	export.decoder = decoder;
+	exporters[format](&export, &error);
+	unskew_decoding_finish(&decoding, decoder);
+	unskew_result_close(export.file, output, &error);
+	return error ? unskew_exit_with(error) : EXIT_DONE;
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/callers.h"
+#include "image/cfi.h"
+#include "image/linkage.h"
+#include "image/locate.h"
+#include "image/site.h"
+#include "image/source.h"
+
+struct code_page {
+	u8 bytes[CAPTURE_PAGE_SIZE];
+	bool known[CAPTURE_PAGE_SIZE];
+};
+
+struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator)
+{
+	struct binary *binary = g_new0(struct binary, 1);
+
+	binary->kind = kind;
+	binary->path = g_strdup(path);
+	binary->locator = locator;
+	binary->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
+	binary->sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unskew_site_free);
+	binary->rules = unskew_rule_table_new();
+	return binary;
+}
+
+void unskew_binary_free(struct binary *binary)
+{
+	g_hash_table_unref(binary->sites);
+	g_hash_table_unref(binary->rules);
+	g_clear_pointer(&binary->source, unskew_source_free);
+	g_clear_pointer(&binary->call_index, unskew_call_index_free);
+	g_clear_pointer(&binary->cfi, unskew_cfi_free);
+	g_clear_pointer(&binary->functions, unskew_functions_free);
+	g_clear_pointer(&binary->linkage, unskew_linkage_free);
+	g_clear_pointer(&binary->code_pages, g_hash_table_unref);
+	elf_end(binary->debug);
+	elf_end(binary->elf);
+	g_array_unref(binary->segments);
+	g_free(binary->path);
+	g_free(binary);
+}
+
+Elf_Scn *unskew_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return NULL;
+	while ((section = elf_nextscn(elf, section)))
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    !g_strcmp0(elf_strptr(elf, names, header->sh_name), name))
+			return section;
+	return NULL;
+}
+
+static void read_layout(struct binary *binary)
+{
+	size_t file_size = 0;
+	GElf_Ehdr header;
+	GElf_Phdr program;
+
+	binary->bytes = (const u8 *)elf_rawfile(binary->elf, &file_size);
+	if (!binary->bytes || !gelf_getehdr(binary->elf, &header))
+		return;
+	binary->native = header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
+	binary->entry = header.e_entry;
+	binary->is_library = header.e_type == ET_DYN;
+	for (int i = 0; gelf_getphdr(binary->elf, i, &program); i++) {
+		struct segment segment = { program.p_vaddr, program.p_offset, program.p_filesz,
+					   program.p_flags & PF_X };
+
+		if (program.p_type == PT_INTERP && !strstr(binary->path, ".so"))
+			binary->is_library = false;
+		if (program.p_type == PT_LOAD && segment.offset <= file_size &&
+		    segment.size <= file_size - segment.offset)
+			g_array_append_val(binary->segments, segment);
+	}
+}
+
+bool unskew_binary_load(struct binary *binary)
+{
+	if (!binary->sought && binary->kind == BINARY_FILE) {
+		binary->elf = unskew_locate_binary(binary);
+		if (binary->elf)
+			read_layout(binary);
+	}
+	binary->sought = true;
+	return binary->elf;
+}
+
+Elf *unskew_binary_debug(struct binary *binary)
+{
+	if (!binary->debug_sought && binary->elf)
+		binary->debug = unskew_locate_debug(binary);
+	binary->debug_sought = true;
+	return binary->debug;
+}
+
+static struct code_page *page_at(const struct binary *binary, u64 address)
+{
+	return g_hash_table_lookup(binary->code_pages,
+				   GSIZE_TO_POINTER(address / CAPTURE_PAGE_SIZE));
+}
+
+static size_t read_pages(const struct binary *binary, u64 address, u8 *buffer, size_t size)
+{
+	const struct code_page *page = NULL;
+	size_t done;
+
+	for (done = 0; done < size; done++) {
+		u32 at = (address + done) % CAPTURE_PAGE_SIZE;
+
+		if (!page || !at)
+			page = page_at(binary, address + done);
+		if (!page || !page->known[at])
+			break;
+		buffer[done] = page->bytes[at];
+	}
+	return done;
+}
+
+size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size)
+{
+	if (binary->code_pages)
+		return read_pages(binary, vaddr, buffer, size);
+	for (guint i = 0; binary->native && i < binary->segments->len; i++) {
+		const struct segment *segment = &g_array_index(binary->segments, struct segment, i);
+		u64 at = vaddr - segment->vaddr;
+
+		if (segment->executable && at < segment->size) {
+			size = MIN(size, segment->size - at);
+			memcpy(buffer, binary->bytes + segment->offset + at, size);
+			return size;
+		}
+	}
+	return 0;
+}
+
+void unskew_binary_add_code(struct binary *binary, const struct code_record *code)
+{
+	struct code_page *page = NULL;
+
+	if (!binary->code_pages)
+		binary->code_pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	binary->native = true;
+	for (u32 i = 0; i < code->size; i++) {
+		u64 address = code->address + i;
+		u32 at = address % CAPTURE_PAGE_SIZE;
+
+		if (!page || !at)
+			page = page_at(binary, address);
+		if (!page) {
+			page = g_new0(struct code_page, 1);
+			g_hash_table_insert(binary->code_pages,
+					    GSIZE_TO_POINTER(address / CAPTURE_PAGE_SIZE), page);
+		}
+		page->bytes[at] = code->data[i];
+		page->known[at] = true;
+	}
+}

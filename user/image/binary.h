@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * One body of code: an ELF file, a process's anonymous code, or the kernel. Addresses in it are
+ * the file's own ("vaddr"), or run-time addresses where there is no file.
+ */
+#ifndef UNSKEW_IMAGE_BINARY_H
+#define UNSKEW_IMAGE_BINARY_H
+
+#include <gelf.h>
+
+#include "capture/record.h"
+
+#define KERNEL_DSO "[kernel.kallsyms]"
+#define VDSO_NAME "[vdso]"
+
+enum binary_kind {
+	BINARY_FILE,
+	BINARY_ANONYMOUS,
+	BINARY_KERNEL,
+};
+
+struct segment {
+	u64 vaddr;
+	u64 offset;
+	u64 size;
+	bool executable;
+};
+
+/* The parts behind pointers are made on first use, by the file that each is named after. */
+struct binary {
+	enum binary_kind kind;
+	char *path;
+	struct build_id build_id;
+	u32 pid; /* for anonymous code */
+	struct locator *locator;
+
+	bool sought;
+	bool replaced; /* a file at its path has another build-id */
+	Elf *elf; /* NULL if it was not found */
+	bool native; /* x86-64 code that can be decoded */
+	bool is_library;
+	u64 entry;
+	const u8 *bytes;
+	GArray *segments;
+	bool debug_sought;
+	Elf *debug;
+	GHashTable *code_pages; /* the kernel's, as far as the capture has them */
+
+	struct functions *functions;
+	struct linkage *linkage;
+	struct cfi *cfi;
+	struct call_index *call_index;
+	struct source *source;
+	GHashTable *sites;
+	GHashTable *rules;
+	u64 samples_cut; /* stacks that ended here for want of the file */
+};
+
+struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator);
+void unskew_binary_free(struct binary *binary);
+/* Looks for the file, once. */
+bool unskew_binary_load(struct binary *binary);
+/* The separate debug file, or NULL. */
+Elf *unskew_binary_debug(struct binary *binary);
+/* Copies code, and returns how many bytes there were at @vaddr. */
+size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size);
+void unskew_binary_add_code(struct binary *binary, const struct code_record *code);
+
+/* A section that has contents, or NULL. */
+Elf_Scn *unskew_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+#endif

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <libiberty/demangle.h>
+#undef ARRAY_SIZE /* libiberty has its own */
+
+#include "image/function.h"
+#include "image/symbols.h"
+
+#define BLOCK_FUNCTIONS 512
+
+struct functions *unskew_functions_of(struct binary *binary)
+{
+	struct functions *functions = binary->functions;
+
+	if (functions)
+		return functions;
+	functions = g_new0(struct functions, 1);
+	functions->sorted = g_ptr_array_new();
+	functions->blocks = g_ptr_array_new_with_free_func(g_free);
+	functions->strings = g_string_chunk_new(4096);
+	binary->functions = functions;
+	if (unskew_binary_load(binary))
+		unskew_symbols_read_elf(binary);
+	else if (binary->kind == BINARY_ANONYMOUS)
+		unskew_symbols_read_perf_map(binary);
+	return functions;
+}
+
+void unskew_functions_free(struct functions *functions)
+{
+	for (guint i = 0; i < functions->blocks->len; i++) {
+		struct function *block = functions->blocks->pdata[i];
+
+		for (struct function *function = block; function < block + BLOCK_FUNCTIONS;
+		     function++) {
+			g_clear_pointer(&function->exits, g_array_unref);
+			g_free(function->name);
+		}
+	}
+	g_ptr_array_unref(functions->sorted);
+	g_ptr_array_unref(functions->blocks);
+	g_string_chunk_free(functions->strings);
+	g_free(functions);
+}
+
+struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,
+				      const char *symbol)
+{
+	struct functions *functions = unskew_functions_of(binary);
+	struct function *function;
+
+	if (!functions->left_in_block) {
+		g_ptr_array_add(functions->blocks, g_new0(struct function, BLOCK_FUNCTIONS));
+		functions->left_in_block = BLOCK_FUNCTIONS;
+	}
+	function = functions->blocks->pdata[functions->blocks->len - 1];
+	function += BLOCK_FUNCTIONS - functions->left_in_block--;
+	*function = (struct function){
+		.start = start,
+		.end = start + MIN(size, UINT64_MAX - start),
+		.binary = binary,
+		.symbol = symbol,
+		.sized = true,
+	};
+	g_ptr_array_add(functions->sorted, function);
+	return function;
+}
+
+/* Among aliases the best comes first, by perf's rules. */
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = *(struct function *const *)left;
+	const struct function *b = *(struct function *const *)right;
+
+	if (a->start != b->start)
+		return COMPARE(a->start, b->start);
+	if (!a->symbol || !b->symbol)
+		return COMPARE(!a->symbol, !b->symbol);
+	return COMPARE(b->is_plt, a->is_plt)				       ?:
+		       COMPARE(b->sized, a->sized)			       ?:
+		       COMPARE(b->rank, a->rank)			       ?:
+		       COMPARE(strspn(a->symbol, "_"), strspn(b->symbol, "_")) ?:
+		       COMPARE(strlen(b->symbol), strlen(a->symbol));
+}
+
+/* Returns whether @next, which starts no earlier than @last, is a function of its own. */
+static bool settle_overlap(struct function *last, const struct function *next)
+{
+	if (next->start >= last->end)
+		return true;
+	if (next->start == last->start) {
+		/* An FDE knows where a symbol without a size ends. */
+		if (!last->sized && next->sized && !last->is_plt) {
+			last->end = next->end;
+			last->sized = true;
+		}
+		return false;
+	}
+	if (last->sized && (last->symbol ? !next->sized || !next->symbol : !next->symbol))
+		return false;
+	last->end = next->start;
+	return true;
+}
+
+void unskew_functions_sort(struct binary *binary)
+{
+	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
+	int kept = 0;
+
+	g_ptr_array_sort(sorted, compare_functions);
+	for (guint i = 0; i < sorted->len; i++)
+		if (!kept || settle_overlap(sorted->pdata[kept - 1], sorted->pdata[i]))
+			sorted->pdata[kept++] = sorted->pdata[i];
+	g_ptr_array_set_size(sorted, kept);
+}
+
+static guint count_up_to(const GPtrArray *sorted, u64 vaddr)
+{
+	guint low = 0, high = sorted->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (((struct function *)sorted->pdata[middle])->start <= vaddr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct function *unskew_function_at(struct binary *binary, u64 vaddr)
+{
+	const GPtrArray *sorted = unskew_functions_of(binary)->sorted;
+	guint count = count_up_to(sorted, vaddr);
+	struct function *function = count ? sorted->pdata[count - 1] : NULL;
+
+	return function && vaddr < function->end ? function : NULL;
+}
+
+struct function *unskew_function_after(struct binary *binary, u64 vaddr)
+{
+	const GPtrArray *sorted = unskew_functions_of(binary)->sorted;
+	guint count = count_up_to(sorted, vaddr);
+
+	return count < sorted->len ? sorted->pdata[count] : NULL;
+}
+
+/* Without parameters, as perf shows names. libiberty tries Rust's schemes first. */
+char *unskew_demangle(const char *symbol)
+{
+	return cplus_demangle(symbol, DMGL_AUTO);
+}
+
+const char *unskew_function_name(struct function *function)
+{
+	g_autofree char *demangled = NULL;
+	g_autofree char *bare = NULL;
+
+	if (!function || !function->symbol)
+		return NULL;
+	if (function->name)
+		return function->name;
+	bare = function->binary->elf ? g_strndup(function->symbol, strcspn(function->symbol, "@")) :
+				       g_strdup(function->symbol);
+	demangled = unskew_demangle(bare);
+	function->name = g_strconcat(demangled ?: bare,
+				     function->is_plt && *bare != '.' ? "@plt" : "", NULL);
+	return function->name;
+}

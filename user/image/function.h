@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A binary's functions: from its symbols, and where it is stripped, from its FDEs. */
+#ifndef UNSKEW_IMAGE_FUNCTION_H
+#define UNSKEW_IMAGE_FUNCTION_H
+
+#include "image/binary.h"
+
+struct function {
+	u64 start;
+	u64 end;
+	struct binary *binary;
+	const char *symbol; /* NULL if it has none */
+	const char *module; /* "[name]" for a kernel module's */
+	char *name; /* demangled, on first use */
+	int rank; /* of the symbol among its aliases */
+	bool sized; /* else it is taken to run on to the next one */
+	bool is_plt;
+	GArray *exits; /* see flow.h */
+	struct entrances *entrances; /* see callers.c */
+};
+
+struct functions {
+	GPtrArray *sorted; /* by address, without overlaps */
+	GPtrArray *blocks; /* the memory of all there have been: sites still point to them */
+	guint left_in_block;
+	GStringChunk *strings;
+};
+
+struct functions *unskew_functions_of(struct binary *binary);
+void unskew_functions_free(struct functions *functions);
+struct function *unskew_function_at(struct binary *binary, u64 vaddr);
+/* The first that starts after @vaddr. */
+struct function *unskew_function_after(struct binary *binary, u64 vaddr);
+const char *unskew_function_name(struct function *function);
+/* Returns NULL for a name that is not mangled. */
+char *unskew_demangle(const char *symbol);
+
+/* For the sources of symbols. @symbol has to last. Call unskew_functions_sort() when done. */
+struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,
+				      const char *symbol);
+void unskew_functions_sort(struct binary *binary);
+
+#endif

@@ -1,0 +1,403 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "image/locate.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+#define DELETED_SUFFIX " (deleted)"
+
+struct listed_file {
+	char *path;
+	struct build_id build_id;
+};
+
+struct locator {
+	const struct search_paths *paths;
+	const char *root;
+	GHashTable *embedded; /* GBytes by build-id, or by path for a file without one */
+	GArray *listed; /* the ELF files under the --binaries directories */
+};
+
+/* What a file has to be for the search to end. */
+struct wanted {
+	struct binary *binary;
+	bool debug;
+	GElf_Word crc; /* from .gnu_debuglink, for a binary without a build-id */
+	struct build_id build_id;
+	Elf *found;
+};
+
+struct locator *unskew_locator_new(const struct search_paths *paths)
+{
+	struct locator *locator = g_new0(struct locator, 1);
+
+	elf_version(EV_CURRENT);
+	locator->paths = paths;
+	locator->root = paths->symfs ?: "";
+	locator->embedded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						  (GDestroyNotify)g_bytes_unref);
+	return locator;
+}
+
+void unskew_locator_free(struct locator *locator)
+{
+	g_hash_table_unref(locator->embedded);
+	g_clear_pointer(&locator->listed, g_array_unref);
+	g_free(locator);
+}
+
+char *unskew_build_id_text(const struct build_id *id)
+{
+	GString *text = g_string_new(NULL);
+
+	for (u32 i = 0; i < id->size; i++)
+		g_string_append_printf(text, "%02x", id->bytes[i]);
+	return g_string_free(text, FALSE);
+}
+
+static char *embedded_key(const char *path, const struct build_id *id)
+{
+	return id->size ? unskew_build_id_text(id) : g_strdup(path);
+}
+
+void unskew_locator_embed(struct locator *locator, const struct binary_record *record)
+{
+	g_autoptr(GBytes) bytes = g_bytes_new(record->data, record->size);
+	char *keys[] = { embedded_key(record->path, &record->build_id),
+			 /* The kernel gives no build-id for the vDSO's mapping. */
+			 *record->path == '[' ? g_strdup(record->path) : NULL };
+
+	/* Never replaced: libelf may be reading the earlier copy. */
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (keys[i] && !g_hash_table_contains(locator->embedded, keys[i]))
+			g_hash_table_insert(locator->embedded, keys[i], g_bytes_ref(bytes));
+		else
+			g_free(keys[i]);
+	}
+}
+
+static struct build_id build_id_of(Elf *elf)
+{
+	struct build_id id = { 0 };
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+
+	if (size > 0) {
+		id.size = MIN(size, MAX_BUILD_ID);
+		memcpy(id.bytes, bytes, id.size);
+	}
+	return id;
+}
+
+/* Older perf pads a short build-id with zeroes, and does not say how long it is. */
+static bool same_build_id(const struct build_id *a, const struct build_id *b)
+{
+	u8 padded[2][MAX_BUILD_ID] = { 0 };
+
+	memcpy(padded[0], a->bytes, a->size);
+	memcpy(padded[1], b->bytes, b->size);
+	return !memcmp(padded[0], padded[1], MAX_BUILD_ID);
+}
+
+/* A capture may name anything, and opening a device or a FIFO can block or do harm. */
+static Elf *open_elf(const char *path)
+{
+	struct stat status;
+	Elf *elf;
+	int fd;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
+		return NULL;
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return NULL;
+	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD)) {
+		elf_end(elf);
+		elf = NULL;
+	}
+	close(fd);
+	return elf;
+}
+
+static bool has_code(Elf *elf)
+{
+	GElf_Shdr header;
+	size_t sections;
+
+	/* A debug file keeps the sections' headers, but not their contents. */
+	return elf_getshdrnum(elf, &sections) || !sections ||
+	       unskew_elf_section(elf, ".text", &header);
+}
+
+static bool is_wanted(struct wanted *wanted, Elf *elf)
+{
+	struct build_id id = build_id_of(elf);
+	GElf_Shdr header;
+	const char *bytes;
+	size_t size;
+
+	if (wanted->build_id.size && !same_build_id(&id, &wanted->build_id)) {
+		wanted->binary->replaced |= !wanted->debug;
+		return false;
+	}
+	if (!wanted->debug)
+		return has_code(elf);
+	if (!unskew_elf_section(elf, ".debug_info", &header) &&
+	    (!unskew_elf_section(elf, ".symtab", &header) || has_code(elf)))
+		return false;
+	bytes = elf_rawfile(elf, &size);
+	return wanted->build_id.size ||
+	       (bytes && crc32_z(0, (const u8 *)bytes, size) == wanted->crc);
+}
+
+static bool try_elf(struct wanted *wanted, Elf *elf)
+{
+	if (elf && elf_kind(elf) == ELF_K_ELF && is_wanted(wanted, elf))
+		wanted->found = elf;
+	else
+		elf_end(elf);
+	return wanted->found;
+}
+
+static bool __printf(2, 3) try_path(struct wanted *wanted, const char *format, ...)
+{
+	g_autofree char *path = NULL;
+	va_list args;
+
+	va_start(args, format);
+	path = g_strdup_vprintf(format, args);
+	va_end(args);
+	return try_elf(wanted, open_elf(path));
+}
+
+static bool try_embedded(struct wanted *wanted)
+{
+	g_autofree char *key = embedded_key(wanted->binary->path, &wanted->build_id);
+	GBytes *bytes = g_hash_table_lookup(wanted->binary->locator->embedded, key);
+
+	return bytes && try_elf(wanted, elf_memory((char *)g_bytes_get_data(bytes, NULL),
+						   g_bytes_get_size(bytes)));
+}
+
+/* This process's vDSO will do if the capture is from the running kernel. */
+static bool try_own_vdso(struct wanted *wanted)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	struct binary_record copy = { .path = "[own vdso]", .data = (const u8 *)header };
+	struct locator *locator = wanted->binary->locator;
+
+	if (!header || !wanted->build_id.size || strcmp(wanted->binary->path, VDSO_NAME) != 0)
+		return false;
+	copy.size = header->e_shoff + (u64)header->e_shnum * header->e_shentsize;
+	unskew_locator_embed(locator, &copy);
+	return try_elf(wanted,
+		       elf_memory((char *)g_bytes_get_data(
+					  g_hash_table_lookup(locator->embedded, copy.path), NULL),
+				  copy.size));
+}
+
+static void clear_listed(void *file)
+{
+	g_free(((struct listed_file *)file)->path);
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static GArray *list_binaries(char **directories)
+{
+	GArray *listed = g_array_new(FALSE, FALSE, sizeof(struct listed_file));
+
+	g_array_set_clear_func(listed, clear_listed);
+	for (; directories && *directories; directories++) {
+		char *roots[] = { *directories, NULL };
+		FTS *tree =
+			fts_open(roots, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+
+		for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+			Elf *elf = open_elf(entry->fts_path);
+
+			if (elf) {
+				struct listed_file file = { g_strdup(entry->fts_path),
+							    build_id_of(elf) };
+
+				g_array_append_val(listed, file);
+			}
+			elf_end(elf);
+		}
+		if (tree)
+			fts_close(tree);
+	}
+	return listed;
+}
+
+static bool try_listed(struct wanted *wanted, const char *path)
+{
+	struct locator *locator = wanted->binary->locator;
+	g_autofree char *name = g_path_get_basename(path);
+
+	if (!locator->listed)
+		locator->listed = list_binaries(locator->paths->binaries);
+	for (guint i = 0; i < locator->listed->len; i++) {
+		const struct listed_file *file =
+			&g_array_index(locator->listed, struct listed_file, i);
+		g_autofree char *its_name = g_path_get_basename(file->path);
+		bool match = wanted->build_id.size ?
+				     same_build_id(&file->build_id, &wanted->build_id) :
+				     !strcmp(its_name, name);
+
+		if (match && try_path(wanted, "%s", file->path))
+			return true;
+	}
+	return false;
+}
+
+/* An entry of perf's build-id cache, which is a directory, or in old caches the file itself. */
+static char *perf_cache_entry(const struct build_id *id)
+{
+	g_autofree char *text = unskew_build_id_text(id);
+	g_autofree char *in_home = g_build_filename(g_get_home_dir(), ".debug", NULL);
+
+	return g_strdup_printf("%s/.build-id/%.2s/%s", g_getenv("PERF_BUILDID_DIR") ?: in_home,
+			       text, text + 2);
+}
+
+static bool try_perf_cache(struct wanted *wanted)
+{
+	g_autofree char *entry = perf_cache_entry(&wanted->build_id);
+
+	return try_path(wanted, "%s/elf", entry) || try_path(wanted, "%s/debug", entry) ||
+	       try_path(wanted, "%s/vdso", entry) || try_path(wanted, "%s", entry);
+}
+
+/* Loaded on demand, as libdw does it: with libcurl behind it, it would slow every start. */
+static bool try_debuginfod(struct wanted *wanted)
+{
+	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+	void *library = urls && *urls ? dlopen("libdebuginfod.so.1", RTLD_LAZY) : NULL;
+	typeof(&debuginfod_find_debuginfo) find;
+	typeof(&debuginfod_begin) begin;
+	typeof(&debuginfod_end) end;
+	g_autofree char *path = NULL;
+	debuginfod_client *client;
+	int fd;
+
+	if (!library)
+		return false;
+	begin = dlsym(library, "debuginfod_begin");
+	end = dlsym(library, "debuginfod_end");
+	find = dlsym(library,
+		     wanted->debug ? "debuginfod_find_debuginfo" : "debuginfod_find_executable");
+	client = begin && end && find ? begin() : NULL;
+	if (!client)
+		return false;
+	fd = find(client, wanted->build_id.bytes, wanted->build_id.size, &path);
+	end(client);
+	if (fd < 0)
+		return false;
+	close(fd);
+	return try_path(wanted, "%s", path);
+}
+
+static char *path_on_disk(const struct binary *binary)
+{
+	size_t length = strlen(binary->path);
+
+	if (g_str_has_suffix(binary->path, DELETED_SUFFIX))
+		length -= strlen(DELETED_SUFFIX);
+	return g_strndup(binary->path, length);
+}
+
+Elf *unskew_locate_binary(struct binary *binary)
+{
+	struct wanted wanted = { .binary = binary, .build_id = binary->build_id };
+	g_autofree char *path = path_on_disk(binary);
+	/* Whatever has the name of a deleted file now is another file, unless its build-id agrees. */
+	bool path_holds = *path == '/' && (wanted.build_id.size || !strcmp(path, binary->path));
+
+	if (try_embedded(&wanted) || try_listed(&wanted, path) || try_own_vdso(&wanted) ||
+	    (path_holds && try_path(&wanted, "%s%s", binary->locator->root, path)))
+		return wanted.found;
+	if (wanted.build_id.size && !try_perf_cache(&wanted))
+		try_debuginfod(&wanted);
+	return wanted.found;
+}
+
+static bool try_debug_link(struct wanted *wanted)
+{
+	const char *root = wanted->binary->locator->root;
+	const char *link = dwelf_elf_gnu_debuglink(wanted->binary->elf, &wanted->crc);
+	g_autofree char *directory = g_path_get_dirname(wanted->binary->path);
+
+	return link &&
+	       (try_listed(wanted, link) || try_path(wanted, "%s%s/%s", root, directory, link) ||
+		try_path(wanted, "%s%s/.debug/%s", root, directory, link) ||
+		try_path(wanted, "%s" DEBUG_ROOT "%s/%s", root, directory, link));
+}
+
+Elf *unskew_locate_debug(struct binary *binary)
+{
+	struct wanted wanted = { .binary = binary,
+				 .debug = true,
+				 .build_id = build_id_of(binary->elf) };
+	g_autofree char *id = unskew_build_id_text(&wanted.build_id);
+	const char *root = binary->locator->root;
+	GElf_Shdr header;
+
+	if (unskew_elf_section(binary->elf, ".debug_info", &header) || try_debug_link(&wanted) ||
+	    !wanted.build_id.size)
+		return wanted.found;
+	if (!try_listed(&wanted, binary->path) &&
+	    !try_path(&wanted, "%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root, id, id + 2) &&
+	    !try_path(&wanted, "%s%s", root, binary->path) && !try_perf_cache(&wanted))
+		try_debuginfod(&wanted);
+	return wanted.found;
+}
+
+static char *read_text(const char *path)
+{
+	char *text = NULL;
+
+	if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		g_file_get_contents(path, &text, NULL, NULL);
+	return text;
+}
+
+static bool is_running_kernel(const struct build_id *id)
+{
+	g_autofree char *notes = NULL;
+	gsize size;
+
+	return g_file_get_contents("/sys/kernel/notes", &notes, &size, NULL) &&
+	       memmem(notes, size, id->bytes, id->size);
+}
+
+char *unskew_locate_symbol_list(const struct binary *binary)
+{
+	const struct locator *locator = binary->locator;
+	g_autofree char *entry = NULL;
+	g_autofree char *path = NULL;
+
+	if (binary->kind == BINARY_ANONYMOUS) {
+		path = g_strdup_printf("%s/tmp/perf-%u.map", locator->root, binary->pid);
+		return read_text(path) ?: read_text(path + strlen(locator->root));
+	}
+	if (locator->paths->kallsyms)
+		return read_text(locator->paths->kallsyms);
+	if (!binary->build_id.size)
+		return NULL;
+	entry = perf_cache_entry(&binary->build_id);
+	path = g_build_filename(entry, "kallsyms", NULL);
+	return is_running_kernel(&binary->build_id) ? read_text("/proc/kallsyms") : read_text(path);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finds the files behind a capture's mappings. One with another build-id is never returned. */
+#ifndef UNSKEW_IMAGE_LOCATE_H
+#define UNSKEW_IMAGE_LOCATE_H
+
+#include "image/binary.h"
+
+struct search_paths {
+	char *symfs; /* a root to put in front of each path */
+	char **binaries; /* directories to search, NULL-terminated */
+	char *kallsyms;
+};
+
+struct locator *unskew_locator_new(const struct search_paths *paths);
+void unskew_locator_free(struct locator *locator);
+/* Keeps a copy of a file that the capture holds. */
+void unskew_locator_embed(struct locator *locator, const struct binary_record *record);
+
+Elf *unskew_locate_binary(struct binary *binary);
+Elf *unskew_locate_debug(struct binary *binary);
+/* The text of a kernel's kallsyms, or of a process's /tmp/perf-PID.map; NULL if there is none. */
+char *unskew_locate_symbol_list(const struct binary *binary);
+
+char *unskew_build_id_text(const struct build_id *id);
+
+#endif

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/machine.h"
+#include "image/symbols.h"
+
+/* A thread is still sampled in the kernel after its exit record, so it is not dropped at once. */
+#define MAX_EXITED 1024
+#define KERNEL_START BIT(63)
+
+static void free_thread(void *data)
+{
+	struct thread *thread = data;
+
+	unskew_space_put(thread->space);
+	g_free(thread->comm);
+	g_free(thread);
+}
+
+static struct binary *add_binary(struct machine *machine, enum binary_kind kind, const char *path)
+{
+	struct binary *binary = unskew_binary_new(kind, path, machine->locator);
+
+	g_ptr_array_add(machine->binaries, binary);
+	return binary;
+}
+
+static void map_whole_kernel(struct machine *machine)
+{
+	unskew_space_map(machine->kernel_space,
+			 &(struct mapping){ KERNEL_START, UINT64_MAX, 0, machine->kernel });
+}
+
+struct machine *unskew_machine_new(const struct search_paths *paths)
+{
+	struct machine *machine = g_new0(struct machine, 1);
+
+	machine->locator = unskew_locator_new(paths);
+	machine->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
+	machine->binaries = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_binary_free);
+	machine->binary_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	machine->kernel = add_binary(machine, BINARY_KERNEL, KERNEL_DSO);
+	machine->kernel_space = unskew_space_new(&machine->cache, NULL, NULL);
+	map_whole_kernel(machine);
+	return machine;
+}
+
+void unskew_machine_free(struct machine *machine)
+{
+	if (!machine)
+		return;
+	g_hash_table_unref(machine->threads);
+	g_queue_clear(&machine->exited);
+	unskew_space_put(machine->kernel_space);
+	g_hash_table_unref(machine->binary_by_key);
+	g_ptr_array_unref(machine->binaries);
+	unskew_locator_free(machine->locator);
+	g_free(machine->kernel_anchor);
+	g_free(machine);
+}
+
+static struct thread *find_thread(const struct machine *machine, u32 tid)
+{
+	return g_hash_table_lookup(machine->threads, GUINT_TO_POINTER(tid));
+}
+
+static struct space *new_space(struct machine *machine, const struct space *parent)
+{
+	return unskew_space_new(&machine->cache, machine->kernel_space, parent);
+}
+
+static struct thread *add_thread(struct machine *machine, u32 pid, u32 tid, struct space *space,
+				 const char *comm)
+{
+	struct thread *thread = g_new(struct thread, 1);
+
+	*thread = (struct thread){ pid, tid, g_strdup(comm), space, false };
+	g_hash_table_insert(machine->threads, GUINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid)
+{
+	struct thread *thread = find_thread(machine, tid), *leader;
+
+	if (thread && thread->pid == pid)
+		return thread;
+	leader = find_thread(machine, pid);
+	if (!leader)
+		leader = add_thread(machine, pid, pid, new_space(machine, NULL),
+				    pid ? NULL : "swapper");
+	if (pid == tid)
+		return leader;
+	return add_thread(machine, pid, tid, unskew_space_get(leader->space), leader->comm);
+}
+
+static bool is_anonymous(const char *path)
+{
+	return g_str_has_prefix(path, "//anon") || g_str_has_prefix(path, "/dev/zero") ||
+	       g_str_has_prefix(path, "/anon_hugepage") || g_str_has_prefix(path, "/memfd:") ||
+	       (*path == '[' && !g_str_has_prefix(path, "[vdso")) || !*path;
+}
+
+static struct binary *binary_for(struct machine *machine, const struct record *record)
+{
+	const struct mapping_record *mapping = &record->mapping;
+	g_autofree char *id = unskew_build_id_text(&mapping->build_id);
+	enum binary_kind kind = BINARY_FILE;
+	struct binary *binary;
+	char *key;
+
+	if (record->pid == KERNEL_PID)
+		kind = BINARY_KERNEL;
+	else if (is_anonymous(mapping->path) && !mapping->build_id.size)
+		kind = BINARY_ANONYMOUS;
+	key = g_strdup_printf("%s %u %s", id, kind == BINARY_ANONYMOUS ? record->pid : 0,
+			      mapping->path);
+	binary = g_hash_table_lookup(machine->binary_by_key, key);
+	if (!binary) {
+		binary = add_binary(machine, kind, mapping->path);
+		binary->build_id = mapping->build_id;
+		binary->pid = record->pid;
+	}
+	g_hash_table_insert(machine->binary_by_key, key, binary);
+	return binary;
+}
+
+static void add_mapping(struct machine *machine, const struct record *record)
+{
+	const struct mapping_record *from = &record->mapping;
+	struct mapping mapping = { from->start, from->start + MIN(from->size, ~from->start),
+				   from->offset, machine->kernel };
+	struct space *space = machine->kernel_space;
+
+	if (record->pid != KERNEL_PID) {
+		space = unskew_machine_thread(machine, record->pid, record->tid)->space;
+		mapping.binary = binary_for(machine, record);
+	} else if (g_str_has_prefix(from->path, KERNEL_DSO)) {
+		g_free(machine->kernel_anchor);
+		machine->kernel_anchor = g_strdup(from->path + strlen(KERNEL_DSO));
+		machine->kernel_anchor_address = from->offset;
+		machine->kernel->build_id = from->build_id;
+		/* Old perf lets the kernel's mapping start at 0. */
+		mapping.start = MAX(mapping.start, from->offset);
+	} else if (!machine->kernel_symbols_sought) {
+		mapping.binary = binary_for(machine, record);
+	}
+	unskew_space_map(space, &mapping);
+}
+
+/* perf.data holds no kernel symbols. They are sought at the first sample that needs them. */
+static void seek_kernel_symbols(struct machine *machine)
+{
+	g_autofree char *text = unskew_locate_symbol_list(machine->kernel);
+	const struct space *space = machine->kernel_space;
+
+	machine->kernel_symbols_sought = true;
+	if (!text)
+		return;
+	unskew_symbols_read_kallsyms(machine->kernel, text, strlen(text), machine->kernel_anchor,
+				     machine->kernel_anchor_address);
+	for (guint i = 0; i < space->mappings->len; i++)
+		if (unskew_function_at(machine->kernel, space_mapping_at(space, i)->start))
+			space_mapping_at(space, i)->binary = machine->kernel;
+}
+
+static void set_comm(struct machine *machine, const struct record *record)
+{
+	struct thread *thread = unskew_machine_thread(machine, record->pid, record->tid);
+
+	g_free(thread->comm);
+	thread->comm = g_strdup(record->comm.name);
+	if (record->comm.exec) {
+		unskew_space_put(thread->space);
+		thread->space = new_space(machine, NULL);
+		thread->exited = false;
+	}
+}
+
+static void fork_thread(struct machine *machine, const struct record *record)
+{
+	const struct task_record *task = &record->task;
+	const struct thread *parent = find_thread(machine, task->parent_tid);
+
+	if (task->parent_pid != record->pid) {
+		add_thread(machine, record->pid, record->tid,
+			   new_space(machine, parent ? parent->space : NULL),
+			   parent ? parent->comm : NULL);
+	} else if (parent && parent->pid == record->pid && record->tid != record->pid) {
+		add_thread(machine, record->pid, record->tid, unskew_space_get(parent->space),
+			   parent->comm);
+	}
+}
+
+static void exit_thread(struct machine *machine, u32 tid)
+{
+	struct thread *thread = find_thread(machine, tid);
+
+	if (!thread)
+		return;
+	thread->exited = true;
+	g_queue_push_tail(&machine->exited, GUINT_TO_POINTER(tid));
+	if (machine->exited.length <= MAX_EXITED)
+		return;
+	thread = find_thread(machine, GPOINTER_TO_UINT(g_queue_pop_head(&machine->exited)));
+	if (thread && thread->exited)
+		g_hash_table_remove(machine->threads, GUINT_TO_POINTER(thread->tid));
+}
+
+void unskew_machine_apply(struct machine *machine, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_SAMPLE:
+		if (!machine->kernel_symbols_sought &&
+		    (is_kernel_address(record->sample.ip) ||
+		     (record->sample.flags & SAMPLE_PMI_IN_KERNEL)))
+			seek_kernel_symbols(machine);
+		break;
+	case RECORD_MAPPING:
+		add_mapping(machine, record);
+		break;
+	case RECORD_COMM:
+		set_comm(machine, record);
+		break;
+	case RECORD_FORK:
+		fork_thread(machine, record);
+		break;
+	case RECORD_EXIT:
+		exit_thread(machine, record->tid);
+		break;
+	case RECORD_BINARY:
+		unskew_locator_embed(machine->locator, &record->binary);
+		break;
+	case RECORD_SYMBOLS:
+		machine->kernel_symbols_sought = true;
+		unskew_symbols_read_kallsyms(machine->kernel, record->symbols.text,
+					     record->symbols.size, NULL, 0);
+		map_whole_kernel(machine);
+		break;
+	case RECORD_CODE:
+		unskew_binary_add_code(machine->kernel, &record->code);
+		break;
+	default:
+		break;
+	}
+}

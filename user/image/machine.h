@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The recorded machine at one moment: its threads, their address spaces, and the binaries. */
+#ifndef UNSKEW_IMAGE_MACHINE_H
+#define UNSKEW_IMAGE_MACHINE_H
+
+#include "image/locate.h"
+#include "image/space.h"
+
+struct thread {
+	u32 pid;
+	u32 tid;
+	char *comm; /* NULL if unknown */
+	struct space *space;
+	bool exited;
+};
+
+struct machine {
+	struct locator *locator;
+	GHashTable *threads;
+	GQueue exited; /* tids */
+	GPtrArray *binaries;
+	GHashTable *binary_by_key;
+	struct binary *kernel;
+	struct space *kernel_space;
+	char *kernel_anchor; /* a symbol whose address perf has noted */
+	u64 kernel_anchor_address;
+	bool kernel_symbols_sought;
+	struct site_cache cache;
+};
+
+struct machine *unskew_machine_new(const struct search_paths *paths);
+void unskew_machine_free(struct machine *machine);
+/* Records have to come in time order. Those that say nothing of the machine are ignored. */
+void unskew_machine_apply(struct machine *machine, const struct record *record);
+/* Never NULL. It lasts until the next record. */
+struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid);
+
+#endif

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dwarf.h>
+
+#include "image/source.h"
+
+#define MAX_NESTING 256
+
+struct code_range {
+	u64 start;
+	u64 end;
+	Dwarf_Die die;
+};
+
+struct source {
+	Dwarf *dwarf;
+	/* Both of struct code_range. Our own tables, because clang writes no .debug_aranges. */
+	GArray *units;
+	GHashTable *functions_by_unit;
+	GStringChunk *names;
+};
+
+void unskew_source_free(struct source *source)
+{
+	dwarf_end(source->dwarf);
+	g_array_unref(source->units);
+	g_hash_table_unref(source->functions_by_unit);
+	g_string_chunk_free(source->names);
+	g_free(source);
+}
+
+static void add_ranges(GArray *ranges, Dwarf_Die *die)
+{
+	struct code_range range = { .die = *die };
+	ptrdiff_t offset = 0;
+	Dwarf_Addr base;
+
+	/* The linker leaves the ranges of code that it dropped at address 0. */
+	while ((offset = dwarf_ranges(die, offset, &base, &range.start, &range.end)) > 0)
+		if (range.start)
+			g_array_append_val(ranges, range);
+}
+
+static Dwarf_Die *find_range(GArray *ranges, u64 vaddr)
+{
+	for (guint i = 0; i < ranges->len; i++) {
+		struct code_range *range = &g_array_index(ranges, struct code_range, i);
+
+		if (vaddr >= range->start && vaddr < range->end)
+			return &range->die;
+	}
+	return NULL;
+}
+
+static struct source *source_of(struct binary *binary)
+{
+	struct source *source = binary->source;
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	if (source)
+		return source;
+	source = g_new0(struct source, 1);
+	source->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+	source->functions_by_unit =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	source->names = g_string_chunk_new(4096);
+	if (binary->elf)
+		source->dwarf = dwarf_begin_elf(unskew_binary_debug(binary) ?: binary->elf,
+						DWARF_C_READ, NULL);
+	while (source->dwarf &&
+	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		add_ranges(source->units, &die);
+	binary->source = source;
+	return source;
+}
+
+static int add_function(Dwarf_Die *die, void *ranges)
+{
+	add_ranges(ranges, die);
+	return DWARF_CB_OK;
+}
+
+static Dwarf_Die *find_function(struct source *source, Dwarf_Die *unit, u64 vaddr)
+{
+	GArray *ranges = g_hash_table_lookup(source->functions_by_unit, unit->addr);
+
+	if (!ranges) {
+		ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+		dwarf_getfuncs(unit, add_function, ranges, 0);
+		g_hash_table_insert(source->functions_by_unit, unit->addr, ranges);
+	}
+	return find_range(ranges, vaddr);
+}
+
+static bool enter_scope(Dwarf_Die *die, u64 vaddr)
+{
+	Dwarf_Die child;
+
+	for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (dwarf_haspc(&child, vaddr) > 0) {
+			*die = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+static const char *name_of(struct source *source, Dwarf_Die *die)
+{
+	g_autofree char *demangled = NULL;
+	Dwarf_Attribute attribute;
+	const char *symbol =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+
+	demangled = symbol ? unskew_demangle(symbol) : NULL;
+	return demangled ? g_string_chunk_insert_const(source->names, demangled) :
+			   dwarf_diename(die);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+/* Each inlined call gives the line of the frame around it, and the name of the next. */
+static void add_inlined(struct source *source, Dwarf_Die *unit, u64 vaddr, GArray *frames)
+{
+	const Dwarf_Die *function = find_function(source, unit, vaddr);
+	Dwarf_Files *files;
+	Dwarf_Die scope;
+
+	if (!function || dwarf_getsrcfiles(unit, &files, NULL))
+		return;
+	scope = *function;
+	for (int depth = 0; depth < MAX_NESTING && enter_scope(&scope, vaddr); depth++) {
+		struct source_frame *outer = &g_array_index(frames, struct source_frame, 0);
+		struct source_frame inner = { 0 };
+
+		if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
+			continue;
+		outer->file = dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), NULL, NULL);
+		outer->line = number_of(&scope, DW_AT_call_line);
+		inner.name = name_of(source, &scope);
+		g_array_prepend_val(frames, inner);
+	}
+}
+
+const GArray *unskew_source_frames(struct site *site)
+{
+	struct source *source = source_of(site->binary);
+	struct source_frame *innermost;
+	Dwarf_Line *line;
+	Dwarf_Die *unit;
+	int number;
+
+	if (site->source)
+		return site->source;
+	site->source = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
+	g_array_append_vals(site->source, &(struct source_frame){ .name = site_symbol(site) }, 1);
+	unit = find_range(source->units, site_place(site));
+	if (!unit)
+		return site->source;
+	add_inlined(source, unit, site_place(site), site->source);
+	innermost = &g_array_index(site->source, struct source_frame, 0);
+	line = dwarf_getsrc_die(unit, site_place(site));
+	if (line && !dwarf_lineno(line, &number)) {
+		innermost->file = dwarf_linesrc(line, NULL, NULL);
+		innermost->line = number;
+	}
+	return site->source;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Source lines and inlined functions, from DWARF. */
+#ifndef UNSKEW_IMAGE_SOURCE_H
+#define UNSKEW_IMAGE_SOURCE_H
+
+#include "image/site.h"
+
+struct source_frame {
+	const char *name; /* these two may be NULL */
+	const char *file;
+	u32 line;
+};
+
+/* Of struct source_frame: the inlined functions, innermost first, and last the real one. */
+const GArray *unskew_source_frames(struct site *site);
+void unskew_source_free(struct source *source);
+
+#endif

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* An address space: which binary lies where. */
+#ifndef UNSKEW_IMAGE_SPACE_H
+#define UNSKEW_IMAGE_SPACE_H
+
+#include "image/site.h"
+
+#define SITE_CACHE_BITS 15
+
+struct mapping {
+	u64 start;
+	u64 end;
+	u64 offset;
+	struct binary *binary;
+};
+
+/* One for all spaces. It stands in front of the search for a mapping and a site. */
+struct site_cache {
+	struct cached_site {
+		u64 address;
+		u64 tag;
+		struct site *site;
+	} entries[1 << SITE_CACHE_BITS];
+	u64 last_version;
+};
+
+struct space {
+	GArray *mappings; /* sorted, without overlaps */
+	u64 version; /* changes with the mappings, and is never the same in two spaces */
+	struct site_cache *cache;
+	const struct space *kernel;
+	GHashTable *callers; /* see callers.c; dropped when the mappings change */
+};
+
+/* A new space, with a copy of @parent's mappings unless that is NULL. Spaces are counted. */
+struct space *unskew_space_new(struct site_cache *cache, const struct space *kernel,
+			       const struct space *parent);
+struct space *unskew_space_get(struct space *space);
+void unskew_space_put(struct space *space);
+/* Replaces whatever was there. */
+void unskew_space_map(struct space *space, const struct mapping *mapping);
+const struct mapping *unskew_space_mapping(const struct space *space, u64 address);
+/* What to add to an address in the binary to get a run-time address. */
+u64 unskew_mapping_bias(const struct mapping *mapping);
+struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return);
+
+static inline struct mapping *space_mapping_at(const struct space *space, guint index)
+{
+	return &g_array_index(space->mappings, struct mapping, index);
+}
+
+/* NULL if no code is mapped there. */
+static inline struct site *space_site(const struct space *space, u64 address, bool is_return)
+{
+	u64 tag = space->version * 2 + is_return;
+	u64 index = (address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_CACHE_BITS);
+	struct cached_site *entry = &space->cache->entries[index];
+
+	if (entry->address != address || entry->tag != tag || !entry->site)
+		*entry = (struct cached_site){
+			address, tag, unskew_space_site_uncached(space, address, is_return)
+		};
+	return entry->site;
+}
+
+#endif

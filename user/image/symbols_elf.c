@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <lzma.h>
+
+#include "image/insn.h"
+#include "image/linkage.h"
+#include "image/symbols.h"
+
+#define MAX_MINI_DEBUG_INFO (256U << 20)
+#define PLT_ENTRY_SIZE 16
+
+static bool is_plt_section(const char *name)
+{
+	return name && (g_str_has_prefix(name, ".plt") || !strcmp(name, ".iplt"));
+}
+
+static const char *section_name(Elf *elf, const GElf_Shdr *header)
+{
+	size_t names;
+
+	return elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
+}
+
+static void add_symbol(struct binary *binary, Elf *elf, const GElf_Sym *symbol, const char *name)
+{
+	int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
+	struct function *function;
+	GElf_Shdr section;
+	u64 rest;
+
+	if (!name || !*name || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section.sh_addr >= section.sh_size ||
+	    (binary->native && is_plt_section(section_name(elf, &section))))
+		return;
+	/* MiniDebugInfo is unpacked only while it is read. */
+	if (elf != binary->elf && elf != binary->debug)
+		name = g_string_chunk_insert(binary->functions->strings, name);
+	rest = section.sh_addr + section.sh_size - symbol->st_value;
+	function = unskew_functions_add(binary, symbol->st_value,
+					MIN(symbol->st_size ?: rest, rest), name);
+	function->sized = symbol->st_size;
+	function->rank = binding == STB_GLOBAL ? 2 : binding != STB_WEAK;
+}
+
+static bool read_table(struct binary *binary, Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(unskew_elf_section(elf, name, &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++)
+		add_symbol(binary, elf, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+	return data;
+}
+
+static void read_mini_debug_info(struct binary *binary)
+{
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	lzma_stream stream = LZMA_STREAM_INIT;
+	lzma_ret status;
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_rawdata(unskew_elf_section(binary->elf, ".gnu_debugdata", &header), NULL);
+	Elf *elf;
+
+	if (!data)
+		return;
+	status = lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO, 0);
+	stream.next_in = data->d_buf;
+	stream.avail_in = data->d_size;
+	while (status == LZMA_OK && image->len < MAX_MINI_DEBUG_INFO) {
+		g_byte_array_set_size(image, image->len * 2 + 65536);
+		stream.next_out = image->data + stream.total_out;
+		stream.avail_out = image->len - stream.total_out;
+		status = lzma_code(&stream, LZMA_FINISH);
+	}
+	elf = status == LZMA_STREAM_END ? elf_memory((char *)image->data, stream.total_out) : NULL;
+	read_table(binary, elf, ".symtab");
+	elf_end(elf);
+	lzma_end(&stream);
+}
+
+/* A stub is named after the GOT slot that it jumps through, however the linker laid it out. */
+static const char *stub_symbol(struct binary *binary, u64 start, u64 end)
+{
+	for (u64 at = start; at < end;) {
+		struct insn insn = unskew_insn_at(binary, at);
+		const struct function *resolver;
+		const struct slot *slot;
+
+		at += insn.length;
+		if (insn.kind == INSN_PLAIN)
+			continue;
+		slot = insn.kind == INSN_INDIRECT_JUMP ? linkage_slot(binary, insn.operand) : NULL;
+		if (!slot || slot->name)
+			return slot ? slot->name : NULL;
+		resolver = unskew_function_at(binary, slot->resolver);
+		return resolver ? resolver->symbol : NULL;
+	}
+	return NULL;
+}
+
+static u64 stub_size(const struct binary *binary, const GElf_Shdr *header)
+{
+	/* Short stubs start with their jump, and the next one follows after two bytes. */
+	if (header->sh_size % PLT_ENTRY_SIZE ||
+	    (unskew_insn_at(binary, header->sh_addr).kind == INSN_INDIRECT_JUMP &&
+	     unskew_insn_at(binary, header->sh_addr + 8).kind == INSN_INDIRECT_JUMP))
+		return PLT_ENTRY_SIZE / 2;
+	return PLT_ENTRY_SIZE;
+}
+
+static void read_plt(struct binary *binary)
+{
+	g_autoptr(GArray) stubs = g_array_new(FALSE, FALSE, sizeof(struct function));
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header)) {
+		u64 size, end = header.sh_addr + header.sh_size;
+
+		if (!is_plt_section(section_name(binary->elf, &header)))
+			continue;
+		size = stub_size(binary, &header);
+		for (u64 at = header.sh_addr;
+		     at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1); at += size) {
+			struct function stub = { .start = at, .end = at + size };
+
+			stub.symbol = stub_symbol(binary, at, stub.end) ?: ".plt";
+			g_array_append_val(stubs, stub);
+		}
+	}
+	/* Added only now, because naming them needs the table in order. */
+	for (guint i = 0; i < stubs->len; i++) {
+		const struct function *stub = &g_array_index(stubs, struct function, i);
+
+		unskew_functions_add(binary, stub->start, stub->end - stub->start, stub->symbol)
+			->is_plt = true;
+	}
+}
+
+/* Every x86-64 compiler gives an FDE's range as two 32-bit words, the first pc-relative. */
+static bool has_usual_encoding(const Dwarf_CIE *cie)
+{
+	return strchr(cie->augmentation, 'R') && cie->augmentation_data_size &&
+	       cie->augmentation_data[cie->augmentation_data_size - 1] ==
+		       (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
+}
+
+static void read_fdes(struct binary *binary)
+{
+	g_autoptr(GHashTable) usable_cies = g_hash_table_new(NULL, NULL);
+	const u8 *ident = (const u8 *)elf_getident(binary->elf, NULL);
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(unskew_elf_section(binary->elf, ".eh_frame", &header), NULL);
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	for (Dwarf_Off at = 0; data && !dwarf_next_cfi(ident, data, true, at, &next, &entry);
+	     at = next) {
+		u64 place, range;
+
+		if (dwarf_cfi_cie_p(&entry)) {
+			/* A signal frame's FDE starts a byte early, in the function before it. */
+			if (has_usual_encoding(&entry.cie) && !strchr(entry.cie.augmentation, 'S'))
+				g_hash_table_add(usable_cies, GSIZE_TO_POINTER(at));
+			continue;
+		}
+		if (entry.fde.end - entry.fde.start < 8 ||
+		    !g_hash_table_contains(usable_cies, GSIZE_TO_POINTER(entry.fde.CIE_pointer)))
+			continue;
+		place = header.sh_addr + (entry.fde.start - (const u8 *)data->d_buf);
+		range = load_u64(entry.fde.start);
+		if (range >> 32)
+			unskew_functions_add(binary, place + (s32)range, range >> 32, NULL);
+	}
+}
+
+void unskew_symbols_read_elf(struct binary *binary)
+{
+	if (!read_table(binary, binary->elf, ".symtab") &&
+	    !read_table(binary, unskew_binary_debug(binary), ".symtab")) {
+		read_table(binary, binary->elf, ".dynsym");
+		read_mini_debug_info(binary);
+	}
+	if (binary->native)
+		read_fdes(binary);
+	unskew_functions_sort(binary);
+	if (binary->native) {
+		read_plt(binary);
+		unskew_functions_sort(binary);
+	}
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Symbols from text: kallsyms, and the maps that JIT compilers write for perf. */
+#include "image/locate.h"
+#include "image/symbols.h"
+
+/* kallsyms has no sizes. This keeps a module's last symbol from claiming all that follows. */
+#define MAX_KERNEL_FUNCTION (256U << 10)
+
+void unskew_symbols_read_perf_map(struct binary *binary)
+{
+	g_autofree char *text = unskew_locate_symbol_list(binary);
+	char *rest = text, *line;
+	int age = 0;
+
+	while ((line = strsep(&rest, "\r\n"))) {
+		u64 start = g_ascii_strtoull(line, &line, 16);
+		u64 size = g_ascii_strtoull(line, &line, 16);
+
+		if (!size || !g_ascii_isspace(*line) || !*g_strstrip(line))
+			continue;
+		line = g_string_chunk_insert(binary->functions->strings, line);
+		/* Code is compiled again at the same address: the later line holds. */
+		unskew_functions_add(binary, start, size, line)->rank = age++;
+	}
+	unskew_functions_sort(binary);
+}
+
+static struct function *parse_kallsyms_line(struct binary *binary, char *line)
+{
+	GStringChunk *strings = unskew_functions_of(binary)->strings;
+	u64 address = g_ascii_strtoull(line, &line, 16);
+	const char *type = strtok_r(line, " \t", &line);
+	const char *name = type ? strtok_r(NULL, " \t", &line) : NULL;
+	const char *module = name ? strtok_r(NULL, " \t", &line) : NULL;
+	struct function *function;
+
+	if (!address || !name || !strchr("tTwW", *type))
+		return NULL;
+	function = unskew_functions_add(binary, address, MAX_KERNEL_FUNCTION,
+					g_string_chunk_insert(strings, name));
+	function->sized = false;
+	function->rank = *type == 'T' ? 2 : *type == 't';
+	function->module = module ? g_string_chunk_insert_const(strings, module) : NULL;
+	return function;
+}
+
+static void move_symbols(GPtrArray *functions, u64 distance)
+{
+	for (guint i = functions->len; distance && i--;) {
+		struct function *function = functions->pdata[i];
+
+		function->start += distance;
+		function->end += distance;
+		if (function->module)
+			g_ptr_array_remove_index_fast(functions, i);
+	}
+}
+
+void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_t size,
+				  const char *anchor, u64 anchor_address)
+{
+	g_autofree char *copy = g_strndup(text, size);
+	char *rest = copy, *line;
+	u64 distance = 0;
+
+	while ((line = strsep(&rest, "\r\n"))) {
+		const struct function *function = parse_kallsyms_line(binary, line);
+
+		if (function && anchor_address && !g_strcmp0(function->symbol, anchor))
+			distance = anchor_address - function->start;
+	}
+	move_symbols(unskew_functions_of(binary)->sorted, distance);
+	unskew_functions_sort(binary);
+}

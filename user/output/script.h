@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One sample at a time. Sites keep what these print, so a run must use only one of the two. */
+#ifndef UNSKEW_OUTPUT_SCRIPT_H
+#define UNSKEW_OUTPUT_SCRIPT_H
+
+#include "analysis/decoder.h"
+
+/* As perf script prints it, with the verdict and the end behind the event's name. */
+void unskew_text_sample(GString *out, const struct decoder *decoder);
+void unskew_text_stack(GString *out, const struct stack *stack, bool inlines);
+void unskew_json_sample(GString *out, const struct decoder *decoder);
+
+#endif

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "reconcile/instant.h"
+#include "witness/kernel.h"
+
+static bool in_kernel(const struct regs *regs)
+{
+	return (regs_has(regs, REG_IP) && is_kernel_address(regs->value[REG_IP])) ||
+	       (regs_has(regs, REG_SP) && is_kernel_address(regs->value[REG_SP]));
+}
+
+const struct regs *unskew_user_regs(const struct sample *sample)
+{
+	return sample->user.valid || in_kernel(&sample->pmi) ? &sample->user : &sample->pmi;
+}
+
+static struct walk start_walk(struct evidence *evidence, u32 flags, const struct regs *regs,
+			      struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+
+	if (sample->chains[CHAIN_USER_FP].stop == CHAIN_UNRECORDED &&
+	    (!sample->user_stack.size || (flags & WALK_FP)))
+		flags |= WALK_RECORDED;
+	return (struct walk){ .evidence = evidence, .stack = stack, .flags = flags, .regs = *regs };
+}
+
+static void append_user_stack(struct evidence *evidence, u32 flags, struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+	struct walk walk = start_walk(evidence, flags, unskew_user_regs(sample), stack);
+
+	if (sample->flags & SAMPLE_USER_REGS_UNSURE) {
+		evidence_note(evidence,
+			      "the PMI struck entry code, before the user registers were saved");
+		stack->end = END_NO_REGS;
+		return;
+	}
+	if (sample->flags & SAMPLE_32BIT)
+		walk.max_depth = stack->nr + 1;
+	unskew_walk_from_regs(&walk, stack->nr ? SOURCE_KERNEL : SOURCE_SAMPLE);
+	if (sample->flags & SAMPLE_32BIT)
+		stack->end = END_NOT_X86_64;
+}
+
+/* A new task's stack is made up to return to this. */
+static bool starts_task(const struct site *site)
+{
+	const struct function *function = unskew_function_at(site->binary, site->vaddr);
+
+	return function && function->start == site->vaddr &&
+	       g_str_has_prefix(function->symbol, "ret_from_fork");
+}
+
+/* The call edges are the kernel unwinder's independent witness. */
+static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
+{
+	for (u32 i = 1; i < stack->nr; i++) {
+		struct site *site = stack->frames[i].site;
+
+		if (site && (!site->is_return || starts_task(site)))
+			continue;
+		if (site && !site_has_code(site)) {
+			if (is_precise(evidence) && !unskew_window_is_empty(evidence))
+				stack_lower_verdict(stack, VERDICT_SPLICED);
+			continue;
+		}
+		if (!site || !unskew_flow_fit(evidence->space, site,
+					      frame_function(&stack->frames[i - 1]))) {
+			evidence_note(evidence, "the kernel's frame %u follows no call that fits",
+				      i);
+			stack->nr = i;
+			stack->end = END_BAD_FRAME;
+		}
+	}
+}
+
+static void drop_guesses(const struct chain *chain, struct stack *stack)
+{
+	for (u32 i = 0; i < chain->nr; i++) {
+		if (chain->links[i].flags & LINK_GUESSED) {
+			stack->nr = 1 + i;
+			stack->end = END_KERNEL_ERROR;
+			return;
+		}
+	}
+}
+
+static void kernel_stack(struct evidence *evidence, u32 flags, u64 ip, enum chain_kind kind,
+			 struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+	bool has_user = sample->user.valid && !(sample->flags & SAMPLE_KERNEL_THREAD);
+
+	if ((flags & WALK_FP) && !(sample->flags & SAMPLE_FROM_PERF))
+		kind = CHAIN_KERNEL_FP;
+	stack_push(stack, ip, space_site(evidence->space, ip, false), SOURCE_SAMPLE);
+	unskew_kernel_callers(&sample->chains[kind],
+			      kind == CHAIN_KERNEL_FP ? SOURCE_FP : SOURCE_KERNEL, evidence->space,
+			      stack);
+	if (kind == CHAIN_KERNEL_FP && sample->chains[kind].stop == CHAIN_ROOT)
+		stack->end = END_ROOT;
+	drop_guesses(&sample->chains[kind], stack);
+	check_kernel_edges(evidence, stack);
+	if (stack->end != END_ROOT)
+		return;
+	/* A task's user registers stand still while it is in the kernel. */
+	if (has_user || (sample->flags & SAMPLE_USER_REGS_UNSURE))
+		append_user_stack(evidence, flags & ~WALK_STALE, stack);
+	else if (!(sample->flags & SAMPLE_KERNEL_THREAD) && evidence->space->mappings->len)
+		stack->end = END_NO_REGS;
+}
+
+void unskew_stack_at_pmi(struct evidence *evidence, u32 flags, struct stack *stack)
+{
+	const struct regs *pmi = &evidence->sample->pmi;
+
+	stack_reset(stack);
+	if (in_kernel(pmi) && regs_has(pmi, REG_IP))
+		kernel_stack(evidence, flags, pmi->value[REG_IP], CHAIN_KERNEL_PMI, stack);
+	else
+		append_user_stack(evidence, flags, stack);
+}
+
+void unskew_stack_leaf(struct evidence *evidence, enum stack_end end, struct stack *stack)
+{
+	u64 ip = evidence->sample->ip;
+	struct site *site = space_site(evidence->space, ip, false);
+	const struct rule *rule = site ? site_rule(site) : NULL;
+
+	stack_reset(stack);
+	stack_push(stack, ip, site, SOURCE_SAMPLE);
+	stack->end = rule && rule->root ? END_ROOT : end;
+}
+
+static void user_stack_at_event(struct evidence *evidence, u32 flags, const struct stack *guide,
+				struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+	const struct regs *regs = &sample->pebs;
+	struct walk walk;
+
+	if (!regs_has(regs, REG_SP))
+		regs = unskew_user_regs(sample);
+	walk = start_walk(evidence, flags, regs, stack);
+	if (regs != &sample->pebs && !unskew_window_is_empty(evidence))
+		regs_forget(&walk.regs, REG_IP);
+	if (guide && guide->nr > 1) {
+		walk.guide = guide->frames + 1;
+		walk.nr_guide = guide->nr - 1;
+	}
+	if (sample->flags & SAMPLE_32BIT)
+		unskew_stack_leaf(evidence, END_NOT_X86_64, stack);
+	else if (regs != &sample->pebs && (sample->flags & SAMPLE_USER_REGS_UNSURE))
+		unskew_stack_leaf(evidence, END_NO_REGS, stack);
+	else
+		unskew_walk_from_event(&walk);
+}
+
+static void kernel_stack_at_event(struct evidence *evidence, u32 flags, struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+	const struct regs *pebs = &sample->pebs;
+	struct walk walk = start_walk(evidence, flags, pebs, stack);
+
+	if (unskew_window_is_empty(evidence))
+		unskew_stack_at_pmi(evidence, flags, stack);
+	else if (regs_has(pebs, REG_IP) && !is_kernel_address(pebs->value[REG_IP]))
+		unskew_walk_from_regs(&walk, SOURCE_SAMPLE);
+	else if (regs_has(pebs, REG_IP) && !(flags & WALK_FP))
+		kernel_stack(evidence, flags, pebs->value[REG_IP], CHAIN_KERNEL_PEBS, stack);
+	if (!stack->nr)
+		unskew_stack_leaf(evidence, END_NO_REGS, stack);
+	else if (!unskew_step_back(evidence, stack))
+		unskew_stack_leaf(evidence, END_BAD_FRAME, stack);
+}
+
+void unskew_stack_at_event(struct evidence *evidence, u32 flags, const struct stack *guide,
+			   struct stack *stack)
+{
+	stack_reset(stack);
+	if (is_kernel_address(evidence->sample->ip))
+		kernel_stack_at_event(evidence, flags, stack);
+	else
+		user_stack_at_event(evidence, flags, guide, stack);
+}
+
+void unskew_stack_splice(struct evidence *evidence, struct stack *stack)
+{
+	const struct stack *pmi = &evidence->pmi;
+	const struct function *function;
+
+	unskew_stack_at_pmi(evidence, 0, &evidence->pmi);
+	unskew_stack_leaf(evidence, pmi->end, stack);
+	stack->verdict = VERDICT_SPLICED;
+	if (!pmi->nr)
+		return;
+	function = frame_function(&stack->frames[0]);
+	if (stack->frames[0].ip == pmi->frames[0].ip ||
+	    (function && function == frame_function(&pmi->frames[0]))) {
+		unskew_stack_append(stack, pmi, 1);
+	} else {
+		stack_push(stack, 0, NULL, SOURCE_SKEW);
+		unskew_stack_append(stack, pmi, 0);
+	}
+}

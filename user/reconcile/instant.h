@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The whole stack at one of a sample's instants: kernel frames, if any, and then user frames. */
+#ifndef UNSKEW_RECONCILE_INSTANT_H
+#define UNSKEW_RECONCILE_INSTANT_H
+
+#include "reconcile/walk.h"
+
+/* Each resets @stack. @flags are enum walk_flag. */
+void unskew_stack_at_pmi(struct evidence *evidence, u32 flags, struct stack *stack);
+/* At the sample's own IP, from the PEBS registers; where it has none, from those it has. */
+void unskew_stack_at_event(struct evidence *evidence, u32 flags, const struct stack *guide,
+			   struct stack *stack);
+/* The sample's IP alone. */
+void unskew_stack_leaf(struct evidence *evidence, enum stack_end end, struct stack *stack);
+/* The sample's IP over the PMI's callers. */
+void unskew_stack_splice(struct evidence *evidence, struct stack *stack);
+
+/* Both replace @stack, the walk from the PEBS registers, if the LBR knows better. */
+bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack);
+bool unskew_window_by_calls(struct evidence *evidence, struct stack *stack);
+/* The LBR's own view. */
+void unskew_stack_by_lbr(struct evidence *evidence, struct stack *stack);
+
+#endif

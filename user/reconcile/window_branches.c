@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Crosses a window by the LBR of the PMI: undoes its calls and returns on the PMI's stack, and
+ * takes the stack at each place where the event can have happened.
+ */
+#include <stdlib.h>
+
+#include "reconcile/instant.h"
+#include "witness/lbr.h"
+
+struct rewind {
+	struct evidence *evidence;
+	const struct stack *by_pebs;
+	struct stack *stack; /* at the place reached; the leaf's IP means nothing */
+	u64 end; /* that place */
+	u64 instructions; /* from there to the PMI */
+	u64 cycles;
+	struct stack *best;
+	u64 best_error;
+	u32 nr_places;
+	bool disagree;
+};
+
+/* The PEBS registers give the leaf's CFA without any memory. A place with another is not it. */
+static bool depth_fits(const struct rewind *rewind)
+{
+	const struct sample *sample = rewind->evidence->sample;
+	const struct stack *stack = rewind->stack, *by_pebs = rewind->by_pebs;
+	u64 cfa = by_pebs->frames[0].cfa;
+
+	if (cfa && stack->frames[0].cfa)
+		return cfa == stack->frames[0].cfa;
+	for (u32 i = 0; i < stack->nr; i++)
+		if (stack->frames[i].cfa)
+			return stack->frames[i].cfa > (cfa ?: sample->pebs.value[REG_SP] - 1);
+	return true;
+}
+
+static u64 run_on_error(const struct rewind *rewind, u64 instructions)
+{
+	const struct evidence *evidence = rewind->evidence;
+	bool counts_cycles = strstr(evidence->event->name, "cycles");
+	u64 distance = instructions;
+
+	if (counts_cycles && rewind->cycles)
+		distance += rewind->cycles - MIN(rewind->cycles, rewind->instructions);
+	return llabs((s64)(distance - evidence->sample->run_on));
+}
+
+/* Whether a walk from the PEBS registers, given these return addresses, meets the PMI's frames. */
+static bool walk_joins(struct rewind *rewind)
+{
+	struct stack *trial = &rewind->evidence->trial;
+	const struct stack *stack = rewind->stack;
+
+	unskew_stack_at_event(rewind->evidence, WALK_STALE, stack, trial);
+	for (u32 i = 0; i < stack->nr && i < trial->nr; i++)
+		if (stack->frames[i].cfa)
+			return stack->frames[i].cfa == trial->frames[i].cfa;
+	return trial->nr == stack->nr;
+}
+
+static void offer_place(struct rewind *rewind, u64 instructions)
+{
+	struct evidence *evidence = rewind->evidence;
+	struct stack *stack = rewind->stack;
+	u64 error;
+
+	if (!depth_fits(rewind))
+		return;
+	stack->frames[0] = (struct frame){ evidence->sample->ip, stack->frames[0].cfa,
+					   rewind->by_pebs->frames[0].site, SOURCE_SAMPLE, false };
+	error = run_on_error(rewind, instructions) + (walk_joins(rewind) ? 0 : BIT(32));
+	rewind->disagree |= rewind->nr_places && !stack_equal(stack, rewind->best);
+	if (!rewind->nr_places++ || error < rewind->best_error) {
+		unskew_stack_copy(rewind->best, stack);
+		rewind->best_error = error;
+		evidence->window = (int)instructions;
+	}
+}
+
+/* Offers the place, if there is one, in the straight run from @start (0 if unknown) to the end. */
+static void search_run(struct rewind *rewind, u64 start)
+{
+	const struct sample *sample = rewind->evidence->sample;
+	const struct space *space = rewind->evidence->space;
+	int rest = sample->ip >= start ? unskew_lbr_run_length(space, sample->ip, rewind->end) : -1;
+	u64 next = sample->pebs.value[REG_IP];
+
+	if (rest < 0)
+		return;
+	if ((sample->flags & SAMPLE_EVENTING_IP) && regs_has(&sample->pebs, REG_IP))
+		rest = next >= sample->ip ? unskew_lbr_run_length(space, next, rewind->end) : -1;
+	else if (sample->flags & SAMPLE_EVENTING_IP)
+		rest--;
+	if (rest >= 0)
+		offer_place(rewind, rewind->instructions + rest);
+}
+
+static bool is_sampled_branch(const struct evidence *evidence, const struct branch *branch)
+{
+	const struct sample *sample = evidence->sample;
+	const struct site *site = space_site(evidence->space, sample->ip, false);
+
+	if (!(sample->flags & SAMPLE_EVENTING_IP) ||
+	    (regs_has(&sample->pebs, REG_IP) && sample->pebs.value[REG_IP] != branch->to))
+		return false;
+	return branch->from == sample->ip ||
+	       (site && site->insn.fusible && branch->from == sample->ip + site->insn.length);
+}
+
+static bool undo_return(struct rewind *rewind, u64 target)
+{
+	struct site *site = space_site(rewind->evidence->space, target, true);
+	struct frame *leaf = &rewind->stack->frames[0], callee = { 0 };
+	const struct rule *rule;
+
+	if (!site || !insn_is_call(&site->insn))
+		return false;
+	rule = site_rule(site);
+	if (rule && leaf->cfa && rule->cfa.base == REG_SP)
+		callee.cfa = leaf->cfa - rule->cfa.offset;
+	*leaf = (struct frame){ target, leaf->cfa, site, SOURCE_LBR, false };
+	unskew_stack_insert(rewind->stack, 0, callee);
+	return true;
+}
+
+static bool undo_branch(struct rewind *rewind, const struct branch *branch)
+{
+	const struct site *site = space_site(rewind->evidence->space, branch->from, false);
+	struct stack *stack = rewind->stack;
+
+	if (!site || site->insn.kind == INSN_UNKNOWN)
+		return false;
+	if (site->insn.kind == INSN_RETURN)
+		return undo_return(rewind, branch->to);
+	if (!insn_is_call(&site->insn))
+		return true;
+	if (stack->nr < 2 || stack->frames[1].ip != branch->from + site->insn.length)
+		return false;
+	unskew_stack_remove(stack, 0);
+	return true;
+}
+
+/* Returns whether all of the LBR made sense. A signal, for one, breaks its thread. */
+static bool rewind_all(struct rewind *rewind)
+{
+	const struct lbr *lbr = &rewind->evidence->sample->lbr;
+
+	for (const struct branch *branch = lbr->branches; branch < lbr->branches + lbr->nr;
+	     branch++) {
+		int length;
+
+		/* A stay in the kernel ends where it began, and leaves the user stack alone. */
+		if (!is_user_address(branch->from) || !is_user_address(branch->to))
+			continue;
+		length = unskew_lbr_run_length(rewind->evidence->space, branch->to, rewind->end);
+		if (length < 0)
+			return false;
+		search_run(rewind, branch->to);
+		rewind->instructions += length;
+		if (branch == lbr->branches)
+			rewind->cycles = length;
+		if (!undo_branch(rewind, branch))
+			return false;
+		if (is_sampled_branch(rewind->evidence, branch))
+			offer_place(rewind, rewind->instructions);
+		rewind->instructions++;
+		rewind->cycles += branch_cycles(branch);
+		rewind->end = branch->from;
+	}
+	search_run(rewind, 0);
+	return true;
+}
+
+bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack)
+{
+	struct rewind rewind = {
+		.evidence = evidence,
+		.by_pebs = stack,
+		.stack = &evidence->pmi,
+		.best = &evidence->rival,
+	};
+	bool whole, reaches;
+
+	unskew_stack_at_pmi(evidence, 0, rewind.stack);
+	while (rewind.stack->nr && is_kernel_address(rewind.stack->frames[0].ip))
+		unskew_stack_remove(rewind.stack, 0);
+	if (!rewind.stack->nr)
+		return false;
+	rewind.end = rewind.stack->frames[0].ip;
+	whole = rewind_all(&rewind);
+	evidence_note(evidence, "the LBR allows the event at %u places, whose stacks %s",
+		      rewind.nr_places, rewind.disagree ? "differ" : "agree");
+	if (!rewind.nr_places)
+		return false;
+	/* The counter ran on for longer than the LBR goes back: the event may lie beyond it. */
+	reaches = evidence->sample->run_on <= MAX(rewind.instructions, rewind.cycles);
+	unskew_stack_copy(stack, rewind.best);
+	if (rewind.disagree || !whole || !reaches || rewind.best_error >= BIT(32))
+		stack_lower_verdict(stack, VERDICT_CHECKED);
+	if (rewind.nr_places > 1)
+		evidence->window = -1;
+	return true;
+}
