@@ -160,10 +160,15 @@ void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel)
 			counters->value[i] = MIN(counters->value[i] + cycles, COUNTER_WRAP - 1);
 }
 
-/* Takes back an overflow, so that it comes again with the next event. */
+/* Takes back an overflow that an interrupt has overtaken, so that it soon comes again. */
 void counters_postpone(struct cpu *cpu, u32 counters)
 {
-	for (int i = 0; i < NR_COUNTERS; i++)
-		if (counters & BIT(i))
-			cpu->counters.value[i] = COUNTER_WRAP - 1;
+	for (int i = 0; i < NR_COUNTERS; i++) {
+		if (!(counters & BIT(i)))
+			continue;
+		cpu->counters.value[i] = COUNTER_WRAP - 1;
+		/* Or all such samples would pile up on the handler's first instructions. */
+		if (uses_pebs(&cpu->counters, i) && (cpu->counters.running[1] & BIT(i)))
+			cpu->counters.trigger[i] += random_between(cpu, 0, HANDLER_SPREAD);
+	}
 }

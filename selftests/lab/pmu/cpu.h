@@ -27,6 +27,9 @@ typedef uint8_t u8;
 #define NR_LBR 32
 #define COUNTER_WRAP BIT(48)
 
+/* How far into an interrupt's handler an overflow or a PMI that it overtook may move. */
+#define HANDLER_SPREAD 1000
+
 #define STATUS_TOPA BIT(55)
 #define STATUS_LBR_FROZEN BIT(58)
 #define STATUS_COUNTERS_FROZEN BIT(59)

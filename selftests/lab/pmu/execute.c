@@ -198,8 +198,7 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 	if (rdpmc)
 		return;
 
-	if (!is_kernel(from))
-		pmi_overtaken(cpu);
+	pmi_overtaken(cpu, is_kernel(from));
 	if (settings.following) {
 		truth_interrupt(cpu, &at, to);
 		task_interrupt(cpu, &at, pushed.ip);

@@ -13,7 +13,6 @@
 #define MAX_SKID 12
 #define MIN_LATENCY_CYCLES 10
 #define MAX_LATENCY_CYCLES 200
-#define MAX_RACE_DEPTH 400 /* instructions into the interrupt that won */
 
 /* As measured on hardware. */
 #define RACES_PER_THOUSAND 3
@@ -43,28 +42,34 @@ bool pmi_may_race(struct cpu *cpu)
 	return cpu->pmi.raced * 1000 < cpu->pmi.raised * RACES_PER_THOUSAND;
 }
 
-/* An interrupt or a fault has just taken the CPU out of user mode. */
-void pmi_overtaken(struct cpu *cpu)
+static void take_back(struct cpu *cpu)
 {
-	u64 pending = cpu->status & ~STATUS_FROZEN;
 	u32 overflowed = 0;
 
-	if (cpu->pmi.countdown == NEVER || cpu->pmi.masked)
-		return;
-	if (pmi_may_race(cpu) || (pending & (STATUS_PEBS | STATUS_TOPA))) {
-		/* A long window's races would use up the ration of every later, empty one. */
-		cpu->pmi.raced += pmi_may_race(cpu);
-		if (!cpu->pmi.countdown)
-			cpu->pmi.countdown = random_between(cpu, 0, MAX_RACE_DEPTH);
-		return;
-	}
-
 	for (int i = 0; i < NR_COUNTERS; i++)
-		if (pending & counter_status_bit(i))
+		if (cpu->status & counter_status_bit(i))
 			overflowed |= BIT(i);
 	counters_postpone(cpu, overflowed);
 	cpu->status &= STATUS_FROZEN;
 	cpu->pmi.countdown = NEVER;
+}
+
+/* An interrupt or a fault has just been taken, in the kernel or out of user mode. */
+void pmi_overtaken(struct cpu *cpu, bool kernel)
+{
+	bool may_race = pmi_may_race(cpu);
+	bool plain = !(cpu->status & (STATUS_PEBS | STATUS_TOPA));
+
+	if (cpu->pmi.countdown == NEVER || cpu->pmi.masked)
+		return;
+	if (plain && !kernel && !may_race) {
+		take_back(cpu);
+		return;
+	}
+	/* Races beyond the ration, as in a long window, are not held against later ones. */
+	cpu->pmi.raced += may_race;
+	if (plain || !cpu->pmi.countdown)
+		cpu->pmi.countdown = random_between(cpu, 0, HANDLER_SPREAD);
 }
 
 void pmi_raise(struct cpu *cpu, u64 ip)

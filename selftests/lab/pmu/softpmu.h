@@ -102,7 +102,7 @@ void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct bounda
 /* pmi.c. pmi_raise() does not return if it raises the interrupt. */
 void pmi_arm(struct cpu *cpu, u64 status);
 bool pmi_may_race(struct cpu *cpu);
-void pmi_overtaken(struct cpu *cpu);
+void pmi_overtaken(struct cpu *cpu, bool kernel);
 void pmi_raise(struct cpu *cpu, u64 ip);
 
 /* lbr.c */
