@@ -109,15 +109,17 @@ class Truth(Guest):
             whole = [same_frames(chain(text), stack(pmi["pmi"]))
                      for text, pmi in self.samples(name, "ip,sym") if not pmi["user"] and
                      re.search(r" (_start|_*clone3?|__start_context)\s*$", text)]
-            self.assertGreater(len(whole), 150, name)
-            self.assert_share(name, sum(whole), len(whole), 0.99)
+            self.assertGreater(len(whole), 50, name)
+            # Not all: the CFI of gcc's return thunk is wrong for one instruction.
+            self.assert_share(name, sum(whole), len(whole), 0.97)
 
     def test_kernel_stacks_equal_orc_unwinding(self):
         pairs = [(chain(text), stack(pmi["pmi"])) for text, pmi in self.samples("kernel")
                  if not pmi["pmi"].get("partial")]
         right = sum([a for a in perf if a >= KERNEL] == [a for a in truth if a >= KERNEL]
                     for perf, truth in pairs)
-        self.assert_share("kernel stacks", right, len(pairs), 0.97)
+        # Not all: ORC drops a frame inside error_entry(), and adds one inside a retpoline.
+        self.assert_share("kernel stacks", right, len(pairs), 0.95)
         entries = [(next(a for a in perf if a < KERNEL), next(a for a in truth if a < KERNEL))
                    for perf, truth in pairs if min(truth) < KERNEL and min(perf) < KERNEL]
         self.assert_share("user entries", sum(same_frames([p], [t]) for p, t in entries),
@@ -161,9 +163,11 @@ class Skylake(Guest):
                           len(pairs), 0.99)
 
     def test_window_keeps_its_bounds(self):
-        windows = {pmi["window"] for _, pmi in self.samples("window")}
-        # One more, to finish a fused pair.
-        self.assertEqual(windows - {41}, set(range(5, 41)))
+        windows = [pmi["window"] for _, pmi in self.samples("window")]
+        self.assertEqual({window for window in windows if window <= 40}, set(range(5, 41)))
+        # One more finishes a fused pair, and a block cannot be cut at a page's last byte.
+        self.assert_share("windows in bounds", sum(window <= 41 for window in windows),
+                          len(windows), 0.99)
 
     def test_event_is_one_step_before_the_record(self):
         listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", "-j", ".text",

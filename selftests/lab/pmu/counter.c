@@ -21,6 +21,8 @@
 /* Events between an overflow and its PEBS record: an assumption, not a measurement. */
 #define MAX_ARMING_DELAY 6
 
+#define IMMINENT_EVENTS 64
+
 u64 counter_status_bit(int counter)
 {
 	return BIT(counter < NR_GENERAL ? counter : 32 + counter - NR_GENERAL);
@@ -163,12 +165,21 @@ void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel)
 /* Takes back an overflow that an interrupt has overtaken, so that it soon comes again. */
 void counters_postpone(struct cpu *cpu, u32 counters)
 {
-	for (int i = 0; i < NR_COUNTERS; i++) {
-		if (!(counters & BIT(i)))
-			continue;
-		cpu->counters.value[i] = COUNTER_WRAP - 1;
-		/* Or all such samples would pile up on the handler's first instructions. */
-		if (uses_pebs(&cpu->counters, i) && (cpu->counters.running[1] & BIT(i)))
-			cpu->counters.trigger[i] += random_between(cpu, 0, HANDLER_SPREAD);
-	}
+	for (int i = 0; i < NR_COUNTERS; i++)
+		if (counters & BIT(i))
+			cpu->counters.value[i] = COUNTER_WRAP - 1;
+}
+
+/*
+ * A cut takes long enough to attract timer interrupts. The overflow that it was for would then
+ * pile up, with all its like, on the first instructions of the handler.
+ */
+void counters_spread(struct cpu *cpu)
+{
+	struct counters *counters = &cpu->counters;
+
+	for (int i = 0; i < NR_COUNTERS; i++)
+		if ((counters->running[1] & BIT(i)) &&
+		    counters->value[i] + IMMINENT_EVENTS >= counters->trigger[i])
+			counters->trigger[i] += random_between(cpu, 0, HANDLER_SPREAD);
 }

@@ -160,6 +160,7 @@ struct counters {
 struct pmi {
 	u64 countdown; /* instructions to go, or NEVER */
 	bool masked; /* the countdown is only the time to the next try */
+	bool before_user; /* due by the return to user mode at the latest */
 	u64 raised, raced;
 };
 

@@ -144,7 +144,7 @@ void execute_block(unsigned int index, void *data)
 		hook_finish_wrmsr(cpu, at.ip);
 	if (at.ip == cpu->invalid_opcode_entry)
 		hook_undo_rdpmc_fault(cpu);
-	if (!cpu->pmi.countdown)
+	if (!cpu->pmi.countdown || (cpu->pmi.before_user && !is_kernel(at.ip)))
 		pmi_raise(cpu, at.ip);
 	/* After the PMI, because waiting lets other interrupts in. */
 	if (!just_cut)
@@ -199,6 +199,7 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 		return;
 
 	pmi_overtaken(cpu, is_kernel(from));
+	counters_spread(cpu);
 	if (settings.following) {
 		truth_interrupt(cpu, &at, to);
 		task_interrupt(cpu, &at, pushed.ip);

@@ -52,6 +52,7 @@ static void take_back(struct cpu *cpu)
 	counters_postpone(cpu, overflowed);
 	cpu->status &= STATUS_FROZEN;
 	cpu->pmi.countdown = NEVER;
+	cpu->pmi.before_user = false;
 }
 
 /* An interrupt or a fault has just been taken, in the kernel or out of user mode. */
@@ -68,8 +69,10 @@ void pmi_overtaken(struct cpu *cpu, bool kernel)
 	}
 	/* Races beyond the ration, as in a long window, are not held against later ones. */
 	cpu->pmi.raced += may_race;
-	if (plain || !cpu->pmi.countdown)
+	if (plain || !cpu->pmi.countdown) {
 		cpu->pmi.countdown = random_between(cpu, 0, HANDLER_SPREAD);
+		cpu->pmi.before_user = true;
+	}
 }
 
 void pmi_raise(struct cpu *cpu, u64 ip)
@@ -79,6 +82,7 @@ void pmi_raise(struct cpu *cpu, u64 ip)
 	bool pending = cpu->status & ~STATUS_FROZEN;
 	u64 apic_id;
 
+	cpu->pmi.before_user = false;
 	cpu->pmi.masked = pending && (lvt & LVT_MASKED);
 	cpu->pmi.countdown = cpu->pmi.masked ? RETRY_INSTRUCTIONS : NEVER;
 	if (!pending || cpu->pmi.masked)

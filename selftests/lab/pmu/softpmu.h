@@ -95,6 +95,7 @@ u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel);
 u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel);
 void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel);
 void counters_postpone(struct cpu *cpu, u32 counters);
+void counters_spread(struct cpu *cpu);
 
 /* pebs.c */
 void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct boundary *at);
