@@ -14,6 +14,7 @@ static const struct command {
 	{ "report", unskew_cmd_report, "sum the samples by function" },
 	{ "export", unskew_cmd_export, "write the stacks for other tools" },
 	{ "check", unskew_cmd_check, "hold the stacks against each other, or against the truth" },
+	{ "doctor", unskew_cmd_doctor, "check what this machine can record" },
 	{ NULL, NULL, NULL },
 };
 

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Tells what this machine can record, by trying it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "record/attach.h"
+#include "record/device.h"
+#include "record/kcore.h"
+#include "record/machine.h"
+
+#define LABEL_WIDTH 14
+
+static const char help[] =
+	"usage: unskew doctor\n"
+	"\n"
+	"Checks the module, permissions, lockdown, precise levels, PEBS, LBR and Intel PT, and\n"
+	"names the cure for what is missing. The exit status is 1 if nothing can be recorded.\n"
+	"\n"
+	"Example:\n"
+	"  sudo unskew doctor\n";
+
+static __printf(2, 3) void report(const char *subject, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	text = g_strdup_vprintf(format, args);
+	va_end(args);
+	printf("%-*s %s\n", LABEL_WIDTH, subject, text);
+}
+
+/* Sets up a recording of this process's next exec, which never comes. */
+static bool report_trial(const char *subject, const char *name, enum lbr_mode lbr, enum pt_mode pt)
+{
+	const struct record_options options = {
+		.lbr = lbr,
+		.pt = pt,
+		.pt_timing = PT_TIMING_DEFAULT,
+		.ring_size = CAPTURE_PAGE_SIZE,
+		.trace_size = 16 * CAPTURE_PAGE_SIZE,
+	};
+	struct session session = { .fd = -1 };
+	g_autoptr(GError) error = NULL;
+	struct event event;
+
+	if (unskew_event_parse(&event, PMU_DIRECTORY, name, &error) &&
+	    unskew_session_open(&session, &options, &event, &error) &&
+	    unskew_attach_targets(&session, getpid(), &error))
+		report(subject, "yes (%s)", event.name);
+	else
+		report(subject, "no: %s", error->message);
+	unskew_session_close(&session);
+	unskew_event_clear(&event);
+	return !error;
+}
+
+static void report_machine(const struct unskew_info *module)
+{
+	g_auto(GStrv) cores = unskew_pmu_list_cores(PMU_DIRECTORY);
+	g_autofree char *pmus = g_strjoinv(", ", cores);
+	const char *label = g_getenv("UNSKEW_LABEL");
+	int max_precise = unskew_machine_max_precise();
+	struct capture_info info;
+
+	unskew_info_init(&info);
+	unskew_machine_describe(&info, module);
+	if (label)
+		report("label", "%s", label);
+	report("CPU", "%s (%s)", info.cpu_name ?: "unknown", info.cpu_id ?: "unknown");
+	report("kernel", "%s", info.kernel_release);
+	if (max_precise < 0)
+		report("PMU",
+		       "none, so only cpu-clock samples; in a virtual machine, pass the PMU through");
+	else
+		report("PMU", "%s, with precise levels 0 to %d", pmus, max_precise);
+
+	if (unskew_pmu_has_ibs(PMU_DIRECTORY))
+		report("PEBS",
+		       "none; precise events use IBS, which gives an IP and no second register set");
+	else if (max_precise <= 0)
+		report("PEBS", "none; precise samples need an Intel CPU, and mostly bare metal");
+	else if (!module)
+		report("PEBS", "yes; the module tells the format");
+	else if (module->flags & UNSKEW_INFO_PEBS_REGS)
+		report("PEBS", "format %s; the LBR describes the %s", info.pebs_format,
+		       module->flags & UNSKEW_INFO_LBR_AT_PEBS ? "PEBS record" : "PMI");
+	else
+		report("PEBS",
+		       "yes, but the module cannot read its records; for exact stacks, drop the p");
+	unskew_info_clear(&info);
+}
+
+static void report_policy(void)
+{
+	g_autofree char *lockdown = unskew_device_lockdown();
+	s64 paranoid = unskew_sysfs_number(0, "/proc/sys/kernel/perf_event_paranoid");
+	int kcore = open(KCORE_PATH, O_RDONLY | O_CLOEXEC);
+
+	if (kcore < 0)
+		report("kernel code",
+		       "no: " KCORE_PATH ": %s; kernel stacks need root and CONFIG_PROC_KCORE",
+		       g_strerror(errno));
+	else
+		report("kernel code", "readable");
+	if (kcore >= 0)
+		close(kcore);
+
+	if (!g_strcmp0(lockdown, "confidentiality"))
+		report("lockdown",
+		       "confidentiality, which forbids sampling; boot with lockdown=integrity");
+	else if (!g_strcmp0(lockdown, "integrity"))
+		report("lockdown", "integrity, so the module must be signed");
+	else
+		report("lockdown", "%s",
+		       lockdown ?: "not shown; mount securityfs on /sys/kernel/security");
+
+	report("permissions", "%s, perf_event_paranoid is %" PRId64 "%s",
+	       geteuid() ? "not root" : "root", paranoid,
+	       geteuid() && paranoid > 2 ? "; run as root, or set it to 2" : "");
+	report("sample rate", "up to %" PRId64 " a second (kernel.perf_event_max_sample_rate)",
+	       unskew_sysfs_number(0, "/proc/sys/kernel/perf_event_max_sample_rate"));
+}
+
+static bool report_trials(void)
+{
+	const char *event = unskew_event_default(PMU_DIRECTORY);
+	bool lbr, pt;
+
+	if (!report_trial("recording", event, LBR_OFF, PT_OFF))
+		return false;
+	lbr = report_trial("LBR", event, LBR_ANY, PT_OFF);
+	report_trial("LBR call stack", event, LBR_CALL_STACK, PT_OFF);
+	pt = report_trial("PT", event, LBR_OFF, PT_FULL);
+	if (lbr && pt)
+		report_trial("LBR with PT", event, LBR_ANY, PT_FULL);
+	return true;
+}
+
+static void report_untried(void)
+{
+	s64 depth = MAX(unskew_sysfs_number(0, PMU_DIRECTORY "/cpu/caps/branches"),
+			unskew_sysfs_number(0, PMU_DIRECTORY "/cpu_core/caps/branches"));
+	bool pt = g_file_test(PMU_DIRECTORY "/intel_pt", G_FILE_TEST_EXISTS);
+
+	report("LBR", "%s", depth ? "present, but untried without the module" : "none");
+	report("PT", "%s", pt ? "present, but untried without the module" : "none");
+}
+
+int unskew_cmd_doctor(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	struct unskew_info module;
+	int fd;
+
+	if (argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
+		fputs(help, stdout);
+		return EXIT_DONE;
+	}
+	if (argc > 1) {
+		unskew_say("doctor takes no arguments; run it without '%s'", argv[1]);
+		return EXIT_USAGE;
+	}
+
+	fd = unskew_device_open(&module, &error);
+	report_machine(fd < 0 ? NULL : &module);
+	report_policy();
+	if (fd < 0) {
+		report("module", "no: %s", error->message);
+		report_untried();
+		return EXIT_FAILED;
+	}
+	close(fd);
+	report("module", "loaded, ABI %u; the kernel unwinds by %s", module.abi_version,
+	       module.flags & UNSKEW_INFO_ORC ? "ORC" : "frame pointers");
+	return report_trials() ? EXIT_DONE : EXIT_FAILED;
+}
