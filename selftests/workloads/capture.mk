@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Programs for the tests of the module and the recorder.
+
+WORKLOADS += $(W)/spin32 $(W)/ring-reader
+
+$(W)/spin32: workloads/spin32.S | $(W)
+	@$(CC) -m32 -nostdlib -static -o $@ $<
+
+$(W)/ring-reader: $(TOP)/Documentation/examples/ring-reader.c $(TOP)/include/uapi/unskew.h | $(W)
+	@$(CC) $(WORKLOAD_FLAGS) -I$(TOP)/include/uapi -o $@ $<

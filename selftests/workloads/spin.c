@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A target for the recorder. usage: spin MILLISECONDS [family | syscalls]
+ * It uses that much CPU time; with "family", so do a thread and a child.
+ */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static long milliseconds;
+static int rounds = 100000;
+
+static void *spin(void *unused)
+{
+	struct timespec used;
+
+	do {
+		for (volatile int i = 0; i < rounds; i++)
+			continue;
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	} while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < milliseconds);
+	return unused;
+}
+
+static int spin_as_family(void)
+{
+	pid_t child = fork();
+	pthread_t thread;
+
+	if (!child)
+		return !!spin(NULL);
+	if (child < 0 || pthread_create(&thread, NULL, spin, NULL))
+		return 1;
+	spin(NULL);
+	return pthread_join(thread, NULL) || wait(NULL) != child;
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 2 ? argv[2] : "";
+	struct timespec used;
+
+	if (argc < 2)
+		return 2;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	milliseconds = used.tv_sec * 1000 + used.tv_nsec / 1000000 + strtol(argv[1], NULL, 10);
+	if (!strcmp(mode, "family"))
+		return spin_as_family();
+	if (!strcmp(mode, "syscalls"))
+		rounds = 1;
+	return !!spin(NULL);
+}
