@@ -1,4 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "record/parse.h"
 #include "record/pmu.h"
 
@@ -28,6 +32,21 @@ bool unskew_pmu_has_ibs(const char *root)
 	return has_pmu(root, "ibs_op");
 }
 
+/* The driver shows no precise level until it has set up PEBS, for the first event since boot. */
+static s64 read_max_precise(const char *root, const char *pmu)
+{
+	struct perf_event_attr cycles = { .size = sizeof(cycles),
+					  .disabled = 1,
+					  .exclude_kernel = 1 };
+	s64 level = unskew_sysfs_number(0, "%s/%s/caps/max_precise", root, pmu);
+	int fd = level ? -1 : (int)syscall(SYS_perf_event_open, &cycles, 0, -1, -1, 0);
+
+	if (fd < 0)
+		return level;
+	close(fd);
+	return unskew_sysfs_number(0, "%s/%s/caps/max_precise", root, pmu);
+}
+
 int unskew_pmu_max_precise(const char *root)
 {
 	g_auto(GStrv) cores = unskew_pmu_list_cores(root);
@@ -36,7 +55,7 @@ int unskew_pmu_max_precise(const char *root)
 	if (*cores && unskew_pmu_has_ibs(root))
 		return IBS_MAX_PRECISE;
 	for (char **pmu = cores; *pmu; pmu++) {
-		s64 level = unskew_sysfs_number(0, "%s/%s/caps/max_precise", root, *pmu);
+		s64 level = read_max_precise(root, *pmu);
 
 		lowest = MIN(lowest, level);
 	}
