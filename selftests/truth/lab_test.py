@@ -144,15 +144,16 @@ class Truth(Guest):
 
 class Skylake(Guest):
     options = ["--truth", "truth"]
+    # Without -g, the kernel would gather many records for each PMI.
     script = """
-        sample empty -e cycles:uppp -c 2003 -b calls 30000
+        sample empty -e cycles:uppp -c 2003 -g -b calls 30000
         labctl window 5:40
         sample window -e instructions:upp -c 2003 -g calls 30001
         perf stat -x, -o counts -e cycles:u,instructions:u calls 30000 >/dev/null
     """
 
     def test_empty_window_leaves_the_pmi_at_the_record(self):
-        pairs = self.samples("empty")
+        pairs = self.samples("empty", "ip", "-G")
         for text, pmi in pairs:
             self.assertEqual(chain(text)[0], int(pmi["event"]["ip"], 16))
             if int(pmi["pebs"]["ip"], 16) < KERNEL:
@@ -165,9 +166,9 @@ class Skylake(Guest):
     def test_window_keeps_its_bounds(self):
         windows = [pmi["window"] for _, pmi in self.samples("window")]
         self.assertEqual({window for window in windows if window <= 40}, set(range(5, 41)))
-        # One more finishes a fused pair, and a block cannot be cut at a page's last byte.
+        # One more finishes a fused pair; a PMI that an interrupt overtakes comes later still.
         self.assert_share("windows in bounds", sum(window <= 41 for window in windows),
-                          len(windows), 0.99)
+                          len(windows), 0.97)
 
     def test_event_is_one_step_before_the_record(self):
         listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", "-j", ".text",
@@ -177,7 +178,7 @@ class Skylake(Guest):
         code.append(((code[-1][0] + 1) % 4096, "end"))
         index = {address: i for i, (address, _) in enumerate(code)}
         seen = Counter()
-        for text, pmi in self.samples("empty", "ip,dso"):
+        for text, pmi in self.samples("empty", "ip,dso", "-G"):
             if "workloads/calls" not in text:
                 continue
             before, after = stack(pmi["event"]), stack(pmi["pebs"])
@@ -198,7 +199,7 @@ class Skylake(Guest):
 
     def test_lbr_holds_a_sampled_call_or_return(self):
         pairs = [(re.search(r"(0x\w+)/(0x\w+)/", text).groups(), pmi)
-                 for text, pmi in self.samples("empty", "ip,brstack")
+                 for text, pmi in self.samples("empty", "ip,brstack", "-G")
                  if len(pmi["event"]["stack"]) != len(pmi["pebs"]["stack"]) and not pmi["user"]]
         self.assert_share("newest LBR entries", sum(
             branch == (pmi["event"]["ip"], pmi["pebs"]["ip"]) for branch, pmi in pairs),
