@@ -23,10 +23,10 @@
 /* A task has one perf context since 6.2, and had one for hardware and one for software events. */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 2, 0)
 #define UNSKEW_NR_TASK_CONTEXTS perf_nr_task_contexts
-#define unskew_task_context(task, n) READ_ONCE((task)->perf_event_ctxp[n])
+#define unskew_task_contexts(task) ((task)->perf_event_ctxp)
 #else
 #define UNSKEW_NR_TASK_CONTEXTS 1
-#define unskew_task_context(task, n) READ_ONCE((task)->perf_event_ctxp)
+#define unskew_task_contexts(task) (&(task)->perf_event_ctxp)
 #endif
 
 static inline void unskew_vma_change_flags(struct vm_area_struct *vma, vm_flags_t set,

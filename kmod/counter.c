@@ -136,7 +136,7 @@ static bool task_has_counter(struct task_struct *task, const struct unskew_count
 
 	rcu_read_lock();
 	for (int i = 0; i < UNSKEW_NR_TASK_CONTEXTS; i++) {
-		context = unskew_task_context(task, i);
+		context = READ_ONCE(unskew_task_contexts(task)[i]);
 		if (!context)
 			continue;
 		list_for_each_entry_rcu(event, &context->event_list, event_entry) {
@@ -183,6 +183,8 @@ static int attach(struct unskew_counter *counter)
 		return -EOPNOTSUPP;
 	if (session->nr_counters == UNSKEW_MAX_COUNTERS)
 		return -ENOSPC;
+	if (session->config.precise && !session->nr_counters)
+		unskew_pebs_forget_layout(cpu_online_mask);
 	err = counter->request.cpu == -1 ? attach_to_task(counter) : attach_to_cpu(counter);
 	if (err)
 		return err;
@@ -234,6 +236,8 @@ static void restore_counters(struct work_struct *work)
 
 		if (!atomic_xchg(&state->arrived, 0))
 			continue;
+		if (session->config.precise)
+			unskew_pebs_forget_layout(cpumask_of(cpu));
 		list_for_each_entry(counter, &session->counters, node) {
 			if (counter->request.cpu != cpu)
 				continue;

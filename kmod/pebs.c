@@ -83,6 +83,40 @@ void unskew_pebs_describe(struct unskew_info *info)
 		info->flags |= UNSKEW_INFO_LBR_AT_PEBS;
 }
 
+/*
+ * The driver writes the adaptive layout only when it differs from the last one. On 7.3 that one is
+ * gone once the CPU has been offline, and the driver then drops every record without a word. An
+ * event with the bare layout, which never fires, makes ours differ.
+ */
+void unskew_pebs_forget_layout(const struct cpumask *cpus)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_INSTRUCTIONS,
+		.sample_period = S32_MAX,
+		.precise_ip = 2,
+		.exclude_kernel = 1,
+		.wakeup_events = 1,
+	};
+	struct perf_event *event, *last = NULL;
+	int cpu;
+
+	if (!has_baseline)
+		return;
+	/* They overlap, because the driver frees all CPUs' buffers with its last event. */
+	for_each_cpu(cpu, cpus) {
+		event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
+		if (IS_ERR(event))
+			continue;
+		if (last)
+			perf_event_release_kernel(last);
+		last = event;
+	}
+	if (last)
+		perf_event_release_kernel(last);
+}
+
 /* This and read_adaptive() return the record's size, or 0 if there is no record. */
 static size_t read_fixed(struct raw_record *raw, const void *at)
 {

@@ -8,6 +8,8 @@
 void unskew_pebs_init(void);
 void unskew_pebs_describe(struct unskew_info *info);
 bool unskew_pebs_holds_lbr(void);
+/* Makes the driver program the record layout anew for the next event on @cpus. May sleep. */
+void unskew_pebs_forget_layout(const struct cpumask *cpus);
 /*
  * Fills in the PEBS registers, TSC and run-on of @sample, as far as they can be known. @regs are
  * the overflow handler's, and @pmi_regs the interrupted ones, or NULL. Context: that handler.

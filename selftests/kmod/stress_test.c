@@ -7,14 +7,11 @@
 #include "probe.h"
 #include "record/sysfs.h"
 
-#include <kselftest_harness.h>
-
-/* The harness makes a fixture's functions global. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#include "harness.h"
 
 #define SMALL_RING (64U << 10)
 #define NOBODY 65534
-#define STRESS(name) TEST_F_TIMEOUT(stress, name, 3600)
+#define STRESS(name) TEST_F_TIMEOUT(stress, name, 600)
 
 FIXTURE(stress)
 {
@@ -207,6 +204,25 @@ STRESS(a_cpu_comes_and_goes)
 	}
 	EXPECT_EQ(0, probe_stats(&probe).delivered + probe_stats(&probe).dead_counters);
 	probe_close(&probe);
+}
+
+STRESS(a_new_session_samples_a_cpu_that_has_been_offline)
+{
+	REQUIRE_TWO_CPUS();
+	struct unskew_config config = light_config();
+
+	for (int i = 0; i < 2; i++) {
+		struct probe probe;
+
+		REQUIRE(set_online(1, false), "CPU 1 cannot go offline");
+		ASSERT_TRUE(set_online(1, true));
+		probe_self(&probe, &config);
+		pin_to(1);
+		for (int round = 0; round < 1000 && probe_stats(&probe).lost < 5; round++)
+			spin_briefly();
+		EXPECT_GE(probe_stats(&probe).lost, 5);
+		probe_close(&probe);
+	}
 }
 
 STRESS(sessions_run_side_by_side)
