@@ -10,7 +10,7 @@
 #include "probe.h"
 #include "record/sysfs.h"
 
-#include <kselftest_harness.h>
+#include "harness.h"
 
 #define RESIZED(command, size) (((command) & ~IOCSIZE_MASK) | (size) << IOCSIZE_SHIFT)
 

@@ -72,7 +72,7 @@ unsigned int count_from(const char *name, unsigned int usual)
 
 bool set_window(const char *range)
 {
-	const char *argv[] = { "labctl", "window", range, NULL };
+	const char *const argv[] = { "labctl", "window", range, NULL };
 	int status;
 
 	return g_spawn_sync(NULL, (char **)argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,

@@ -14,17 +14,6 @@
 #define PROBE_PERIOD 10007
 #define PROBE_RING_SIZE (2U << 20)
 
-#define REQUIRE(condition, reason)                  \
-	do {                                        \
-		if (!(condition))                   \
-			SKIP(return, "%s", reason); \
-	} while (0)
-#define REQUIRE_MODULE() REQUIRE(!access(UNSKEW_DEVICE, R_OK), "needs root and the module")
-#define REQUIRE_PMU() REQUIRE(unskew_machine_max_precise() >= 0, "this machine has no PMU")
-#define REQUIRE_PEBS(level) \
-	REQUIRE(has_pebs() && unskew_machine_max_precise() >= (level), "needs PEBS at that level")
-#define REQUIRE_TWO_CPUS() REQUIRE(is_online(1), "needs two CPUs")
-
 /* The errno of a call that returns -1, or 0. */
 #define ERRNO_OF(call) ((long)(call) == -1 ? errno : 0)
 

@@ -6,7 +6,7 @@
 #include "record/sysfs.h"
 #include "recording.h"
 
-#include <kselftest_harness.h>
+#include "harness.h"
 
 #define REQUIRE_PT() REQUIRE(!access(PMU_DIRECTORY "/intel_pt", F_OK), "this CPU has no PT")
 #define NORETCOMP BIT(11)

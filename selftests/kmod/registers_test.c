@@ -3,7 +3,7 @@
 #include "loops.h"
 #include "probe.h"
 
-#include <kselftest_harness.h>
+#include "harness.h"
 
 #define SAMPLES 120
 #define VALUE(set, name) ((set).value[UNSKEW_REG_##name])

@@ -6,10 +6,7 @@
 #include "loops.h"
 #include "probe.h"
 
-#include <kselftest_harness.h>
-
-/* The harness makes a fixture's functions global. */
-#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+#include "harness.h"
 
 #define PAGE UNSKEW_PAGE_SIZE
 #define CODE ((uintptr_t)spin_loop)

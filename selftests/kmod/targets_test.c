@@ -6,7 +6,7 @@
 #include "probe.h"
 #include "recording.h"
 
-#include <kselftest_harness.h>
+#include "harness.h"
 
 #define NR_THREADS 12
 #define FAST "-c 100003 "

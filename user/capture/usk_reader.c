@@ -79,7 +79,7 @@ static bool take_sized(struct cursor *from, struct cursor *part)
 	u64 size = cursor_varint(from);
 
 	*part = (struct cursor){ cursor_take(from, size, 1), size, false };
-	return !from->overrun;
+	return part->at && !from->overrun;
 }
 
 /* Each chunk repeats the info, so that any one of them can be the first that is sound. */
@@ -273,6 +273,7 @@ struct reader *unskew_usk_open(int fd, GError **error)
 {
 	struct usk_reader *usk = unskew_reader_new(sizeof(*usk), fd);
 
+	usk_buffer_reserve(&usk->input, CAPTURE_PAGE_SIZE);
 	usk->reader.next = next_record;
 	usk->reader.release = release;
 	usk->decompressor = ZSTD_createDCtx();

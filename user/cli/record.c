@@ -17,7 +17,7 @@ static void print_warnings(const struct record_summary *summary)
 	if (losses[LOSS_SIDEBAND])
 		unskew_say(
 			"%" PRIu64
-			" records of mappings and tasks were lost, so some samples may lack their binary; record with less load",
+			" records of mappings and tasks were lost, to load or to a CPU coming online; some samples may lack their binary",
 			losses[LOSS_SIDEBAND]);
 	if (losses[LOSS_TRACE])
 		unskew_say("the trace buffer filled %" PRIu64 " times; enlarge it, as in -m ,64M",

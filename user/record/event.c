@@ -208,7 +208,7 @@ static void name_event(struct event *event, const struct spelling *spelling)
 bool unskew_event_parse(struct event *event, const char *root, const char *text, GError **error)
 {
 	g_autofree char *copy = g_strstrip(g_strdup(text));
-	struct spelling spelling = {};
+	struct spelling spelling = { .body = "", .modifiers = "" };
 	bool highest = false;
 	int max_precise;
 

@@ -81,9 +81,9 @@ static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
 
 		if (!take_symbol(kallsyms, line, modules_only))
 			continue;
+		line[length++] = '\n';
 		memmove(kept, line, length);
 		kept += length;
-		*kept++ = '\n';
 	}
 	g_array_sort(kallsyms->starts, compare_u64);
 	record.symbols = (struct symbols_record){ text, kept - text };

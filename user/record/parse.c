@@ -74,7 +74,7 @@ static bool add_range(const char *what, const char *text, u32 min, u32 max, GArr
 		      GError **error)
 {
 	g_auto(GStrv) ends = g_strsplit(text, "-", 2);
-	u64 first, last;
+	u64 first = 0, last = 0;
 
 	if (ends[1] && (!*ends[0] || !*ends[1]))
 		return unskew_misuse(error, "%s: the range '%s' lacks an end; write it like 0-3",
