@@ -110,8 +110,8 @@ static void code_build_id(struct usk_codec *codec, struct build_id *id)
 
 	id->size = code_bounded(codec, id->size, MAX_BUILD_ID);
 	bytes = code_bytes(codec, id->bytes, id->size);
-	if (bytes)
-		memmove(id->bytes, bytes, id->size);
+	if (!codec->writing && !codec->in.overrun)
+		memcpy(id->bytes, bytes, id->size);
 }
 
 static const void *code_blob(struct usk_codec *codec, const void *data, u64 *size)

@@ -43,12 +43,17 @@ static struct usk_thread *find_thread(struct usk_codec *codec, u32 tid)
 	return thread;
 }
 
-/* Whole values, not differences: most registers return to values that zstd has already seen. */
+/* Most registers are stored whole, so that zstd finds their values again on the stack. */
 static u64 code_reg(struct usk_codec *codec, enum reg reg, u64 value, u64 from)
 {
 	if (reg == REG_SP)
 		return code_delta(codec, value, from);
-	return code_delta(codec, value, 0);
+	if (reg >= NR_GENERAL_REGS)
+		return code_number(codec, value);
+	if (!codec->writing)
+		return cursor_u64(&codec->in);
+	code_bytes(codec, &value, sizeof(value));
+	return value;
 }
 
 /* Updates @like, which holds the values that @regs is expected to have. */
