@@ -67,7 +67,7 @@ PIN_SIZE(branch, 24);
 PIN(branch, to, 8);
 PIN(branch, info, 16);
 
-PIN_SIZE(sample, 728);
+PIN_SIZE(sample, 744);
 PIN(sample, fixed_size, 8);
 PIN(sample, flags, 12);
 PIN(sample, pid, 16);
@@ -84,4 +84,4 @@ PIN(sample, user, 376);
 PIN(sample, user_stack, 528);
 PIN(sample, kernel_stack, 592);
 PIN(sample, chains, 656);
-PIN(sample, branches, 720);
+PIN(sample, branches, 736);

@@ -14,7 +14,6 @@
 
 /* The entry and exit code borrow these, so they may hold the kernel's values. */
 #define BORROWED_REGS (BIT(UNSKEW_REG_AX) | BIT(UNSKEW_REG_SI) | BIT(UNSKEW_REG_DI))
-#define IRET_REGS (BIT(UNSKEW_REG_IP) | BIT(UNSKEW_REG_SP) | BIT(UNSKEW_REG_FLAGS))
 /* The bits of CR3 that the user and kernel page tables of a task share. */
 #define CR3_TABLE_PAIR GENMASK_ULL(51, PAGE_SHIFT + 1)
 
@@ -28,12 +27,10 @@ static void read_partial_frame(struct unskew_regs *user, const struct pt_regs *f
 			       const struct pt_regs *live, const struct unskew_regs *pebs)
 {
 	for (int reg = 0; reg < UNSKEW_NR_REGS; reg++) {
-		const unsigned long *slot = frame ? unskew_reg_slot(frame, reg) : NULL;
-		bool pushed = slot && (unsigned long)slot >= live->sp;
+		const unsigned long *slot = unskew_reg_slot(frame, reg);
+		bool pushed = (unsigned long)slot >= live->sp;
 		u64 value = pushed ? READ_ONCE_NOCHECK(*slot) : *unskew_reg_slot(live, reg);
 
-		if (BIT(reg) & IRET_REGS && !pushed)
-			continue;
 		if (BIT(reg) & BORROWED_REGS &&
 		    !(unskew_regs_have(pebs, reg) && pebs->value[reg] == value))
 			continue;
@@ -41,9 +38,11 @@ static void read_partial_frame(struct unskew_regs *user, const struct pt_regs *f
 	}
 }
 
-/* SYSCALL and SYSRET keep the IP and the flags in registers, and do not switch stacks. */
-static u32 read_syscall_gap(struct unskew_regs *user, const struct pt_regs *live,
-			    const struct unskew_regs *pebs)
+/*
+ * SYSCALL and SYSRET keep the IP and the flags in registers, and do not switch stacks. Of the
+ * other registers, the code next to them borrows only SP.
+ */
+static u32 read_syscall_gap(struct unskew_regs *user, const struct pt_regs *live)
 {
 	u64 sp = live->sp;
 
@@ -53,11 +52,11 @@ static u32 read_syscall_gap(struct unskew_regs *user, const struct pt_regs *live
 	/* The entry code has parked the user's SP, and is switching page tables or stacks. */
 	if (unskew_is_kernel_address(sp) || !((sp ^ __native_read_cr3()) & CR3_TABLE_PAIR))
 		sp = this_cpu_read(cpu_tss_rw.x86_tss.sp2);
-	read_partial_frame(user, NULL, live, pebs);
+	unskew_regs_load(user, live);
 	unskew_regs_set(user, UNSKEW_REG_IP, live->cx);
 	unskew_regs_set(user, UNSKEW_REG_FLAGS, live->r11);
 	unskew_regs_set(user, UNSKEW_REG_SP, sp);
-	return UNSKEW_SAMPLE_USER_REGS_UNSURE;
+	return 0;
 }
 
 static u32 read_frame(struct unskew_regs *user, struct pt_regs *frame, const struct pt_regs *live,
@@ -70,6 +69,9 @@ static u32 read_frame(struct unskew_regs *user, struct pt_regs *frame, const str
 		read_partial_frame(user, frame, live, pebs);
 	else
 		unskew_regs_load(user, frame);
+	/* Until a system call is dispatched, AX's slot holds a placeholder for its result. */
+	if (live->sp == (unsigned long)frame && frame->ax == -ENOSYS)
+		unskew_regs_keep(user, ~(u32)BIT(UNSKEW_REG_AX));
 	return mode_flags(frame);
 }
 
@@ -92,7 +94,7 @@ u32 unskew_entry_read_regs(struct unskew_regs *user, const struct pt_regs *pmi_r
 			flags = UNSKEW_SAMPLE_USER_REGS_UNSURE;
 	} else if (sp < PAGE_OFFSET ||
 		   (sp > (unsigned long)&frame->ip && sp <= (unsigned long)(frame + 1))) {
-		return read_syscall_gap(user, pmi_regs, pebs);
+		return read_syscall_gap(user, pmi_regs);
 	}
 
 	/* An exec replaces the memory first, and the registers last. */

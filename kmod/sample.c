@@ -115,6 +115,8 @@ static void capture_kernel(struct unskew_output *out, struct unskew_sample *samp
 	struct unskew_range stack;
 
 	stack = unskew_unwind_from_pmi(out, &chains[UNSKEW_CHAIN_KERNEL_PMI], regs);
+	unskew_unwind_resume(out, &chains[UNSKEW_CHAIN_KERNEL_RESUMED],
+			     &chains[UNSKEW_CHAIN_KERNEL_PMI], regs, stack);
 	if (unskew_is_kernel_address(sample->pebs.value[UNSKEW_REG_IP]) &&
 	    !(sample->flags & UNSKEW_SAMPLE_WINDOW_EMPTY))
 		unskew_unwind_from_pebs(out, &chains[UNSKEW_CHAIN_KERNEL_PEBS], &sample->pebs);

@@ -1,8 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/uaccess.h>
+#include <asm/text-patching.h>
+
 #include "chain.h"
 #include "compat.h"
 #include "regs.h"
 #include "unwind.h"
+
+/* A thunk calls into itself, so the word at SP may point this near, and its caller's be next. */
+#define THUNK_SIZE 32
+#define THUNK_WORDS 2
 
 static enum unskew_stop follow(struct unskew_output *out, struct unskew_chain *chain,
 			       struct unwind_state *state)
@@ -61,6 +68,58 @@ void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *cha
 		*unskew_reg_slot(&regs, reg) = pebs->value[reg];
 	unwind_start(&state, current, &regs, NULL);
 	chain->stop = follow(out, chain, &state);
+}
+
+static bool is_near(unsigned long a, unsigned long b)
+{
+	return a - b + THUNK_SIZE <= 2 * THUNK_SIZE;
+}
+
+static bool got_nowhere(const struct unskew_output *out, const struct unskew_chain *chain,
+			unsigned long ip)
+{
+	const struct unskew_link *first = (void *)out->record + chain->links.offset;
+
+	if (!chain->links.nr)
+		return chain->stop != UNSKEW_STOP_ROOT;
+	return first->flags & UNSKEW_LINK_GUESSED || is_near(first->ip, ip);
+}
+
+static bool follows_direct_call(unsigned long address)
+{
+	u8 opcode;
+
+	return unskew_unwind_is_code(address) &&
+	       !get_kernel_nofault(opcode, (u8 *)address - CALL_INSN_SIZE) &&
+	       opcode == CALL_INSN_OPCODE;
+}
+
+void unskew_unwind_resume(struct unskew_output *out, struct unskew_chain *chain,
+			  const struct unskew_chain *failed, const struct pt_regs *regs,
+			  struct unskew_range stack)
+{
+	struct unwind_state state;
+	struct pt_regs caller;
+	unsigned long word;
+
+	if (out->overflowed || !got_nowhere(out, failed, regs->ip))
+		return;
+	caller = *regs;
+	for (int i = 0; i < THUNK_WORDS; i++) {
+		if (!unskew_range_holds(stack, caller.sp, sizeof(word)) ||
+		    get_kernel_nofault(word, (unsigned long *)caller.sp))
+			return;
+		caller.sp += sizeof(word);
+		if (is_near(word, regs->ip) || !follows_direct_call(word))
+			continue;
+
+		/* Inside the call, which may be the last instruction of its function. */
+		caller.ip = word - 1;
+		unskew_chain_add(out, chain, word, caller.sp, 0);
+		unwind_start(&state, current, &caller, NULL);
+		chain->stop = follow(out, chain, &state);
+		return;
+	}
 }
 
 /* This is the only exported way to __kernel_text_address(). */

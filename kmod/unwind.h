@@ -12,6 +12,13 @@ struct unskew_range unskew_unwind_from_pmi(struct unskew_output *out, struct uns
 					   struct pt_regs *regs);
 void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *chain,
 			     const struct unskew_regs *pebs);
+/*
+ * If @failed, the walk from @regs, never left the interrupted code, as in a retpoline thunk, this
+ * walks on from what looks like that code's return address.
+ */
+void unskew_unwind_resume(struct unskew_output *out, struct unskew_chain *chain,
+			  const struct unskew_chain *failed, const struct pt_regs *regs,
+			  struct unskew_range stack);
 bool unskew_unwind_is_code(unsigned long address);
 
 #endif

@@ -204,6 +204,7 @@ enum unskew_chain_kind {
 	UNSKEW_CHAIN_KERNEL_FP,
 	UNSKEW_CHAIN_KERNEL_PMI,
 	UNSKEW_CHAIN_KERNEL_PEBS,
+	UNSKEW_CHAIN_KERNEL_RESUMED, /* from a return address near SP, which is its first link */
 	UNSKEW_NR_CHAINS,
 };
 

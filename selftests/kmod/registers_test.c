@@ -246,6 +246,8 @@ static int check_no_kernel(struct __test_metadata *_metadata, u32 precise)
 			EXPECT_FALSE(looks_like_kernel_pointer(branches[i]));
 		EXPECT_EQ(0, sample->user.valid | sample->kernel_stack.bytes.nr |
 				     sample->chains[UNSKEW_CHAIN_KERNEL_PMI].stop);
+		EXPECT_EQ(0, sample->flags & UNSKEW_SAMPLE_USER_REGS_UNSURE);
+		EXPECT_GT(sample->user_stack.bytes.nr, 0);
 		/* Wherever the entry code was, the SP is this thread's own. */
 		EXPECT_LT(AT(__builtin_frame_address(0)) - VALUE(sample->pmi, SP), 16384);
 	}
@@ -278,7 +280,9 @@ TEST(kernel_samples_have_both_sides)
 	probe_run(&probe, make_system_calls, SAMPLES);
 	probe_stop(&probe);
 	while ((sample = probe_next(&probe))) {
-		const struct unskew_chain *chain = &sample->chains[UNSKEW_CHAIN_KERNEL_PMI];
+		const struct unskew_chain *resumed = &sample->chains[UNSKEW_CHAIN_KERNEL_RESUMED];
+		const struct unskew_chain *chain =
+			resumed->stop ? resumed : &sample->chains[UNSKEW_CHAIN_KERNEL_PMI];
 		const struct unskew_link *links = span_of(sample, chain->links);
 		const struct unskew_stack *stack = &sample->kernel_stack;
 		u64 slot = chain->links.nr ? links[0].sp - 8 - stack->base : 0;

@@ -66,6 +66,7 @@ enum chain_kind {
 	CHAIN_KERNEL_FP, /* from the PMI's registers */
 	CHAIN_KERNEL_PMI, /* the kernel's unwinder, from the PMI's registers; kernel frames only */
 	CHAIN_KERNEL_PEBS, /* the same from the PEBS registers, where they differ */
+	CHAIN_KERNEL_RESUMED, /* where that of the PMI got nowhere: from a guessed first link */
 	NR_CHAINS,
 };
 
