@@ -113,7 +113,9 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 			g_string_append_printf(
 				names, "%s%s (%.1f%%%s)", i ? ", " : "", binary->path,
 				percent_of_samples(decoder, binary->samples_cut),
-				binary->replaced ? "; the file there has another build-id" : "");
+				binary->replaced ?
+					"; the file there is another build, by its build-id or layout" :
+					"");
 	}
 	if (missing->len > MAX_BINARIES_NAMED)
 		g_string_append_printf(names, " and %u more", missing->len - MAX_BINARIES_NAMED);

@@ -8,6 +8,7 @@ void unskew_score_clear(struct score *score)
 {
 	g_clear_pointer(&score->truth, unskew_truth_free);
 	g_clear_pointer(&score->perf_script, g_hash_table_unref);
+	g_free(score->wrong_register);
 	unskew_stack_clear(&score->expected);
 	unskew_stack_clear(&score->scratch);
 }
@@ -75,11 +76,13 @@ enum grade unskew_score_sample(struct score *score, struct decoder *decoder)
 
 	score->samples++;
 	score->expected.nr = 0;
+	g_clear_pointer(&score->wrong_register, g_free);
 	if (!instant || !instant->stack) {
 		score->unmatched++;
 		return GRADE_WRONG;
 	}
-	score->wrong_registers += !unskew_truth_confirms_regs(truth, evidence->sample);
+	score->wrong_register = unskew_truth_wrong_register(truth, evidence->sample);
+	score->wrong_registers += !!score->wrong_register;
 	score->partial += instant->partial;
 	expect(evidence, instant->stack, &score->expected);
 	class = unskew_insn_class(space_site(evidence->space, evidence->sample->ip, false));

@@ -40,6 +40,7 @@ struct score {
 	u64 partial;
 	struct method_score methods[NR_SCORED];
 	struct stack expected; /* of the last sample; no frames if it was unmatched */
+	char *wrong_register; /* of the last sample */
 	struct stack scratch;
 };
 

@@ -98,25 +98,33 @@ struct truth *unskew_truth_read(const char *path, GError **error)
 	return NULL;
 }
 
-static bool regs_agree(const struct regs *captured, const struct true_instant *instant)
+static const char *wrong_register(const struct regs *captured, const struct true_instant *instant)
 {
 	for (int reg = 0; reg <= REG_IP; reg++)
 		if (regs_has(captured, reg) && (!regs_has(&instant->regs, reg) ||
 						captured->value[reg] != instant->regs.value[reg]))
-			return false;
-	return true;
+			return unskew_reg_names[reg];
+	return NULL;
 }
 
-static bool pmi_agrees(const struct true_sample *truth, const struct sample *sample)
+static const char *wrong_pmi_register(const struct true_sample *truth, const struct sample *sample)
 {
-	return regs_agree(&sample->pmi, &truth->pmi) || regs_agree(&sample->pmi, &truth->user);
+	const char *name = wrong_register(&sample->pmi, &truth->pmi);
+
+	return name && truth->user.regs.valid ? wrong_register(&sample->pmi, &truth->user) : name;
 }
 
-bool unskew_truth_confirms_regs(const struct true_sample *truth, const struct sample *sample)
+char *unskew_truth_wrong_register(const struct true_sample *truth, const struct sample *sample)
 {
-	return pmi_agrees(truth, sample) && regs_agree(&sample->pebs, &truth->pebs) &&
-	       ((sample->flags & (SAMPLE_USER_REGS_UNSURE | SAMPLE_FROM_PERF)) ||
-		regs_agree(&sample->user, &truth->user));
+	const char *pmi = wrong_pmi_register(truth, sample);
+	const char *pebs = wrong_register(&sample->pebs, &truth->pebs);
+	const char *user = wrong_register(&sample->user, &truth->user);
+
+	if (pmi || pebs)
+		return g_strconcat(pmi ? "pmi." : "pebs.", pmi ?: pebs, NULL);
+	if (!user || (sample->flags & (SAMPLE_USER_REGS_UNSURE | SAMPLE_FROM_PERF)))
+		return NULL;
+	return g_strconcat("user.", user, NULL);
 }
 
 /* One set is enough to know a sample by, so that a fault in the other is seen and counted. */
@@ -129,9 +137,9 @@ static bool is_match(const struct true_sample *truth, const struct record *recor
 		return false;
 	if ((sample->flags & SAMPLE_EVENTING_IP) && truth->event.regs.value[REG_IP] != sample->ip)
 		return false;
-	if (has_pebs && regs_agree(&sample->pebs, &truth->pebs))
+	if (has_pebs && !wrong_register(&sample->pebs, &truth->pebs))
 		return true;
-	return (has_pmi || !has_pebs) && pmi_agrees(truth, sample);
+	return (has_pmi || !has_pebs) && !wrong_pmi_register(truth, sample);
 }
 
 static guint count_below(const GArray *indexes, guint limit)

@@ -24,7 +24,7 @@ struct truth *unskew_truth_read(const char *path, GError **error);
 void unskew_truth_free(struct truth *truth);
 /* Finds a sample by its IP and registers. Each is found once; NULL if none fits. */
 const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record);
-/* Whether every register that the sample has is the true one. */
-bool unskew_truth_confirms_regs(const struct true_sample *truth, const struct sample *sample);
+/* The name of a captured register that is not the true one, such as "pmi.ax"; else NULL. */
+char *unskew_truth_wrong_register(const struct true_sample *truth, const struct sample *sample);
 
 #endif

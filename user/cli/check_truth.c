@@ -7,6 +7,8 @@
 static void show_sample(GString *out, const struct decoder *decoder, const struct score *score,
 			enum grade grade)
 {
+	if (score->wrong_register)
+		g_string_append_printf(out, "%s is wrong, and ", score->wrong_register);
 	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->totals.samples,
 			       score->expected.nr ? unskew_grade_names[grade] : "not in the truth");
 	unskew_text_sample(out, decoder);
@@ -31,7 +33,8 @@ int unskew_check_truth(const struct decoding *decoding, struct decoder *decoder,
 	while (!error && unskew_decoder_next(decoder, &error)) {
 		enum grade grade = unskew_score_sample(&score, decoder);
 
-		if (grade != GRADE_RIGHT && options->verbose && !options->json)
+		if ((grade != GRADE_RIGHT || score.wrong_register) && options->verbose &&
+		    !options->json)
 			show_sample(out, decoder, &score, grade);
 	}
 	unskew_decoding_finish(decoding, decoder);

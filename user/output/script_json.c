@@ -127,6 +127,8 @@ void unskew_json_sample(GString *out, const struct decoder *decoder)
 	append_json_address(out, sample->ip);
 	append_regs(out, "pebs", &sample->pebs);
 	append_regs(out, "pmi", &sample->pmi);
+	if (sample->pmi_tsc)
+		append_count(out, "pmi_tsc", sample->pmi_tsc);
 	if (sample->user.valid)
 		append_regs(out, "user", &sample->user);
 	if (sample->flags & SAMPLE_PMI_IN_KERNEL)

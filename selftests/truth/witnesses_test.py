@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The LBR across windows, frame pointers, and kernel stacks."""
+
+import tap
+import tool
+from scoring import Boot, ScoredCase, paced
+
+skylake = Boot("skylake")
+icelake = Boot("icelake", "--cpu", "icelake", "--kernel", "latest", "--smp", "2")
+SHALLOW = ("calls", "tree")
+
+
+def setUpModule():
+    skylake.record("fp", f"-e cycles:upp --fp {paced('tree-fp')}")
+    skylake.record("kernel", f"-e cycles:pp {paced('syscalls')}")
+    skylake.record("kernel at precise 0", f"-e cycles {paced('syscalls')}")
+    skylake.record("user side of system calls", f"-e cycles:upp -c 101 -- "
+                   f"{tool.WORKLOADS}/syscalls 500")
+    skylake.shell("labctl window 1:64")
+    for program in ("tree", "cpython"):
+        skylake.record(f"{program} 1:64", f"-e cycles:upp --lbr any {paced(program)}")
+    skylake.record("kernel 1:64", f"-e cycles:pp {paced('syscalls')}")
+    skylake.run()
+
+    icelake.record("threads", f"-e cycles:upp -c 1009 -- {tool.WORKLOADS}/threads 3000")
+    icelake.record("kernel", f"-e cycles:pp {paced('syscalls')}")
+    icelake.record("all CPUs", "-a -e cycles:pp -c 20011 -- sleep 0.3")
+    icelake.record("lbr limits", "-e instructions:upp --lbr call-stack --stack-size 0 -c 211 -- "
+                   f"{tool.WORKLOADS}/lbr_limits 150")
+    for window in ("1:16", "1:1024"):
+        icelake.shell(f"labctl window {window}")
+        for program in SHALLOW:
+            icelake.record(f"{program} {window}",
+                           f"-e cycles:upp --lbr call-stack {paced(program)}")
+    icelake.record("lbr limits 1:1024", "-e instructions:upp --lbr call-stack -c 2003 -- "
+                   f"{tool.WORKLOADS}/lbr_limits 500")
+    icelake.run()
+
+
+def in_kernel(address):
+    return int(address, 16) >> 63
+
+
+class Lbr(ScoredCase):
+    def test_branches_at_the_pmi_prove_stacks_across_a_window(self):
+        for program in ("tree", "cpython"):
+            recording = skylake[f"{program} 1:64"]
+            self.assert_right(recording, 97)
+            self.assertGreater(recording.method()["exact"], recording.score["samples"] / 2)
+
+    def test_call_stack_in_the_pebs_record_holds_for_any_window(self):
+        for window in ("1:16", "1:1024"):
+            for program in SHALLOW:
+                self.assert_right(icelake[f"{program} {window}"], 99)
+                self.assert_right(icelake[f"{program} {window}"], 99, "lbr")
+
+    def test_call_stack_alone_is_never_exact_and_says_where_it_ends(self):
+        recording = icelake["lbr limits"]
+        self.assert_honest(recording)
+        deep = recording.inside("descend")
+        self.assertIn("lbr-end", {sample["end"] for sample in deep})
+        self.assertEqual({sample["verdict"] for sample in deep if len(sample["stack"]) > 1},
+                         {"checked"})
+        self.assertTrue(any(len(sample["stack"]) > 30 for sample in deep))
+
+    def test_wrap_and_longjmp_make_nothing_exact_but_wrong(self):
+        self.assert_honest(icelake["lbr limits 1:1024"])
+
+
+class FramePointers(ScoredCase):
+    def test_view_is_right(self):
+        self.assert_right(skylake["fp"], 99.9, "fp")
+
+
+class Kernel(ScoredCase):
+    def test_stacks_under_system_calls(self):
+        for recording in (skylake["kernel"], icelake["kernel"]):
+            self.assert_right(recording, 99)
+            ips = [in_kernel(sample["ip"]) for sample in recording.samples]
+            self.assertGreater(sum(ips), len(ips) / 2)
+
+    def test_precise_0_and_windows_stay_honest(self):
+        self.assert_right(skylake["kernel at precise 0"], 97)
+        self.assert_right(skylake["kernel 1:64"], 80)
+
+    def test_kernel_threads_and_interrupts(self):
+        recording = icelake["all CPUs"]
+        self.assert_honest(recording)
+        idle = [sample for sample in recording.samples if sample["pid"] == 0]
+        self.assertTrue(any(sample["end"] == "root" for sample in idle))
+
+    def test_kernel_view_is_the_unwinders_own(self):
+        for sample in tool.samples(skylake["kernel"].capture, "--stacks", "kernel"):
+            if in_kernel(sample["pmi"]["ip"]):
+                self.assertEqual(sample["stack"][0]["ip"], sample["pmi"]["ip"])
+                self.assertLessEqual({frame["source"] for frame in sample["stack"]},
+                                     {"sample", "kernel"})
+
+    def test_a_sampled_syscall_has_its_stack(self):
+        recording = skylake["user side of system calls"]
+        self.assert_right(recording, 99.9)
+        self.assertTrue(any(sample.get("pmi_in_kernel") for sample in recording.samples))
+
+    def test_threads_and_children_on_two_cpus(self):
+        recording = icelake["threads"]
+        self.assert_right(recording, 99.9)
+        self.assertGreater(len({sample["tid"] for sample in recording.samples}), 2)
+
+
+tap.main()
