@@ -31,11 +31,12 @@ struct binary {
 	enum binary_kind kind;
 	char *path;
 	struct build_id build_id;
+	struct segment mapped; /* the part of the file that its first mapping shows */
 	u32 pid; /* for anonymous code */
 	struct locator *locator;
 
 	bool sought;
-	bool replaced; /* a file at its path has another build-id */
+	bool replaced; /* the file at its path is another build */
 	Elf *elf; /* NULL if it was not found */
 	bool native; /* x86-64 code that can be decoded */
 	bool is_library;

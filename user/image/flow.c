@@ -103,6 +103,7 @@ void unskew_flow_sweep(struct function *function,
 		/* What follows a stub's first jump leads to the lazy resolver, by way of the PLT. */
 		if (function->is_plt && insn.kind != INSN_PLAIN)
 			return;
+		function->switches_stacks |= insn.loads_sp;
 		if (!insn.padding)
 			last = insn;
 	}

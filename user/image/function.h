@@ -15,6 +15,7 @@ struct function {
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */
 	bool is_plt;
+	bool switches_stacks; /* known once @exits is */
 	GArray *exits; /* see flow.h */
 	struct entrances *entrances; /* see callers.c */
 };

@@ -138,6 +138,25 @@ static bool has_code(Elf *elf)
 	       unskew_elf_section(elf, ".text", &header);
 }
 
+/* Without a build-id, a file is refused if its code does not lie where the mapping says. */
+static bool has_layout(Elf *elf, const struct segment *mapped)
+{
+	u64 mask = CAPTURE_PAGE_SIZE - 1;
+	GElf_Phdr program;
+
+	for (int i = 0; gelf_getphdr(elf, i, &program); i++) {
+		u64 start = program.p_offset & ~mask;
+		u64 end = (program.p_offset + program.p_filesz + mask) & ~mask;
+
+		/* A loader may first map the whole file with its first segment's permissions. */
+		if (program.p_type == PT_LOAD && (program.p_flags & PF_X) &&
+		    start == mapped->offset &&
+		    (end - start == mapped->size || (!start && end < mapped->size)))
+			return true;
+	}
+	return false;
+}
+
 static bool is_wanted(struct wanted *wanted, Elf *elf)
 {
 	struct build_id id = build_id_of(elf);
@@ -147,6 +166,11 @@ static bool is_wanted(struct wanted *wanted, Elf *elf)
 
 	if (wanted->build_id.size && !same_build_id(&id, &wanted->build_id)) {
 		wanted->binary->replaced |= !wanted->debug;
+		return false;
+	}
+	if (!wanted->debug && !wanted->build_id.size && *wanted->binary->path == '/' &&
+	    !has_layout(elf, &wanted->binary->mapped)) {
+		wanted->binary->replaced = true;
 		return false;
 	}
 	if (!wanted->debug)

@@ -117,6 +117,8 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 	if (!binary) {
 		binary = add_binary(machine, kind, mapping->path);
 		binary->build_id = mapping->build_id;
+		binary->mapped =
+			(struct segment){ .offset = mapping->offset, .size = mapping->size };
 		binary->pid = record->pid;
 	}
 	g_hash_table_insert(machine->binary_by_key, key, binary);

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/cfi.h"
 #include "image/code_rule.h"
+#include "image/flow.h"
 
 #define DIRECT_CALL_LENGTH 5
 #define GOT_CALL_LENGTH 6
 #define MAX_CALL_LENGTH 8
 #define MAX_ENTRY_STUB 128
+/* Code that switches stacks is short, frameless assembly: other code need not be searched. */
+#define MAX_SWITCHER_SIZE 1024
 
 static void *site_key(u64 vaddr, bool is_return)
 {
@@ -121,4 +124,8 @@ void unskew_site_examine_now(struct site *site)
 	if (in_entry_stub(site))
 		site->cfi = root_rule(site->binary);
 	unskew_code_rule_examine(site);
+	if (site->function && site->function->end - site->function->start <= MAX_SWITCHER_SIZE &&
+	    site->cfi && location_is(&site->cfi->cfa, REG_SP, 8) &&
+	    unskew_flow_exits(site->function))
+		site->switches |= site->function->switches_stacks;
 }

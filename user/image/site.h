@@ -15,7 +15,7 @@ struct site {
 	const struct rule *cfi;
 	const struct rule *code; /* what the code shows, if the CFI is missing or says otherwise */
 	bool confirmed; /* the code agrees with the CFI */
-	bool switches; /* on its way to a return, the code replaces the return address */
+	bool switches; /* the code may return on another stack than it was called on */
 	bool examined;
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */

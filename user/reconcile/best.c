@@ -65,6 +65,17 @@ static void from_perf(struct evidence *evidence, struct stack *stack)
 	stack_lower_verdict(stack, VERDICT_CHECKED);
 }
 
+/* Its PEBS record is from inside the kernel, so a user-only session does not get it. */
+static bool is_in_sampled_syscall(const struct evidence *evidence)
+{
+	const struct sample *sample = evidence->sample;
+	const struct site *site = space_site(evidence->space, sample->ip, false);
+	const struct regs *regs = unskew_user_regs(sample);
+
+	return (sample->flags & SAMPLE_PMI_IN_KERNEL) && site && site->insn.kind == INSN_SYSCALL &&
+	       regs_has(regs, REG_IP) && regs->value[REG_IP] == sample->ip + site->insn.length;
+}
+
 static void carry_on_by_lbr(struct evidence *evidence, struct stack *stack)
 {
 	struct stack *by_lbr = &evidence->guide;
@@ -119,6 +130,10 @@ void unskew_stack_best(struct evidence *evidence, struct stack *stack)
 		from_perf(evidence, stack);
 	} else if (regs_has(&sample->pebs, REG_SP)) {
 		across_window(evidence, stack);
+	} else if (is_in_sampled_syscall(evidence)) {
+		evidence_note(evidence, "the PMI struck in the system call that was sampled");
+		unskew_stack_at_event(evidence, 0, NULL, stack);
+		stack_lower_verdict(stack, VERDICT_CHECKED);
 	} else {
 		splice(evidence, "the sample has an IP, but no registers to go with it", stack);
 	}

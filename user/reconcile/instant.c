@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "reconcile/instant.h"
-#include "witness/kernel.h"
 
 static bool in_kernel(const struct regs *regs)
 {
@@ -42,65 +41,15 @@ static void append_user_stack(struct evidence *evidence, u32 flags, struct stack
 		stack->end = END_NOT_X86_64;
 }
 
-/* A new task's stack is made up to return to this. */
-static bool starts_task(const struct site *site)
-{
-	const struct function *function = unskew_function_at(site->binary, site->vaddr);
-
-	return function && function->start == site->vaddr &&
-	       g_str_has_prefix(function->symbol, "ret_from_fork");
-}
-
-/* The call edges are the kernel unwinder's independent witness. */
-static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
-{
-	for (u32 i = 1; i < stack->nr; i++) {
-		struct site *site = stack->frames[i].site;
-
-		if (site && (!site->is_return || starts_task(site)))
-			continue;
-		if (site && !site_has_code(site)) {
-			if (is_precise(evidence) && !unskew_window_is_empty(evidence))
-				stack_lower_verdict(stack, VERDICT_SPLICED);
-			continue;
-		}
-		if (!site || !unskew_flow_fit(evidence->space, site,
-					      frame_function(&stack->frames[i - 1]))) {
-			evidence_note(evidence, "the kernel's frame %u follows no call that fits",
-				      i);
-			stack->nr = i;
-			stack->end = END_BAD_FRAME;
-		}
-	}
-}
-
-static void drop_guesses(const struct chain *chain, struct stack *stack)
-{
-	for (u32 i = 0; i < chain->nr; i++) {
-		if (chain->links[i].flags & LINK_GUESSED) {
-			stack->nr = 1 + i;
-			stack->end = END_KERNEL_ERROR;
-			return;
-		}
-	}
-}
-
-static void kernel_stack(struct evidence *evidence, u32 flags, u64 ip, enum chain_kind kind,
-			 struct stack *stack)
+static void kernel_stack(struct evidence *evidence, u32 flags, const struct regs *regs,
+			 enum chain_kind kind, struct stack *stack)
 {
 	const struct sample *sample = evidence->sample;
 	bool has_user = sample->user.valid && !(sample->flags & SAMPLE_KERNEL_THREAD);
 
 	if ((flags & WALK_FP) && !(sample->flags & SAMPLE_FROM_PERF))
 		kind = CHAIN_KERNEL_FP;
-	stack_push(stack, ip, space_site(evidence->space, ip, false), SOURCE_SAMPLE);
-	unskew_kernel_callers(&sample->chains[kind],
-			      kind == CHAIN_KERNEL_FP ? SOURCE_FP : SOURCE_KERNEL, evidence->space,
-			      stack);
-	if (kind == CHAIN_KERNEL_FP && sample->chains[kind].stop == CHAIN_ROOT)
-		stack->end = END_ROOT;
-	drop_guesses(&sample->chains[kind], stack);
-	check_kernel_edges(evidence, stack);
+	unskew_kernel_frames(evidence, regs, kind, stack);
 	if (stack->end != END_ROOT)
 		return;
 	/* A task's user registers stand still while it is in the kernel. */
@@ -116,7 +65,7 @@ void unskew_stack_at_pmi(struct evidence *evidence, u32 flags, struct stack *sta
 
 	stack_reset(stack);
 	if (in_kernel(pmi) && regs_has(pmi, REG_IP))
-		kernel_stack(evidence, flags, pmi->value[REG_IP], CHAIN_KERNEL_PMI, stack);
+		kernel_stack(evidence, flags, pmi, CHAIN_KERNEL_PMI, stack);
 	else
 		append_user_stack(evidence, flags, stack);
 }
@@ -139,7 +88,7 @@ static void user_stack_at_event(struct evidence *evidence, u32 flags, const stru
 	const struct regs *regs = &sample->pebs;
 	struct walk walk;
 
-	if (!regs_has(regs, REG_SP))
+	if (!regs_has(regs, REG_SP) || is_kernel_address(regs->value[REG_SP]))
 		regs = unskew_user_regs(sample);
 	walk = start_walk(evidence, flags, regs, stack);
 	if (regs != &sample->pebs && !unskew_window_is_empty(evidence))
@@ -167,7 +116,7 @@ static void kernel_stack_at_event(struct evidence *evidence, u32 flags, struct s
 	else if (regs_has(pebs, REG_IP) && !is_kernel_address(pebs->value[REG_IP]))
 		unskew_walk_from_regs(&walk, SOURCE_SAMPLE);
 	else if (regs_has(pebs, REG_IP) && !(flags & WALK_FP))
-		kernel_stack(evidence, flags, pebs->value[REG_IP], CHAIN_KERNEL_PEBS, stack);
+		kernel_stack(evidence, flags, pebs, CHAIN_KERNEL_PEBS, stack);
 	if (!stack->nr)
 		unskew_stack_leaf(evidence, END_NO_REGS, stack);
 	else if (!unskew_step_back(evidence, stack))

@@ -15,6 +15,10 @@ void unskew_stack_leaf(struct evidence *evidence, enum stack_end end, struct sta
 /* The sample's IP over the PMI's callers. */
 void unskew_stack_splice(struct evidence *evidence, struct stack *stack);
 
+/* Fills an empty @stack with the kernel frames of a chain, as far as they can be believed. */
+void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, enum chain_kind kind,
+			  struct stack *stack);
+
 /* Both replace @stack, the walk from the PEBS registers, if the LBR knows better. */
 bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack);
 bool unskew_window_by_calls(struct evidence *evidence, struct stack *stack);

@@ -34,6 +34,10 @@ struct evidence {
 	/* Found on the way. */
 	int window; /* instructions from the PEBS instant to the PMI; -1 if unknown */
 
+	/* How far the counter runs on after the last instruction, from samples with one place. */
+	double latency;
+	u32 latency_samples;
+
 	/* Room to work in, kept from one sample to the next. */
 	struct stack pmi;
 	struct stack guide;
@@ -49,6 +53,9 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method);
 bool unskew_window_is_empty(const struct evidence *evidence);
 /* The user registers at the PMI, wherever it landed. */
 const struct regs *unskew_user_regs(const struct sample *sample);
+/* How badly a window of @distance events explains the counter's run-on. It ranks, never proves. */
+u64 unskew_run_on_error(const struct evidence *evidence, u64 distance);
+void unskew_run_on_learn(struct evidence *evidence, u64 distance);
 void unskew_evidence_clear(struct evidence *evidence);
 void unskew_evidence_add_note(struct evidence *evidence, const char *format, ...) __printf(2, 3);
 

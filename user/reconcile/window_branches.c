@@ -3,8 +3,6 @@
  * Crosses a window by the LBR of the PMI: undoes its calls and returns on the PMI's stack, and
  * takes the stack at each place where the event can have happened.
  */
-#include <stdlib.h>
-
 #include "reconcile/instant.h"
 #include "witness/lbr.h"
 
@@ -15,8 +13,10 @@ struct rewind {
 	u64 end; /* that place */
 	u64 instructions; /* from there to the PMI */
 	u64 cycles;
+	u32 run_cycles; /* of the straight run that ends there; 0 if unknown */
 	struct stack *best;
 	u64 best_error;
+	u64 best_distance;
 	u32 nr_places;
 	bool disagree;
 };
@@ -36,15 +36,14 @@ static bool depth_fits(const struct rewind *rewind)
 	return true;
 }
 
-static u64 run_on_error(const struct rewind *rewind, u64 instructions)
+/* The events that the counter saw from a place @rest instructions before the end of a run. */
+static u64 distance_of(const struct rewind *rewind, u32 rest, u32 run_length)
 {
-	const struct evidence *evidence = rewind->evidence;
-	bool counts_cycles = strstr(evidence->event->name, "cycles");
-	u64 distance = instructions;
-
-	if (counts_cycles && rewind->cycles)
-		distance += rewind->cycles - MIN(rewind->cycles, rewind->instructions);
-	return llabs((s64)(distance - evidence->sample->run_on));
+	if (!strstr(rewind->evidence->event->name, "cycles"))
+		return rewind->instructions + rest;
+	if (rewind->run_cycles && run_length)
+		rest = rest * rewind->run_cycles / (run_length + 1);
+	return rewind->cycles + rest;
 }
 
 /* Whether a walk from the PEBS registers, given these return addresses, meets the PMI's frames. */
@@ -60,27 +59,28 @@ static bool walk_joins(struct rewind *rewind)
 	return trial->nr == stack->nr;
 }
 
-static void offer_place(struct rewind *rewind, u64 instructions)
+static void offer_place(struct rewind *rewind, u32 rest, u32 run_length)
 {
 	struct evidence *evidence = rewind->evidence;
 	struct stack *stack = rewind->stack;
-	u64 error;
+	u64 distance = distance_of(rewind, rest, run_length), error;
 
 	if (!depth_fits(rewind))
 		return;
 	stack->frames[0] = (struct frame){ evidence->sample->ip, stack->frames[0].cfa,
 					   rewind->by_pebs->frames[0].site, SOURCE_SAMPLE, false };
-	error = run_on_error(rewind, instructions) + (walk_joins(rewind) ? 0 : BIT(32));
+	error = unskew_run_on_error(evidence, distance) + (walk_joins(rewind) ? 0 : BIT(32));
 	rewind->disagree |= rewind->nr_places && !stack_equal(stack, rewind->best);
 	if (!rewind->nr_places++ || error < rewind->best_error) {
 		unskew_stack_copy(rewind->best, stack);
 		rewind->best_error = error;
-		evidence->window = (int)instructions;
+		rewind->best_distance = distance;
+		evidence->window = (int)(rewind->instructions + rest);
 	}
 }
 
 /* Offers the place, if there is one, in the straight run from @start (0 if unknown) to the end. */
-static void search_run(struct rewind *rewind, u64 start)
+static void search_run(struct rewind *rewind, u64 start, u32 length)
 {
 	const struct sample *sample = rewind->evidence->sample;
 	const struct space *space = rewind->evidence->space;
@@ -94,7 +94,7 @@ static void search_run(struct rewind *rewind, u64 start)
 	else if (sample->flags & SAMPLE_EVENTING_IP)
 		rest--;
 	if (rest >= 0)
-		offer_place(rewind, rewind->instructions + rest);
+		offer_place(rewind, rest, length);
 }
 
 static bool is_sampled_branch(const struct evidence *evidence, const struct branch *branch)
@@ -157,19 +157,19 @@ static bool rewind_all(struct rewind *rewind)
 		length = unskew_lbr_run_length(rewind->evidence->space, branch->to, rewind->end);
 		if (length < 0)
 			return false;
-		search_run(rewind, branch->to);
+		search_run(rewind, branch->to, length);
 		rewind->instructions += length;
-		if (branch == lbr->branches)
-			rewind->cycles = length;
+		rewind->cycles += rewind->run_cycles ? rewind->run_cycles - 1 : (u32)length;
 		if (!undo_branch(rewind, branch))
 			return false;
 		if (is_sampled_branch(rewind->evidence, branch))
-			offer_place(rewind, rewind->instructions);
+			offer_place(rewind, 0, 0);
 		rewind->instructions++;
-		rewind->cycles += branch_cycles(branch);
+		rewind->cycles++;
+		rewind->run_cycles = branch_cycles(branch);
 		rewind->end = branch->from;
 	}
-	search_run(rewind, 0);
+	search_run(rewind, 0, 0);
 	return true;
 }
 
@@ -201,5 +201,7 @@ bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack)
 		stack_lower_verdict(stack, VERDICT_CHECKED);
 	if (rewind.nr_places > 1)
 		evidence->window = -1;
+	else
+		unskew_run_on_learn(evidence, rewind.best_distance);
 	return true;
 }
