@@ -69,8 +69,8 @@ static u32 read_frame(struct unskew_regs *user, struct pt_regs *frame, const str
 		read_partial_frame(user, frame, live, pebs);
 	else
 		unskew_regs_load(user, frame);
-	/* Until a system call is dispatched, AX's slot holds a placeholder for its result. */
-	if (live->sp == (unsigned long)frame && frame->ax == -ENOSYS)
+	/* In the system call stub, AX's slot is kept for the result. */
+	if (live->sp == (unsigned long)frame && (long)frame->orig_ax >= 0)
 		unskew_regs_keep(user, ~(u32)BIT(UNSKEW_REG_AX));
 	return mode_flags(frame);
 }

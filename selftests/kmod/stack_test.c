@@ -268,10 +268,13 @@ TEST_F_TIMEOUT(storm, garbage_and_unmapping_invent_no_frame, 3600)
 			seen++;
 			cut += chain->stop == UNSKEW_STOP_UNREADABLE;
 			frames += chain->links.nr;
-			ASSERT_NE(UNSKEW_STOP_ROOT, chain->stop);
-			/* One word below a frame, its saved BP passes for a return address. */
-			if (offset % STORM_FRAME == STORM_FRAME - 8)
+			/* One word lower, a saved BP passes for code, until the mappings are asked. */
+			if (offset % STORM_FRAME == STORM_FRAME - 8 && chain->links.nr) {
+				ASSERT_EQ(1, chain->links.nr);
+				ASSERT_LT(links[0].ip - (uintptr_t)area, sizeof(area));
 				continue;
+			}
+			ASSERT_NE(UNSKEW_STOP_ROOT, chain->stop);
 			ASSERT_TRUE(!chain->links.nr || !(offset % STORM_FRAME));
 			for (u32 i = 0; i < chain->links.nr; i++)
 				ASSERT_EQ(CODE + offset / STORM_FRAME + i, links[i].ip);

@@ -32,7 +32,7 @@ static const u8 *peek(struct usk_reader *usk, size_t size, GError **error)
 {
 	struct usk_buffer *input = &usk->input;
 
-	if (input->size - usk->input_at < size && usk->input_at) {
+	if (input->size - usk->input_at < size && input->data) {
 		input->size -= usk->input_at;
 		memmove(input->data, input->data + usk->input_at, input->size);
 		usk->input_at = 0;
@@ -273,7 +273,6 @@ struct reader *unskew_usk_open(int fd, GError **error)
 {
 	struct usk_reader *usk = unskew_reader_new(sizeof(*usk), fd);
 
-	usk_buffer_reserve(&usk->input, CAPTURE_PAGE_SIZE);
 	usk->reader.next = next_record;
 	usk->reader.release = release;
 	usk->decompressor = ZSTD_createDCtx();

@@ -74,19 +74,15 @@ static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
 {
 	g_autofree char *text = unskew_sysfs_text("/proc/kallsyms");
 	struct record record = { .type = RECORD_SYMBOLS, .pid = KERNEL_PID, .cpu = NO_CPU };
-	char *rest = text, *kept = text, *line;
+	g_autoptr(GString) kept = g_string_new(NULL);
+	char *rest = text, *line;
 
 	while ((line = strsep(&rest, "\n"))) {
-		size_t length = strlen(line);
-
-		if (!take_symbol(kallsyms, line, modules_only))
-			continue;
-		line[length++] = '\n';
-		memmove(kept, line, length);
-		kept += length;
+		if (take_symbol(kallsyms, line, modules_only))
+			g_string_append_c(g_string_append(kept, line), '\n');
 	}
 	g_array_sort(kallsyms->starts, compare_u64);
-	record.symbols = (struct symbols_record){ text, kept - text };
+	record.symbols = (struct symbols_record){ kept->str, kept->len };
 	if (record.symbols.size)
 		unskew_output_add(kallsyms->output, &record);
 }
