@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The readers of the module's ring and of perf's, against a seeded writer. */
+/* The readers of the module's ring and of perf's buffers, against made-up writers. */
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/ring.h"
-#include "record/stream.h"
+#include "record/trace.h"
 
 #include <kselftest_harness.h>
 
@@ -117,6 +117,41 @@ TEST(perf_records_that_wrap_are_made_whole)
 	}
 	EXPECT_NE(NULL, stream.unwrapped);
 	unskew_stream_truncate(&stream, 0);
+}
+
+/* Announces @size bytes of trace to an empty buffer, and returns how many gaps that makes. */
+static u64 announce(struct trace *trace, u64 size, u64 flags)
+{
+	struct {
+		struct perf_event_header header;
+		u64 offset, size, flags;
+	} aux = { { PERF_RECORD_AUX, 0, sizeof(aux) }, trace->stored, size, flags };
+	struct capture_info info;
+	struct output output;
+
+	unskew_info_init(&info);
+	unskew_output_init(&output);
+	g_assert_true(unskew_output_open(&output, "/dev/null", &info, NULL));
+	unskew_trace_note(trace, &aux.header, 0, &output);
+	unskew_trace_drain(trace, 0, &output);
+	unskew_output_clear(&output);
+	unskew_info_clear(&info);
+	return output.losses[LOSS_TRACE];
+}
+
+TEST(a_full_or_overrun_trace_buffer_is_a_gap)
+{
+	struct perf_event_mmap_page page = {};
+	struct trace trace = { .stream = { .aux_size = SIZE, .page = &page, .aux = map_twice() } };
+
+	EXPECT_EQ(0, announce(&trace, SIZE - 1, 0));
+	EXPECT_FALSE(trace.stalled);
+	EXPECT_EQ(1, announce(&trace, 1, PERF_AUX_FLAG_TRUNCATED));
+	EXPECT_EQ(1, announce(&trace, SIZE, 0));
+	EXPECT_EQ(2, announce(&trace, SIZE + 100, 0));
+	EXPECT_TRUE(trace.stalled);
+	EXPECT_EQ(3 * SIZE + 100, page.aux_tail);
+	EXPECT_EQ(3 * SIZE + 4, trace.offset);
 }
 
 TEST_HARNESS_MAIN

@@ -105,27 +105,40 @@ void unskew_trace_drain(struct trace *trace, u64 time, struct output *output)
 	__atomic_store_n(&trace->stream.page->aux_tail, trace->stored, __ATOMIC_RELEASE);
 }
 
+static void add_gap(struct trace *trace, struct output *output)
+{
+	trace->offset++;
+	unskew_output_add_loss(output, LOSS_TRACE, trace->stream.cpu, 1);
+}
+
 void unskew_trace_note(struct trace *trace, const struct perf_event_header *header, u64 time,
 		       struct output *output)
 {
 	struct cursor body = perf_record_body(header);
 	u64 offset = cursor_u64(&body), size = cursor_u64(&body), flags = cursor_u64(&body);
+	u32 capacity = trace->stream.aux_size;
 
 	if (trace->stream.aux_overwrite)
 		return;
 	if (header->type == PERF_RECORD_AUX) {
 		trace->ready = MAX(trace->ready, offset + size);
-		if (!(flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)))
+		/* A buffer that is full to the last byte stops its event with no flag. */
+		if (!(flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)) &&
+		    trace->ready - trace->stored < capacity)
 			return;
 	} else {
 		/* Any of the lost records may have told of a full buffer. */
 		trace->ready = __atomic_load_n(&trace->stream.page->aux_head, __ATOMIC_ACQUIRE);
 	}
 
-	/* The kernel disables an event whose buffer is full. */
+	/* If the trace ran past its stop mark, the oldest bytes are overwritten. */
+	if (trace->ready - trace->stored > capacity) {
+		trace->stored = trace->ready - capacity;
+		add_gap(trace, output);
+	}
 	unskew_trace_drain(trace, time, output);
-	trace->offset++;
-	unskew_output_add_loss(output, LOSS_TRACE, trace->stream.cpu, 1);
+	add_gap(trace, output);
+	/* The kernel disables an event whose buffer is full. */
 	trace->stalled = true;
 }
 
