@@ -25,10 +25,11 @@ PACE = {"calls": (1009, 66), "fibonacci": (1009, 2500), "hypot": (1009, 190), "t
         "cpython": (10007, 70000), "syscalls": (10007, 30000)}
 
 
-def paced(workload: str, samples: int = SAMPLES) -> str:
-    """The period and the command that give about so many samples."""
-    period, cycles = PACE[workload.split("-")[0]]
-    return f"-c {period} -- {tool.WORKLOADS / workload} {samples * period // cycles + 1}"
+def paced(workload: str, period: int = 0) -> str:
+    """The period and the command that give a cell's samples."""
+    usual, cycles = PACE[workload.split("-")[0]]
+    period = period or usual
+    return f"-c {period} -- {tool.WORKLOADS / workload} {SAMPLES * period // cycles + 1}"
 
 
 class Recording:
@@ -101,7 +102,8 @@ class Boot:
         self.directory.mkdir()
         (self.directory / "guest.sh").write_text("\n".join(self.script) + "\n")
         tool.run(tool.SELFTESTS / "lab/run", "--no-build", "--timeout", 3000, "--truth", "truth",
-                 "--share", tool.WORKLOADS, *self.lab_options, "--", "sh", "guest.sh",
+                 "--share", tool.WORKLOADS, "--share", tool.SELFTESTS,
+                 *self.lab_options, "--", "sh", "guest.sh",
                  cwd=self.directory)
         self._split_truth()
         for recording in self.recordings.values():

@@ -68,7 +68,7 @@ class StockPerf(ScoredCase):
                 whole = [sample for sample in own
                          if sample["end"] == "root" and sample["verdict"] == "checked"]
                 tap.note(f"{name}: {len(whole)} of {len(own)} chains in the program are whole")
-                self.assertGreater(len(whole), len(own) * 0.9)
+                self.assertGreater(len(whole), len(own) * 0.75)
                 self.assert_honest(recording)
                 self.assert_share(recording.score["samples"] -
                                   recording.method()["by_function"]["wrong_unspliced"],

@@ -1,8 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/decoder.h"
 
-#define PROGRESS_INTERVAL 4096
-#define MAX_BINARIES_NAMED 5
+#define PROGRESS_INTERVAL 256
+
+static void add_synthetic_event(struct capture_info *info, u64 period)
+{
+	struct event_info event = {
+		.name = g_strdup("itrace:u"),
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_INSTRUCTIONS,
+		.period = period,
+		.user = true,
+	};
+
+	g_array_append_val(info->events, event);
+}
+
+static bool open_trace(struct decoder *decoder, GError **error)
+{
+	const struct tracer_options *options = &decoder->options->trace;
+	struct reader *reader = decoder->reader, *second;
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
+	const char *problem = NULL;
+
+	if (!reader->info.trace.present)
+		problem = "the capture has no Intel PT trace; record with --pt";
+	else if (!reader->size)
+		problem = "a trace cannot be decoded from a pipe; name the file with -i";
+	else if (!reader->info.trace.time_mult)
+		problem =
+			"the trace has no usable timestamps; record it on a machine with a stable TSC";
+	if (problem && (options->period || options->listener.slice))
+		return unskew_fail(error, "%s", problem);
+	if (problem) {
+		if (reader->info.trace.present)
+			unskew_reader_warn(reader, "%s", problem);
+		return true;
+	}
+	second = unskew_reader_open(path, error);
+	if (second && unskew_trace_store_fill(&decoder->traces, second, error))
+		decoder->tracer = unskew_tracer_new(&decoder->traces, &reader->info,
+						    decoder->machine, options);
+	unskew_reader_close(second);
+	if (options->period)
+		add_synthetic_event(&reader->info, options->period);
+	decoder->synthetic_event = reader->info.events->len - 1;
+	return decoder->tracer;
+}
 
 struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
 				    GError **error)
@@ -17,11 +61,16 @@ struct decoder *unskew_decoder_open(const char *path, const struct decoder_optio
 	decoder->reader = reader;
 	decoder->machine = unskew_machine_new(&options->paths);
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
-	return decoder;
+	if (open_trace(decoder, error))
+		return decoder;
+	unskew_decoder_close(decoder);
+	return NULL;
 }
 
 void unskew_decoder_close(struct decoder *decoder)
 {
+	g_clear_pointer(&decoder->tracer, unskew_tracer_free);
+	unskew_trace_store_clear(&decoder->traces);
 	unskew_evidence_clear(&decoder->evidence);
 	unskew_stack_clear(&decoder->stack);
 	unskew_machine_free(decoder->machine);
@@ -50,8 +99,6 @@ static void count_sample(struct decoder *decoder)
 			break;
 		}
 	}
-	if (decoder->options->progress && !(totals->samples % PROGRESS_INTERVAL))
-		decoder->options->progress(decoder->reader->position, decoder->reader->size);
 }
 
 static void decode_sample(struct decoder *decoder, const struct record *record)
@@ -63,111 +110,89 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	evidence->sample = &record->sample;
 	evidence->event = info_event(&decoder->reader->info, record->sample.event);
 	evidence->space = decoder->thread->space;
+	if (decoder->tracer)
+		unskew_tracer_meet(decoder->tracer, record, evidence);
 	unskew_reconcile(evidence, decoder->options->method, &decoder->stack);
+	unskew_evidence_learn(evidence, &decoder->stack);
 	count_sample(decoder);
+}
+
+static bool take_synthesized(struct decoder *decoder)
+{
+	const struct synthesized *made = &decoder->synthesized;
+	const struct capture_info *info = &decoder->reader->info;
+	struct record *record = &decoder->made_record;
+
+	if (!decoder->tracer ||
+	    !unskew_tracer_take(decoder->tracer, &decoder->synthesized, &decoder->stack))
+		return false;
+	record->pid = made->pid;
+	record->tid = made->tid;
+	record->cpu = made->cpu;
+	record->time = made->time;
+	record->sample.event = decoder->synthetic_event;
+	record->sample.flags = SAMPLE_SYNTHESIZED;
+	record->sample.ip = made->ip;
+	record->sample.period = decoder->options->trace.period;
+	decoder->made_thread = (struct thread){ made->pid, made->tid, (char *)made->comm,
+						decoder->machine->kernel_space, false };
+	decoder->record = record;
+	decoder->thread = &decoder->made_thread;
+	decoder->evidence.sample = &record->sample;
+	decoder->evidence.event = info_event(info, record->sample.event);
+	decoder->evidence.space = decoder->made_thread.space;
+	decoder->evidence.traced = NULL;
+	if (decoder->options->method != METHOD_BEST)
+		decoder->stack.verdict = VERDICT_NONE;
+	count_sample(decoder);
+	return true;
+}
+
+static void report_progress(struct decoder *decoder)
+{
+	u64 position = decoder->reader->position;
+
+	if (!decoder->options->progress || ++decoder->rounds % PROGRESS_INTERVAL)
+		return;
+	if (decoder->tracer)
+		decoder->options->progress(unskew_tracer_position(decoder->tracer),
+					   decoder->traces.size);
+	else
+		decoder->options->progress(position, decoder->reader->size);
+}
+
+static void apply(struct decoder *decoder, const struct record *record)
+{
+	if (decoder->tracer)
+		unskew_tracer_apply(decoder->tracer, record);
+	unskew_machine_apply(decoder->machine, record);
+	if (record->type == RECORD_LOSS)
+		decoder->totals.losses[record->loss.kind] += record->loss.count;
 }
 
 bool unskew_decoder_next(struct decoder *decoder, GError **error)
 {
-	const struct record *record;
+	for (;;) {
+		const struct record *record;
 
-	while ((record = decoder->reader->next(decoder->reader, error))) {
-		unskew_machine_apply(decoder->machine, record);
-		if (record->type == RECORD_LOSS)
-			decoder->totals.losses[record->loss.kind] += record->loss.count;
+		report_progress(decoder);
+		if (take_synthesized(decoder))
+			return true;
+		if (!decoder->waiting && !decoder->read_all) {
+			decoder->waiting = decoder->reader->next(decoder->reader, error);
+			decoder->read_all = !decoder->waiting;
+		}
+		if (*error)
+			return false;
+		if (decoder->tracer && !unskew_tracer_advance(decoder->tracer, decoder->waiting))
+			continue;
+		record = g_steal_pointer(&decoder->waiting);
+		if (!record)
+			return take_synthesized(decoder);
+		apply(decoder, record);
 		if (record->type == RECORD_SAMPLE) {
 			decode_sample(decoder, record);
 			return true;
 		}
 	}
-	return false;
-}
-
-static int by_samples_cut(const void *a, const void *b)
-{
-	return COMPARE((*(struct binary *const *)b)->samples_cut,
-		       (*(struct binary *const *)a)->samples_cut);
-}
-
-static double percent_of_samples(const struct decoder *decoder, u64 count)
-{
-	return 100.0 * (double)count / (double)decoder->totals.samples;
-}
-
-static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
-{
-	g_autoptr(GPtrArray) missing = g_ptr_array_new();
-	g_autoptr(GString) names = g_string_new(NULL);
-	const GPtrArray *binaries = decoder->machine->binaries;
-	u64 cost = 0;
-
-	for (guint i = 0; i < binaries->len; i++)
-		if (((struct binary *)binaries->pdata[i])->samples_cut)
-			g_ptr_array_add(missing, binaries->pdata[i]);
-	g_ptr_array_sort(missing, by_samples_cut);
-	for (guint i = 0; i < missing->len; i++) {
-		const struct binary *binary = missing->pdata[i];
-
-		cost += binary->samples_cut;
-		if (i < MAX_BINARIES_NAMED)
-			g_string_append_printf(
-				names, "%s%s (%.1f%%%s)", i ? ", " : "", binary->path,
-				percent_of_samples(decoder, binary->samples_cut),
-				binary->replaced ?
-					"; the file there is another build, by its build-id or layout" :
-					"");
-	}
-	if (missing->len > MAX_BINARIES_NAMED)
-		g_string_append_printf(names, " and %u more", missing->len - MAX_BINARIES_NAMED);
-	if (cost)
-		g_ptr_array_add(
-			warnings,
-			g_strdup_printf(
-				"missing binaries cost %.1f%% of the samples their stacks: %s; supply them with --binaries DIR or --symfs DIR",
-				percent_of_samples(decoder, cost), names->str));
-}
-
-static void warn_of_unverified(const struct decoder *decoder, GPtrArray *warnings)
-{
-	const GPtrArray *binaries = decoder->machine->binaries;
-	const char *example = NULL;
-	u32 count = 0;
-
-	for (guint i = 0; i < binaries->len; i++) {
-		const struct binary *binary = binaries->pdata[i];
-
-		if (binary->elf && !binary->build_id.size && *binary->path == '/' &&
-		    g_hash_table_size(binary->sites) && !count++)
-			example = binary->path;
-	}
-	if (count)
-		g_ptr_array_add(
-			warnings,
-			g_strdup_printf(
-				"the capture has no build-id for %u of the binaries used, such as %s: they were taken by name, and must not have changed",
-				count, example));
-}
-
-GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
-{
-	static const char *const losses[NR_LOSS_KINDS] = {
-		[LOSS_SAMPLES] =
-			"samples were lost while recording; use a larger ring (-m) or a longer period",
-		[LOSS_THROTTLES] = "times the kernel throttled the event; use a longer period",
-		[LOSS_SIDEBAND] =
-			"mapping or task records were lost, so some symbols may be missing or wrong",
-		[LOSS_TRACE] = "times the trace buffer was full",
-	};
-	GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
-
-	for (guint i = 0; i < decoder->reader->warnings->len; i++)
-		g_ptr_array_add(warnings, g_strdup(decoder->reader->warnings->pdata[i]));
-	for (int kind = 0; kind < NR_LOSS_KINDS; kind++)
-		if (losses[kind] && decoder->totals.losses[kind])
-			g_ptr_array_add(warnings, g_strdup_printf("%" PRIu64 " %s",
-								  decoder->totals.losses[kind],
-								  losses[kind]));
-	warn_of_missing(decoder, warnings);
-	warn_of_unverified(decoder, warnings);
-	return warnings;
 }

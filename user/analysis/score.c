@@ -69,11 +69,16 @@ static void tally(struct method_score *score, const struct stack *stack,
 
 enum grade unskew_score_sample(struct score *score, struct decoder *decoder)
 {
-	const struct true_sample *truth = unskew_truth_match(score->truth, decoder->record);
 	struct evidence *evidence = &decoder->evidence;
-	const struct true_instant *instant = truth ? instant_of(evidence, truth) : NULL;
+	const struct true_instant *instant;
+	const struct true_sample *truth;
 	enum insn_class class;
 
+	/* The truth has a line for each PMI, and these had none. */
+	if (evidence->sample->flags & SAMPLE_SYNTHESIZED)
+		return GRADE_RIGHT;
+	truth = unskew_truth_match(score->truth, decoder->record);
+	instant = truth ? instant_of(evidence, truth) : NULL;
 	score->samples++;
 	score->expected.nr = 0;
 	g_clear_pointer(&score->wrong_register, g_free);
@@ -87,17 +92,21 @@ enum grade unskew_score_sample(struct score *score, struct decoder *decoder)
 	expect(evidence, instant->stack, &score->expected);
 	class = unskew_insn_class(space_site(evidence->space, evidence->sample->ip, false));
 	for (int method = 0; method < NR_SCORED; method++) {
-		if (method != SCORED_PERF) {
-			score->methods[method].applies |= unskew_method_applies(evidence, method);
-			unskew_reconcile(evidence, method, &score->scratch);
-		} else if (score->perf_script) {
-			score->methods[method].applies = true;
+		const struct stack *stack = &score->scratch;
+
+		if (method == SCORED_PERF && !score->perf_script)
+			break;
+		score->methods[method].applies |= method == SCORED_PERF ||
+						  unskew_method_applies(evidence, method);
+		if (method == SCORED_PERF)
 			unskew_perf_script_stack(score->perf_script, decoder->record,
 						 evidence->space, &score->expected,
 						 &score->scratch);
-		}
-		tally(&score->methods[method], &score->scratch, &score->expected, instant->partial,
-		      class);
+		else if (method == (int)decoder->options->method)
+			stack = &decoder->stack;
+		else
+			unskew_reconcile(evidence, method, &score->scratch);
+		tally(&score->methods[method], stack, &score->expected, instant->partial, class);
 	}
 	return unskew_grade(&decoder->stack, &score->expected, instant->partial, false);
 }

@@ -45,6 +45,25 @@ int unskew_choose(const char *option, const char *word, const char *const *choic
 	return -1;
 }
 
+/* perf's spelling: i, the period, and i for its unit; then g for callchains, which are always on. */
+static bool parse_itrace(const char *text, u64 *period, GError **error)
+{
+	g_autoptr(GRegex) form = g_regex_new("^\\s*i(\\d{1,15})i?(g\\d*)?\\s*$",
+					     G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	g_autofree char *digits = NULL;
+
+	if (g_regex_match(form, text, 0, &match)) {
+		digits = g_match_info_fetch(match, 1);
+		*period = g_ascii_strtoull(digits, NULL, 10);
+	}
+	return *period ||
+	       unskew_misuse(
+		       error,
+		       "--itrace cannot be '%s'; give i and a number of instructions, as in --itrace=i1000",
+		       text);
+}
+
 static bool check_path(const char *option, const char *path, GFileTest kind, GError **error)
 {
 	if (!path || g_file_test(path, kind))
@@ -67,7 +86,8 @@ bool unskew_decoding_parse(struct decoding *decoding, const struct usage *usage,
 {
 	g_autoptr(GOptionContext) context = g_option_context_new(usage->arguments);
 	struct decoder_options *options = &decoding->options;
-	gboolean inlines = FALSE, quiet = FALSE;
+	gboolean inlines = FALSE, quiet = FALSE, no_recovery = FALSE;
+	g_autofree char *itrace = NULL;
 	g_autofree char *stacks = NULL;
 	const GOptionEntry shared[] = {
 		{ "input", 'i', 0, G_OPTION_ARG_FILENAME, &decoding->input,
@@ -84,6 +104,10 @@ bool unskew_decoding_parse(struct decoding *decoding, const struct usage *usage,
 		  "Look here too, by build-id or else by name; may be repeated", "DIR" },
 		{ "kallsyms", 0, 0, G_OPTION_ARG_FILENAME, &options->paths.kallsyms,
 		  "The kernel's symbols, for a perf.data", "FILE" },
+		{ "itrace", 0, 0, G_OPTION_ARG_FILENAME, &itrace,
+		  "Add a sample every N instructions of the trace", "iN" },
+		{ "no-recovery", 0, 0, G_OPTION_ARG_NONE, &no_recovery,
+		  "Do not mend the trace's stacks after a gap", NULL },
 		{ "quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no warnings or progress",
 		  NULL },
 		{ NULL, 0, 0, 0, NULL, NULL, NULL },
@@ -106,10 +130,12 @@ bool unskew_decoding_parse(struct decoding *decoding, const struct usage *usage,
 		unskew_choose("--stacks", stacks ?: "best", unskew_method_names, NR_METHODS, error);
 	options->method = method;
 	options->inlines = inlines;
+	options->trace.no_recovery = no_recovery;
 	options->progress = !quiet && isatty(STDERR_FILENO) ? show_progress : NULL;
 	decoding->quiet = quiet;
 	decoding->input = decoding->input ?: g_strdup(DEFAULT_INPUT);
-	return method >= 0 && check_paths(&options->paths, error);
+	return method >= 0 && check_paths(&options->paths, error) &&
+	       (!itrace || parse_itrace(itrace, &options->trace.period, error));
 }
 
 void unskew_decoding_clear(struct decoding *decoding)

@@ -55,6 +55,7 @@ struct binary {
 	GHashTable *sites;
 	GHashTable *rules;
 	u64 samples_cut; /* stacks that ended here for want of the file */
+	u64 spans_cut; /* and stretches of a trace */
 };
 
 struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator);

@@ -199,6 +199,13 @@ static struct call_index *index_of(struct binary *binary)
 	return index;
 }
 
+u32 unskew_pointer_calls_in(struct binary *binary)
+{
+	const struct call_index *index = index_of(binary);
+
+	return index ? index->pointers->calls->len : 0;
+}
+
 static void gather(struct gathering *gathering, const struct mapping *mapping,
 		   const struct entrances *entrances)
 {

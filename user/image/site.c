@@ -94,6 +94,7 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 void unskew_site_free(struct site *site)
 {
 	g_clear_pointer(&site->source, g_array_unref);
+	g_free(site->block);
 	g_free(site->text);
 	g_free(site);
 }

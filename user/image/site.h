@@ -22,6 +22,7 @@ struct site {
 	u8 fit; /* the last answer of unskew_flow_fit(), which was for @fit_callee */
 	const struct function *fit_callee;
 	struct insn insn; /* for a return address, the call before it */
+	struct block *block; /* see block.h */
 	GArray *source; /* see source.h */
 	const char *label; /* these two: see analysis/profile.h */
 	const char *label_dso;

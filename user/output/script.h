@@ -9,5 +9,7 @@
 void unskew_text_sample(GString *out, const struct decoder *decoder);
 void unskew_text_stack(GString *out, const struct stack *stack, bool inlines);
 void unskew_json_sample(GString *out, const struct decoder *decoder);
+/* What a trace adds to that object, each member behind a comma. */
+void unskew_json_trace_members(GString *out, const struct decoder *decoder);
 
 #endif

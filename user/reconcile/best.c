@@ -25,8 +25,17 @@ static void across_window(struct evidence *evidence, struct stack *stack)
 	evidence_note(evidence, "the register sets differ: instructions ran before the PMI");
 	unskew_stack_at_event(evidence, WALK_STALE | WALK_INFER, NULL, stack);
 	stack_lower_verdict(stack, VERDICT_CHECKED);
-	if (lbr == LBR_ANY && !sample->lbr.at_pebs && unskew_window_by_branches(evidence, stack))
+	if (user && evidence->traced &&
+	    unskew_window_by_trace(evidence, &evidence->traced->joined, stack))
 		return;
+	if (lbr == LBR_ANY && !sample->lbr.at_pebs) {
+		struct branch_record record = { .branches = sample->lbr.branches,
+						.nr = sample->lbr.nr };
+
+		unskew_user_stack_at_pmi(evidence, &evidence->pmi);
+		if (unskew_window_by_branches(evidence, &record, stack))
+			return;
+	}
 	if (lbr && sample->lbr.at_pebs && unskew_window_by_calls(evidence, stack))
 		return;
 	if (is_broken(stack))
@@ -74,6 +83,16 @@ static bool is_in_sampled_syscall(const struct evidence *evidence)
 
 	return (sample->flags & SAMPLE_PMI_IN_KERNEL) && site && site->insn.kind == INSN_SYSCALL &&
 	       regs_has(regs, REG_IP) && regs->value[REG_IP] == sample->ip + site->insn.length;
+}
+
+static void join_trace(struct evidence *evidence, struct stack *stack)
+{
+	const struct traced *traced = evidence->traced;
+
+	if (stack->end != END_ROOT && !is_kernel_address(evidence->sample->ip))
+		unskew_window_by_trace(evidence, &traced->joined, stack);
+	if (traced->disagreement)
+		stack_lower_verdict(stack, VERDICT_CHECKED);
 }
 
 static void carry_on_by_lbr(struct evidence *evidence, struct stack *stack)
@@ -126,6 +145,8 @@ void unskew_stack_best(struct evidence *evidence, struct stack *stack)
 						"the event is not precise: there is one instant");
 		evidence->window = is_precise(evidence) ? 0 : -1;
 		unskew_stack_at_event(evidence, 0, NULL, stack);
+		if (evidence->traced)
+			join_trace(evidence, stack);
 	} else if (from_file) {
 		from_perf(evidence, stack);
 	} else if (regs_has(&sample->pebs, REG_SP)) {

@@ -4,8 +4,12 @@
  * window may overwrite one. Each call that can reach the function is tried against the rest of
  * the stack.
  */
-#include "image/callers.h"
+#include "reconcile/odds.h"
 #include "reconcile/walk.h"
+#include "witness/memory.h"
+
+#define WEIGHED_FRAMES 6
+#define SCREENED_SLOTS 1024
 
 enum support {
 	CONTRADICTED,
@@ -13,11 +17,16 @@ enum support {
 	SUPPORTED,
 };
 
+enum slot_state {
+	SLOT_UNSEEN,
+	SLOT_NO_RETURN,
+	SLOT_MAY_RETURN,
+};
+
 struct choice {
 	enum support support;
-	const struct caller *caller;
-	bool several_calls;
-	bool several_functions;
+	struct ballot ballot;
+	u8 slots[SCREENED_SLOTS]; /* of the stack, from SP up */
 };
 
 bool unskew_infer_fits(struct space *space, struct site *caller, struct function *callee)
@@ -59,24 +68,63 @@ static enum support try_caller(const struct walk *walk, const struct caller *cal
 		       CONTRADICTED;
 }
 
+/* Most calls fail at once, because no return address lies where their frame would end. */
+static bool passes_screen(const struct walk *walk, struct site *site, struct choice *choice)
+{
+	const struct rule *rule = site_rule(site);
+	u32 slot = rule ? rule->cfa.offset / 8 - 1 : 0;
+	u64 word;
+
+	if (!rule || !rule_is_ordinary(rule) || rule->cfa.base != REG_SP || slot >= SCREENED_SLOTS)
+		return true;
+	if (choice->slots[slot] == SLOT_UNSEEN)
+		choice->slots[slot] =
+			stack_copy_read(&walk->evidence->sample->user_stack,
+					walk->regs.value[REG_SP] + 8 * (u64)slot, &word) ||
+					unskew_space_mapping(walk->evidence->space, word) ?
+				SLOT_MAY_RETURN :
+				SLOT_NO_RETURN;
+	return choice->slots[slot] == SLOT_MAY_RETURN;
+}
+
+static double weigh(const struct evidence *evidence, struct function *callee,
+		    const struct stack *stack)
+{
+	double weight = 1;
+
+	for (u32 i = 0; i < MIN(stack->nr, WEIGHED_FRAMES); i++) {
+		weight *= unskew_odds_of_edge(evidence, stack->frames[i].site, callee);
+		callee = frame_function(&stack->frames[i]);
+	}
+	return weight;
+}
+
 static void consider(const struct walk *walk, const struct callers *callers, struct choice *choice)
 {
+	struct function *callee = frame_function(stack_last(walk->stack));
+
 	for (guint i = 0; i < callers->calls->len; i++) {
 		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
-		enum support support;
+		enum support support = CONTRADICTED;
 
-		if (choice->several_functions && choice->support == SUPPORTED)
-			return;
-		support = try_caller(walk, caller);
+		if (passes_screen(walk, caller->site, choice))
+			support = try_caller(walk, caller);
 		if (support > choice->support) {
-			*choice = (struct choice){ .support = support, .caller = caller };
-		} else if (support && support == choice->support &&
-			   caller->address != choice->caller->address) {
-			choice->several_calls = true;
-			choice->several_functions |= caller->site->function !=
-						     choice->caller->site->function;
+			choice->support = support;
+			choice->ballot = (struct ballot){ 0 };
 		}
+		if (support && support == choice->support)
+			unskew_ballot_add(&choice->ballot, caller,
+					  weigh(walk->evidence, callee, &walk->evidence->trial));
 	}
+}
+
+void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous)
+{
+	regs_set(&walk->regs, REG_IP, caller->address);
+	stack_push(walk->stack, caller->address, caller->site, SOURCE_CODE);
+	stack_last(walk->stack)->ambiguous = ambiguous;
+	stack_lower_verdict(walk->stack, VERDICT_CHECKED);
 }
 
 enum stack_end unskew_infer_caller(struct walk *walk)
@@ -86,6 +134,7 @@ enum stack_end unskew_infer_caller(struct walk *walk)
 	GPtrArray *notes = g_steal_pointer(&evidence->notes);
 	struct choice choice = { CONTRADICTED };
 	const struct callers *callers;
+	const struct caller *winner;
 
 	if (callee) {
 		callers = unskew_callers_of(evidence->space, callee);
@@ -94,19 +143,32 @@ enum stack_end unskew_infer_caller(struct walk *walk)
 			consider(walk, unskew_callers_of(evidence->space, NULL), &choice);
 	}
 	evidence->notes = notes;
-	if (!choice.caller || choice.several_functions) {
-		evidence_note(evidence, "the return address of frame %u is lost, and %s",
-			      walk->stack->nr - 1,
-			      choice.caller ? "calls in several functions fit" : "no call fits");
-		return END_UNKNOWN_CALLER;
-	}
+	winner = unskew_ballot_winner(&choice.ballot);
 	evidence_note(evidence,
-		      "the return address of frame %u is lost; %s fits the rest of the stack",
-		      walk->stack->nr - 1,
-		      choice.several_calls ? "just one function" : "just one call");
-	regs_set(&walk->regs, REG_IP, choice.caller->address);
-	stack_push(walk->stack, choice.caller->address, choice.caller->site, SOURCE_CODE);
-	stack_last(walk->stack)->ambiguous = choice.several_calls;
-	stack_lower_verdict(walk->stack, VERDICT_CHECKED);
+		      "the return address of frame %u is lost; %u calls fit the stack, and %s",
+		      walk->stack->nr - 1, choice.ballot.nr_calls,
+		      winner ? "one function is the caller" : "the caller is unknown");
+	if (!winner)
+		return END_UNKNOWN_CALLER;
+	unskew_push_inferred(walk, winner, choice.ballot.nr_calls > 1);
+	return END_NOT_YET;
+}
+
+enum stack_end unskew_infer_only_caller(struct walk *walk)
+{
+	const struct stack *stack = walk->stack;
+	struct function *callee = frame_function(stack_last(stack));
+	const struct callers *callers = callee ? unskew_callers_of(walk->evidence->space, callee) :
+						 NULL;
+	const struct caller *caller;
+
+	if (!callers || callers->through_pointer || callers->calls->len != 1)
+		return END_UNKNOWN_CALLER;
+	caller = &g_array_index(callers->calls, struct caller, 0);
+	/* Functions that only call each other would be inferred for ever. */
+	for (u32 i = stack->nr; i-- && stack->frames[i].source == SOURCE_CODE;)
+		if (stack->frames[i].ip == caller->address)
+			return END_UNKNOWN_CALLER;
+	unskew_push_inferred(walk, caller, false);
 	return END_NOT_YET;
 }

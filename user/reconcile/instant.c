@@ -49,6 +49,11 @@ static void kernel_stack(struct evidence *evidence, u32 flags, const struct regs
 
 	if ((flags & WALK_FP) && !(sample->flags & SAMPLE_FROM_PERF))
 		kind = CHAIN_KERNEL_FP;
+	/* The kernel has no unwind data for its retpolines, so the module has tried past them. */
+	if (kind == CHAIN_KERNEL_PMI && sample->chains[CHAIN_KERNEL_RESUMED].nr) {
+		kind = CHAIN_KERNEL_RESUMED;
+		stack_lower_verdict(stack, VERDICT_CHECKED);
+	}
 	unskew_kernel_frames(evidence, regs, kind, stack);
 	if (stack->end != END_ROOT)
 		return;
@@ -68,6 +73,12 @@ void unskew_stack_at_pmi(struct evidence *evidence, u32 flags, struct stack *sta
 		kernel_stack(evidence, flags, pmi, CHAIN_KERNEL_PMI, stack);
 	else
 		append_user_stack(evidence, flags, stack);
+}
+
+void unskew_user_stack_at_pmi(struct evidence *evidence, struct stack *stack)
+{
+	stack_reset(stack);
+	append_user_stack(evidence, 0, stack);
 }
 
 void unskew_stack_leaf(struct evidence *evidence, enum stack_end end, struct stack *stack)

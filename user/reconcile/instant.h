@@ -19,9 +19,19 @@ void unskew_stack_splice(struct evidence *evidence, struct stack *stack);
 void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, enum chain_kind kind,
 			  struct stack *stack);
 
-/* Both replace @stack, the walk from the PEBS registers, if the LBR knows better. */
-bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack);
+/* The PMI's stack without its kernel frames. */
+void unskew_user_stack_at_pmi(struct evidence *evidence, struct stack *stack);
+
+/*
+ * Both replace @stack, the walk from the PEBS registers, if the branches know better. The first
+ * works back from @evidence->pmi, and uses it up.
+ */
+bool unskew_window_by_branches(struct evidence *evidence, const struct branch_record *record,
+			       struct stack *stack);
 bool unskew_window_by_calls(struct evidence *evidence, struct stack *stack);
+/* Replaces @stack by @at_pmi, taken back to the event along the trace, if that can be done. */
+bool unskew_window_by_trace(struct evidence *evidence, const struct stack *at_pmi,
+			    struct stack *stack);
 /* The LBR's own view. */
 void unskew_stack_by_lbr(struct evidence *evidence, struct stack *stack);
 

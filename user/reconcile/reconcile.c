@@ -2,6 +2,7 @@
 /* The methods: the best stack, and each view alone. */
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
+#include "reconcile/odds.h"
 #include "witness/kernel.h"
 
 const char *const unskew_method_names[NR_METHODS] = {
@@ -16,6 +17,7 @@ void unskew_evidence_clear(struct evidence *evidence)
 	unskew_stack_clear(&evidence->guide);
 	unskew_stack_clear(&evidence->rival);
 	unskew_stack_clear(&evidence->trial);
+	g_clear_pointer(&evidence->edges, g_hash_table_unref);
 	g_clear_pointer(&evidence->hidden_callers, g_hash_table_unref);
 }
 
@@ -31,6 +33,17 @@ void unskew_evidence_add_note(struct evidence *evidence, const char *format, ...
 		g_free(note);
 	else
 		g_ptr_array_add(evidence->notes, note);
+}
+
+void unskew_evidence_learn(struct evidence *evidence, const struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+
+	/* Only captures that lose return addresses have a use for it. */
+	if (stack->verdict <= VERDICT_CHECKED &&
+	    (!unskew_window_is_empty(evidence) ||
+	     sample->chains[CHAIN_USER_FP].stop == CHAIN_UNRECORDED))
+		unskew_odds_learn(evidence, stack);
 }
 
 bool unskew_window_is_empty(const struct evidence *evidence)
@@ -55,6 +68,8 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method)
 		return sample->chains[CHAIN_USER_FP].stop || sample->chains[CHAIN_KERNEL_FP].stop;
 	case METHOD_LBR:
 		return evidence->event->lbr == LBR_ANY || evidence->event->lbr == LBR_CALL_STACK;
+	case METHOD_PT:
+		return evidence->traced && !is_kernel_address(sample->ip);
 	case METHOD_KERNEL:
 		return sample->chains[CHAIN_KERNEL_PMI].stop;
 	default:
@@ -124,6 +139,12 @@ static void view(struct evidence *evidence, enum method method, struct stack *st
 		break;
 	case METHOD_LBR:
 		unskew_stack_by_lbr(evidence, stack);
+		break;
+	case METHOD_PT:
+		/* The walk only tells the event's depth, by which its place in the trace is found. */
+		unskew_stack_at_event(evidence, stale, NULL, stack);
+		if (!unskew_window_by_trace(evidence, &evidence->traced->own, stack))
+			unskew_stack_leaf(evidence, END_TRACE_GAP, stack);
 		break;
 	default:
 		kernel_view(evidence, stack);

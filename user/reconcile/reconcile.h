@@ -23,11 +23,28 @@ enum method {
 
 extern const char *const unskew_method_names[NR_METHODS];
 
+/* The taken branches before a PMI, newest first: from the LBR, or from a trace. */
+struct branch_record {
+	const struct branch *branches;
+	u32 nr;
+	bool reaches_event; /* it is known to go back far enough */
+	double events_per_instruction; /* 0 unless it is from a trace, which has no cycle counts */
+};
+
+/* What a trace says of the user stack at a sample's PMI. */
+struct traced {
+	struct stack own;
+	struct stack joined; /* the unwinder's, carried on by the trace */
+	u32 disagreement; /* the first frame at which the two differ, or 0 */
+	struct branch_record branches;
+};
+
 /* One sample, and all that is needed to judge it. */
 struct evidence {
 	const struct sample *sample;
 	const struct event_info *event;
 	struct space *space;
+	const struct traced *traced; /* NULL unless the sample was found in a trace */
 	bool foreign; /* from another architecture */
 	GPtrArray *notes; /* if not NULL, gets a line for each step of the reasoning */
 
@@ -38,6 +55,9 @@ struct evidence {
 	double latency;
 	u32 latency_samples;
 
+	GHashTable *edges; /* see odds.h */
+	u64 stacks_learned;
+
 	/* Room to work in, kept from one sample to the next. */
 	struct stack pmi;
 	struct stack guide;
@@ -47,6 +67,8 @@ struct evidence {
 };
 
 void unskew_reconcile(struct evidence *evidence, enum method method, struct stack *stack);
+/* Lets later samples profit from this one's best stack. Once for each sample. */
+void unskew_evidence_learn(struct evidence *evidence, const struct stack *stack);
 /* Whether the sample holds what @method needs. */
 bool unskew_method_applies(const struct evidence *evidence, enum method method);
 /* Whether nothing ran between the PEBS record and the PMI, or there was only one instant. */

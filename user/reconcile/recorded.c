@@ -3,7 +3,7 @@
  * Mends the frame-pointer chains that perf records. A function without a frame pointer at that
  * moment (a leaf, a prologue, an epilogue) hides its caller, and the chain goes on with the next.
  */
-#include "image/callers.h"
+#include "reconcile/odds.h"
 #include "reconcile/walk.h"
 #include "witness/fp.h"
 
@@ -11,15 +11,15 @@
 
 struct question {
 	u64 version;
-	const struct function *callee;
-	const struct site *link;
+	u64 knowledge; /* an answer is worked out again each time the samples seen have doubled */
+	struct function *callee;
+	struct site *link;
 };
 
 struct answer {
 	struct question question;
-	struct caller caller;
-	bool several_calls;
-	bool several_functions;
+	struct caller caller; /* without a site if it is unknown */
+	bool ambiguous;
 };
 
 static bool is_framed(struct site *site)
@@ -48,38 +48,39 @@ static bool may_be_hidden(struct space *space, struct site *caller, struct site 
 	return false;
 }
 
-static void add_candidate(struct answer *answer, const struct caller *caller)
+static void consider(const struct evidence *evidence, const struct callers *callers,
+		     const struct question *question, bool direct, struct ballot *ballot)
 {
-	if (!answer->caller.site)
-		answer->caller = *caller;
-	answer->several_calls |= caller->address != answer->caller.address;
-	answer->several_functions |= caller->site->function != answer->caller.site->function;
-}
-
-static void consider(struct space *space, const struct callers *callers, struct site *link,
-		     bool direct, struct answer *answer)
-{
-	for (guint i = 0; i < callers->calls->len && !answer->several_functions; i++) {
+	for (guint i = 0; i < callers->calls->len; i++) {
 		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
+		double weight = 1;
 
-		if (explains(space, caller->site, link) ||
-		    (direct && may_be_hidden(space, caller->site, link)))
-			add_candidate(answer, caller);
+		if (explains(evidence->space, caller->site, question->link))
+			weight = unskew_odds_of_edge(evidence, question->link,
+						     caller->site->function);
+		else if (!direct || !may_be_hidden(evidence->space, caller->site, question->link))
+			continue;
+		unskew_ballot_add(ballot, caller,
+				  weight * unskew_odds_of_edge(evidence, caller->site,
+							       question->callee));
 	}
 }
 
-static void find_hidden_caller(struct space *space, struct function *callee, struct site *link,
-			       struct answer *answer)
+static void find_hidden_caller(const struct evidence *evidence, struct answer *answer)
 {
-	const struct callers *callers = unskew_callers_of(space, callee);
+	const struct callers *callers = unskew_callers_of(evidence->space, answer->question.callee);
+	struct ballot ballot = { 0 };
+	const struct caller *winner;
 
-	consider(space, callers, link, true, answer);
-	if (callers->through_pointer) {
-		consider(space, unskew_callers_of(space, NULL), link, false, answer);
-	} else if (!answer->caller.site) {
-		/* With no help from the chain, the code may still allow just one caller. */
-		for (guint i = 0; i < callers->calls->len; i++)
-			add_candidate(answer, &g_array_index(callers->calls, struct caller, i));
+	consider(evidence, callers, &answer->question, true, &ballot);
+	if (callers->through_pointer)
+		consider(evidence, unskew_callers_of(evidence->space, NULL), &answer->question,
+			 false, &ballot);
+	winner = unskew_ballot_winner(&ballot);
+	/* One that has no frame pointer either would need its own caller found, and that may loop. */
+	if (winner && is_framed(winner->site)) {
+		answer->caller = *winner;
+		answer->ambiguous = ballot.nr_calls > 1;
 	}
 }
 
@@ -98,7 +99,8 @@ static gboolean same_question(const void *a, const void *b)
 static const struct answer *hidden_caller(struct evidence *evidence, struct function *callee,
 					  struct site *link)
 {
-	struct question question = { evidence->space->version, callee, link };
+	struct question question = { evidence->space->version,
+				     g_bit_storage(evidence->stacks_learned), callee, link };
 	struct answer *answer;
 
 	if (!evidence->hidden_callers)
@@ -111,18 +113,9 @@ static const struct answer *hidden_caller(struct evidence *evidence, struct func
 		g_hash_table_remove_all(evidence->hidden_callers);
 	answer = g_new0(struct answer, 1);
 	answer->question = question;
-	find_hidden_caller(evidence->space, callee, link, answer);
+	find_hidden_caller(evidence, answer);
 	g_hash_table_add(evidence->hidden_callers, answer);
 	return answer;
-}
-
-/* Two functions that only call each other would be inferred for ever. */
-static bool is_inferred_already(const struct stack *stack, u64 address)
-{
-	for (u32 i = stack->nr; i-- && stack->frames[i].source == SOURCE_CODE;)
-		if (stack->frames[i].ip == address)
-			return true;
-	return false;
 }
 
 static enum stack_end step_over_hidden(struct walk *walk, struct function *callee,
@@ -132,13 +125,12 @@ static enum stack_end step_over_hidden(struct walk *walk, struct function *calle
 	const struct answer *answer = callee ? hidden_caller(walk->evidence, callee, site) : NULL;
 	struct stack *stack = walk->stack;
 
-	if (answer && answer->caller.site && !answer->several_functions &&
-	    !is_inferred_already(stack, answer->caller.address)) {
-		stack_push(stack, answer->caller.address, answer->caller.site, SOURCE_CODE);
-		stack_last(stack)->ambiguous = answer->several_calls;
-		stack_lower_verdict(stack, VERDICT_CHECKED);
+	if (answer && answer->caller.site) {
+		unskew_push_inferred(walk, &answer->caller, answer->ambiguous);
 		return END_NOT_YET;
 	}
+	if (!unskew_infer_only_caller(walk))
+		return END_NOT_YET;
 	if (!site || unskew_walk_accept(walk, link->ip, true, false, SOURCE_FP))
 		return END_UNKNOWN_CALLER;
 	evidence_note(walk->evidence, "frame %u has no frame pointer, and its caller is unknown",

@@ -51,7 +51,9 @@ static enum stack_end step_by_fp(struct walk *walk)
 	if (caller.value[REG_SP] <= walk->regs.value[REG_SP])
 		return END_FP_NOT_RISING;
 	stack_last(walk->stack)->cfa = caller.value[REG_SP];
-	return move_to(walk, &caller, true, true, SOURCE_FP);
+	end = move_to(walk, &caller, true, true, SOURCE_FP);
+	walk->by_fp |= !end;
+	return end;
 }
 
 static enum below_sp below_sp(const struct walk *walk)
@@ -178,6 +180,12 @@ static enum stack_end step(struct walk *walk)
 	if (end != END_BAD_FRAME && rule->framed && !(walk->flags & (WALK_BLIND | WALK_CFI)) &&
 	    !step_by_fp(walk))
 		return END_NOT_YET;
+	/* Start-up code has no frame pointers, but each of its functions is called from one place. */
+	if (walk->by_fp && (end == END_STACK_CUT || end == END_NO_REGS) &&
+	    !unskew_infer_only_caller(walk)) {
+		walk->regs.valid = 0;
+		return END_NOT_YET;
+	}
 	if (!(walk->flags & WALK_INFER) || !caller.valid || walk->nr_guide || rule->signal ||
 	    !return_address_is_lost(walk, end, caller.value[REG_SP]))
 		return end;

@@ -3,7 +3,7 @@
 #ifndef UNSKEW_RECONCILE_WALK_H
 #define UNSKEW_RECONCILE_WALK_H
 
-#include "image/flow.h"
+#include "image/callers.h"
 #include "reconcile/reconcile.h"
 
 enum walk_flag {
@@ -26,6 +26,7 @@ struct walk {
 	u32 next_link;
 	u32 max_depth; /* 0 for no limit but MAX_STACK_DEPTH */
 	bool past_signal;
+	bool by_fp; /* a step has been taken by frame pointer */
 };
 
 /* Appends the frame at the IP of @walk->regs, and its callers. */
@@ -45,9 +46,11 @@ bool unskew_can_follow(const struct evidence *evidence, u64 next);
 /* Checks a caller's address, and appends its frame. With @check_edge its call has to fit too. */
 enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return, bool check_edge,
 				  enum frame_source source);
-/* Both append the caller of the last frame: by its stack frame, or by the recorded callchain. */
+/* Each appends the last frame's caller: by the stack, as the only call there is, by perf's chain. */
 enum stack_end unskew_infer_caller(struct walk *walk);
+enum stack_end unskew_infer_only_caller(struct walk *walk);
 enum stack_end unskew_recorded_step(struct walk *walk);
+void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous);
 /* Stricter than unskew_flow_fit(): no pointer leads to a function whose address is never taken. */
 bool unskew_infer_fits(struct space *space, struct site *caller, struct function *callee);
 

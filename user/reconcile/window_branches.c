@@ -1,13 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Crosses a window by the LBR of the PMI: undoes its calls and returns on the PMI's stack, and
+ * Crosses a window by the branches before the PMI: undoes their calls and returns on the PMI's stack, and
  * takes the stack at each place where the event can have happened.
  */
 #include "reconcile/instant.h"
 #include "witness/lbr.h"
 
+/* Added to a place's error in run-on. Cycles are far less sure than instructions. */
+#define IMPOSSIBLE BIT(32)
+#define DOUBTFUL_INSTRUCTIONS 4
+#define DOUBTFUL_CYCLES 200
+
 struct rewind {
 	struct evidence *evidence;
+	const struct branch_record *record;
 	const struct stack *by_pebs;
 	struct stack *stack; /* at the place reached; the leaf's IP means nothing */
 	u64 end; /* that place */
@@ -19,6 +25,7 @@ struct rewind {
 	u64 best_distance;
 	u32 nr_places;
 	bool disagree;
+	bool counts_cycles;
 };
 
 /* The PEBS registers give the leaf's CFA without any memory. A place with another is not it. */
@@ -39,24 +46,39 @@ static bool depth_fits(const struct rewind *rewind)
 /* The events that the counter saw from a place @rest instructions before the end of a run. */
 static u64 distance_of(const struct rewind *rewind, u32 rest, u32 run_length)
 {
-	if (!strstr(rewind->evidence->event->name, "cycles"))
+	if (!rewind->counts_cycles)
 		return rewind->instructions + rest;
+	if (rewind->record->events_per_instruction)
+		return (u64)((double)(rewind->instructions + rest) *
+			     rewind->record->events_per_instruction);
 	if (rewind->run_cycles && run_length)
 		rest = rest * rewind->run_cycles / (run_length + 1);
 	return rewind->cycles + rest;
 }
 
-/* Whether a walk from the PEBS registers, given these return addresses, meets the PMI's frames. */
-static bool walk_joins(struct rewind *rewind)
+/*
+ * A walk from the PEBS registers, given this place's return addresses, has to meet the PMI's frames.
+ * If it fails after a frame with a frame pointer, that may merely have been overwritten.
+ */
+static u64 penalty_of_place(struct rewind *rewind)
 {
 	struct stack *trial = &rewind->evidence->trial;
 	const struct stack *stack = rewind->stack;
+	u64 penalty = IMPOSSIBLE;
 
 	unskew_stack_at_event(rewind->evidence, WALK_STALE, stack, trial);
-	for (u32 i = 0; i < stack->nr && i < trial->nr; i++)
+	for (u32 i = 0; i < stack->nr; i++) {
+		const struct rule *rule = stack->frames[i].site ? site_rule(stack->frames[i].site) :
+								  NULL;
+
+		if (!rule || (i && rule->cfa.base != REG_SP))
+			penalty = rewind->counts_cycles ? DOUBTFUL_CYCLES : DOUBTFUL_INSTRUCTIONS;
 		if (stack->frames[i].cfa)
-			return stack->frames[i].cfa == trial->frames[i].cfa;
-	return trial->nr == stack->nr;
+			return i < trial->nr && stack->frames[i].cfa == trial->frames[i].cfa ?
+				       0 :
+				       penalty;
+	}
+	return 0;
 }
 
 static void offer_place(struct rewind *rewind, u32 rest, u32 run_length)
@@ -69,7 +91,7 @@ static void offer_place(struct rewind *rewind, u32 rest, u32 run_length)
 		return;
 	stack->frames[0] = (struct frame){ evidence->sample->ip, stack->frames[0].cfa,
 					   rewind->by_pebs->frames[0].site, SOURCE_SAMPLE, false };
-	error = unskew_run_on_error(evidence, distance) + (walk_joins(rewind) ? 0 : BIT(32));
+	error = unskew_run_on_error(evidence, distance) + penalty_of_place(rewind);
 	rewind->disagree |= rewind->nr_places && !stack_equal(stack, rewind->best);
 	if (!rewind->nr_places++ || error < rewind->best_error) {
 		unskew_stack_copy(rewind->best, stack);
@@ -120,7 +142,8 @@ static bool undo_return(struct rewind *rewind, u64 target)
 	rule = site_rule(site);
 	if (rule && leaf->cfa && rule->cfa.base == REG_SP)
 		callee.cfa = leaf->cfa - rule->cfa.offset;
-	*leaf = (struct frame){ target, leaf->cfa, site, SOURCE_LBR, false };
+	*leaf = (struct frame){ target, leaf->cfa, site,
+				rewind->evidence->traced ? SOURCE_PT : SOURCE_LBR, false };
 	unskew_stack_insert(rewind->stack, 0, callee);
 	return true;
 }
@@ -142,13 +165,13 @@ static bool undo_branch(struct rewind *rewind, const struct branch *branch)
 	return true;
 }
 
-/* Returns whether all of the LBR made sense. A signal, for one, breaks its thread. */
+/* Returns whether all of the branches made sense. A signal, for one, breaks their thread. */
 static bool rewind_all(struct rewind *rewind)
 {
-	const struct lbr *lbr = &rewind->evidence->sample->lbr;
+	const struct branch_record *record = rewind->record;
 
-	for (const struct branch *branch = lbr->branches; branch < lbr->branches + lbr->nr;
-	     branch++) {
+	for (u32 i = 0; i < record->nr; i++) {
+		const struct branch *branch = &record->branches[i];
 		int length;
 
 		/* A stay in the kernel ends where it began, and leaves the user stack alone. */
@@ -173,35 +196,49 @@ static bool rewind_all(struct rewind *rewind)
 	return true;
 }
 
-bool unskew_window_by_branches(struct evidence *evidence, struct stack *stack)
+bool unskew_window_by_branches(struct evidence *evidence, const struct branch_record *record,
+			       struct stack *stack)
 {
 	struct rewind rewind = {
 		.evidence = evidence,
+		.record = record,
 		.by_pebs = stack,
 		.stack = &evidence->pmi,
 		.best = &evidence->rival,
+		.counts_cycles = strstr(evidence->event->name, "cycles"),
 	};
 	bool whole, reaches;
 
-	unskew_stack_at_pmi(evidence, 0, rewind.stack);
-	while (rewind.stack->nr && is_kernel_address(rewind.stack->frames[0].ip))
-		unskew_stack_remove(rewind.stack, 0);
 	if (!rewind.stack->nr)
 		return false;
 	rewind.end = rewind.stack->frames[0].ip;
 	whole = rewind_all(&rewind);
-	evidence_note(evidence, "the LBR allows the event at %u places, whose stacks %s",
+	evidence_note(evidence, "the branches allow the event at %u places, whose stacks %s",
 		      rewind.nr_places, rewind.disagree ? "differ" : "agree");
 	if (!rewind.nr_places)
 		return false;
-	/* The counter ran on for longer than the LBR goes back: the event may lie beyond it. */
-	reaches = evidence->sample->run_on <= MAX(rewind.instructions, rewind.cycles);
+	/* If the counter ran on for longer than an LBR goes back, the event may lie beyond it. */
+	reaches = record->reaches_event ||
+		  (record->branches == evidence->sample->lbr.branches &&
+		   evidence->sample->run_on <= MAX(rewind.instructions, rewind.cycles));
 	unskew_stack_copy(stack, rewind.best);
-	if (rewind.disagree || !whole || !reaches || rewind.best_error >= BIT(32))
+	if (rewind.disagree || !whole || !reaches || rewind.best_error >= IMPOSSIBLE)
 		stack_lower_verdict(stack, VERDICT_CHECKED);
 	if (rewind.nr_places > 1)
 		evidence->window = -1;
 	else
 		unskew_run_on_learn(evidence, rewind.best_distance);
+	return true;
+}
+
+bool unskew_window_by_trace(struct evidence *evidence, const struct stack *at_pmi,
+			    struct stack *stack)
+{
+	unskew_stack_copy(&evidence->pmi, at_pmi);
+	if (!unskew_window_is_empty(evidence))
+		return unskew_window_by_branches(evidence, &evidence->traced->branches, stack);
+	if (!unskew_step_back(evidence, &evidence->pmi))
+		return false;
+	unskew_stack_copy(stack, &evidence->pmi);
 	return true;
 }

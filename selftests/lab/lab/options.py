@@ -64,6 +64,8 @@ def parse(description: str) -> argparse.Namespace:
     add("--pt-loss", type=_integer(0, U32_MAX), default=0, metavar="BYTES",
         help="overflow the trace about every BYTES")
     add("--truth", type=Path, metavar="FILE", help="write the true state at each PMI")
+    add("--trace-truth", type=Path, metavar="FILE",
+        help="with --truth, write the true callers along Intel PT's trace too")
     add("--append", default="", metavar="ARGS", help="more kernel arguments")
     add("--console", type=Path, metavar="FILE", help="keep the kernel's whole log")
     add("--gdb", action="store_true", help="wait for gdb before the first instruction")
@@ -79,6 +81,8 @@ def parse(description: str) -> argparse.Namespace:
     add("--no-build", action="store_true", help="take build/unskew as it is")
     add("command", nargs="+", metavar="CMD", help="what to run in the guest")
     options = parser.parse_args()
+    if options.trace_truth and not options.truth:
+        parser.error("--trace-truth needs --truth FILE as well")
     if options.cpu == "none" and (options.truth or options.pt_loss or options.window != "0:0"):
         parser.error("--truth, --window and --pt-loss need a PMU; drop them or --cpu none")
     return options

@@ -61,6 +61,10 @@ static bool parse_option(const char *name, const char *value)
 		settings.truth = fopen(value, "we");
 		return settings.truth;
 	}
+	if (!strcmp(name, "trace-truth")) {
+		settings.trace_truth = fopen(value, "we");
+		return settings.trace_truth;
+	}
 	if (!strcmp(name, "pt-loss") && parse_number(value, &bytes)) {
 		settings.pt_loss = bytes;
 		return true;

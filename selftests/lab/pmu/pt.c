@@ -24,6 +24,7 @@ static void enter_context(struct cpu *cpu, u64 ip)
 	pt_packet_tsc(cpu);
 	pt_packet_mode(cpu, ip, true);
 	pt_packet_ip(cpu, PT_TIP_PGE, ip);
+	trace_truth_span(cpu);
 }
 
 /* Keeps the CPU's return stack; returns whether the transfer is a return that it predicts. */
@@ -85,8 +86,10 @@ static void end_loss(struct cpu *cpu, u64 ip)
 	struct pt *pt = &cpu->pt;
 
 	pt_packet_overflow(cpu);
-	if (pt->in_context)
+	if (pt->in_context) {
 		pt_packet_ip(cpu, PT_FUP, ip);
+		trace_truth_span(cpu);
+	}
 	pt->to_lose = 0;
 	pt->nr_returns = 0;
 	pt->last_loss = pt->written;
@@ -112,6 +115,8 @@ void pt_transfer(struct cpu *cpu, const struct transfer *transfer)
 		if (pt->ctl & PT_CTL_MTC)
 			pt_packet_mtc(cpu);
 		trace(cpu, transfer);
+		if (pt->in_context)
+			trace_truth_branch(cpu, transfer->branch);
 		if (pt->written - pt->last_psb >= PSB_BYTES(pt->ctl))
 			synchronize(cpu, transfer->to);
 		else if (pt->in_context && loss_is_due(pt))

@@ -121,6 +121,7 @@ void pt_packet_tsc(struct cpu *cpu)
 	pt_packet_flush(cpu);
 	put_cyc(cpu);
 	pt_output(pt, TSC | tsc << 8, 8);
+	pt->last_tsc = tsc;
 	if (pt->ctl & PT_CTL_MTC)
 		pt_output(pt, TMA | (crystal & 0xffff) << 16 | tsc % TSC_PER_CRYSTAL_TICK << 40, 7);
 }

@@ -15,7 +15,7 @@ struct settings {
 	bool icelake;
 	u32 seed;
 	_Atomic u32 window_min, window_max, pt_loss;
-	FILE *truth;
+	FILE *truth, *trace_truth;
 	_Atomic bool following; /* calls and returns, for the truth */
 };
 
@@ -139,6 +139,10 @@ void pt_output_drain(struct cpu *cpu);
 void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at);
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip);
 void task_switch(struct cpu *cpu);
+
+/* trace_truth.c */
+void trace_truth_span(struct cpu *cpu);
+void trace_truth_branch(struct cpu *cpu, enum branch branch);
 
 /* truth.c: the truth file */
 void truth_event(struct cpu *cpu, u64 ip);

@@ -193,6 +193,8 @@ void truth_interrupt(struct cpu *cpu, const struct boundary *at, u64 handler)
 
 void truth_finish(void *unused)
 {
-	if (settings.truth && fflush(settings.truth))
+	if ((settings.truth && fflush(settings.truth)) ||
+	    (settings.trace_truth &&
+	     (fflush(settings.trace_truth) || ferror(settings.trace_truth))))
 		fail_to_write();
 }

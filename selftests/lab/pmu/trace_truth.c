@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The true callers at every traced instruction. A place in the trace is a span (named by the TSC
+ * packet before it) and a number of branches. A line is written where the callers may change.
+ */
+#include "frame.h"
+
+#define DIGEST_FACTOR 1000003
+#define DIGEST_MASK (BIT(52) - 1)
+
+/* Of the page offsets alone, so that perf's file offsets give the same digest. */
+static u64 digest(const struct frame *frame)
+{
+	u64 sum = 0;
+
+	for (; frame && frame->kind < FRAME_ENTRY; frame = frame->caller)
+		if (frame->kind != FRAME_THUNK)
+			sum = sum * DIGEST_FACTOR + frame->address % 4096 + 1;
+	return sum & DIGEST_MASK;
+}
+
+static void write_line(const struct cpu *cpu)
+{
+	if (settings.trace_truth && settings.following)
+		fprintf(settings.trace_truth,
+			"{\"cpu\":%u,\"span\":%" PRIu64 ",\"branch\":%" PRIu64
+			",\"callers\":%" PRIu64 "}\n",
+			cpu->index, cpu->pt.span, cpu->pt.branches, digest(cpu->task.top));
+}
+
+void trace_truth_span(struct cpu *cpu)
+{
+	cpu->pt.span = cpu->pt.last_tsc;
+	cpu->pt.branches = 0;
+	write_line(cpu);
+}
+
+void trace_truth_branch(struct cpu *cpu, enum branch branch)
+{
+	cpu->pt.branches++;
+	if (branch > BRANCH_JUMP)
+		write_line(cpu);
+}

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Intel PT: samples found in the trace, the trace mended by samples, and the timeline."""
+
+import json
+import unittest
+from collections import Counter
+
+import tap
+import tool
+from scoring import FULL_SIZE, Boot, ScoredCase, paced
+from trace_truth import TraceTruth, synthesized
+
+W = tool.WORKLOADS
+boot = Boot("trace", "--smp", "2", "--trace-truth", "trace-truth")
+EVERY_INSTRUCTION = {"calls": 300, "calls-retpoline": 300, "fibonacci": 3, "threads": 300}
+SPARSE = "-e instructions:upp -c 20011 --pt"
+DEEP = f"{W}/long_lived {60000 if not FULL_SIZE else 200000}"
+if FULL_SIZE:
+    DEEP = tool.run("gcc", "-print-prog-name=cc1plus").stdout.strip() + " -quiet -O2 -o /tmp/s " \
+        f"{tool.SELFTESTS}/bench/compiled.cpp"
+truth = None
+
+
+def setUpModule():
+    global truth
+    for program, count in EVERY_INSTRUCTION.items():
+        boot.record(program, f"{SPARSE} -- {W}/{program} {count}")
+    boot.record("migrating", f"{SPARSE} -a --pt-noretcomp --pt-timing cyc -- {W}/migrate 40")
+    boot.record("nonlocal", f"-e instructions:upp -c 2003 --pt -- {W}/nonlocal 4")
+    boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
+    boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
+    boot.record("no copy", f"-e instructions:upp -c 1009 --pt --stack-size 0 -- {W}/calls 3000")
+    boot.record("snapshot", f"{SPARSE}=snapshot -m 1024,64k -- {DEEP}")
+    boot.shell(f"{W}/long_lived 100000000 & sleep 1")
+    boot.record("attached", f"{SPARSE} -p $! -- sleep 1")
+    boot.shell("kill $!; labctl window 1:1024")
+    for event in ("instructions", "cycles"):
+        for program in ("tree", "cpython"):
+            boot.record(f"{program} {event} 1:1024",
+                        f"-e {event}:upp --pt {paced(program, period=10007)}")
+    boot.shell("labctl window 0:0; labctl pt-loss 65536")
+    boot.record("lossy", f"{SPARSE} -- {DEEP}")
+    boot.shell("echo 2 >/proc/sys/kernel/kptr_restrict; perf record -q --no-bpf-event -N "
+               f"-e intel_pt//u -o /tmp/lossy.data {DEEP} >/dev/null; cp /tmp/lossy.data .")
+    boot.shell("labctl pt-loss 0; perf record -q --no-bpf-event -N -e intel_pt//u "
+               f"-o /tmp/whole.data {W}/calls 300 >/dev/null; cp /tmp/whole.data .")
+    boot.run()
+    truth = TraceTruth(boot.directory / "trace-truth")
+
+
+def share(grades):
+    return 100 * grades["right"] / max(sum(grades.values()), 1)
+
+
+def score(name, *options):
+    capture = boot[name].capture if name in boot.recordings else boot.directory / name
+    grades = truth.score(capture, *options)
+    tap.note(f"{name} {' '.join(options)}: {share(grades):.2f}% right, {dict(grades)}")
+    return grades
+
+
+class Samples(ScoredCase):
+    def test_trace_finds_the_event_in_a_long_window(self):
+        for program in ("tree", "cpython"):
+            self.assert_right(boot[f"{program} instructions 1:1024"], 99)
+            self.assert_right(boot[f"{program} instructions 1:1024"], 99, "pt")
+            recording = boot[f"{program} cycles 1:1024"]
+            self.assert_honest(recording)
+            self.assertGreater(recording.method()["right"], recording.method("pebs")["right"])
+
+    def test_trace_carries_a_stack_on_without_a_copy(self):
+        recording = boot["no copy"]
+        self.assert_right(recording, 99)
+        self.assertEqual({frame["source"] for sample in recording.inside("saves")
+                          for frame in sample["stack"][2:]}, {"pt"})
+
+    def test_tail_calls_and_thunks_are_no_disagreement(self):
+        for name in (*EVERY_INSTRUCTION, "dlopen"):
+            samples = boot[name].samples
+            self.assertGreater(sum(sample["in_trace"] for sample in samples), len(samples) * 0.7)
+            self.assertEqual([sample for sample in samples if "disagreement" in sample], [])
+
+
+class Synthesized(unittest.TestCase):
+    def assert_all_right(self, grades):
+        self.assertEqual(list(grades), ["right"])
+
+    def test_every_instruction_has_its_own_stack(self):
+        for name in (*EVERY_INSTRUCTION, "whole.data"):
+            with self.subTest(name):
+                self.assert_all_right(score(name, "--itrace=i1"))
+
+    def test_fork_exec_and_dlopen(self):
+        self.assert_all_right(score("dlopen", "--itrace=i17"))
+
+    def test_migration_in_a_system_wide_trace(self):
+        own = [sample for sample in synthesized(boot["migrating"].capture, "--itrace=i3")
+               if sample["comm"] == "migrate"]
+        self.assertEqual({sample["cpu"] for sample in own}, {0, 1})
+        self.assert_all_right(Counter(map(truth.grade, own)))
+
+    def test_nonlocal_exits_and_signals_are_right_or_unknown(self):
+        for name in ("nonlocal", "signals"):
+            grades = score(name, "--itrace=i3")
+            self.assertLessEqual(set(grades), {"right", "unknown"})
+            self.assertGreater(share(grades), 90)
+
+    def test_recovery_after_overflows(self):
+        self.assertRegex(tool.unskew("report", "-i", boot["lossy"].capture).stderr,
+                         r"[1-9]\d* overflows and 0 decoding errors")
+        grades = score("lossy", "--itrace=i1000")
+        self.assertGreaterEqual(share(grades), 99)
+        self.assertLessEqual(set(grades), {"right", "unknown"})
+        self.assertLess(share(score("lossy", "--itrace=i1000", "--no-recovery")), 50)
+        by_perf = truth.score_perf(tool.run(
+            tool.SELFTESTS / "lab/perf", "script", "-i", boot.directory / "lossy.data",
+            "--itrace=i1000ig64", "-F", "ip").stdout)
+        tap.note(f"perf on the same workload: {share(by_perf):.2f}% right, {dict(by_perf)}")
+        self.assertLess(share(by_perf), 50)
+
+    def test_recovery_of_a_trace_that_starts_in_mid_run(self):
+        for name in ("attached", "snapshot"):
+            grades = score(name, "--itrace=i1000")
+            # A snapshot starts in the middle of a span, from where the truth does not count.
+            self.assertLess(grades.pop("unplaced", 0), 40)
+            self.assertGreaterEqual(share(grades), 99)
+            self.assertLessEqual(set(grades), {"right", "unknown"})
+            self.assertLess(share(score(name, "--itrace=i1000", "--no-recovery")), 50)
+
+
+class Timeline(unittest.TestCase):
+    def slices(self, name):
+        events = json.loads(tool.unskew("export", "--to", "timeline", "-i",
+                                        boot[name].capture).stdout)["traceEvents"]
+        self.assertEqual(sum(event["ph"] == "i" for event in events), len(boot[name].samples))
+        slices = [dict(event, start=round(event["ts"] * 1000),
+                       end=round(event["ts"] * 1000) + round(event["dur"] * 1000))
+                  for event in events if event["ph"] == "X"]
+        open_slices = []
+        for piece in sorted(slices, key=lambda piece: (piece["tid"], piece["start"], -piece["end"])):
+            while open_slices and (open_slices[-1]["tid"] != piece["tid"] or
+                                   open_slices[-1]["end"] <= piece["start"]):
+                open_slices.pop()
+            if open_slices:
+                self.assertLessEqual(piece["end"], open_slices[-1]["end"], "not nested")
+            piece["caller"] = open_slices[-1]["name"] if open_slices else None
+            open_slices.append(piece)
+        return slices
+
+    def test_every_call_is_a_nested_slice(self):
+        calls = Counter((piece["name"], piece["caller"]) for piece in self.slices("fibonacci"))
+        # fibonacci(12) makes 465 calls, and the workload runs it three times.
+        self.assertEqual(calls["fibonacci", "main"], 3)
+        self.assertEqual(calls["fibonacci", "fibonacci"], 3 * 464)
+
+    def test_gaps_are_marked_and_no_slice_crosses_one(self):
+        slices = self.slices("lossy")
+        gaps = [piece for piece in slices if piece.get("cat") == "gap"]
+        self.assertTrue(gaps)
+        self.assertEqual({piece["caller"] for piece in gaps}, {None})
+        mains = [piece["args"] for piece in slices if piece["name"] == "main"]
+        self.assertGreater(len(mains), 1)
+        self.assertIn({"entry": "gap", "exit": "gap"}, mains)
+
+
+tap.main()
