@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test demo clean
+.PHONY: all test demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -32,6 +32,12 @@ test:
 
 demo:
 	selftests/lab/demo
+
+bench:
+	selftests/install-packages test
+	$(MAKE) all
+	$(MAKE) -C selftests all
+	selftests/bench/bench $(PARTS)
 
 clean:
 	$(RM) -r $(BUILD)
