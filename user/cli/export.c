@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/decoding.h"
 #include "output/folded.h"
+#include "output/timeline.h"
 
 struct export
 {
 	struct decoder *decoder;
 	FILE *file;
 	gboolean count_samples;
+	struct timeline *timeline;
 };
 
 static void export_folded(const struct export *export, GError **error)
@@ -20,8 +22,14 @@ static void export_folded(const struct export *export, GError **error)
 	unskew_profile_clear(&profile);
 }
 
-static const char *const format_names[] = { "folded" };
-static void (*const exporters[])(const struct export *export, GError **error) = { export_folded };
+static void export_timeline(const struct export *export, GError **error)
+{
+	unskew_timeline_write(export->timeline, export->file, export->decoder, error);
+}
+
+static const char *const format_names[] = { "folded", "timeline" };
+static void (*const exporters[])(const struct export *export, GError **error) = { export_folded,
+										  export_timeline };
 
 int unskew_cmd_export(int argc, char **argv)
 {
@@ -30,7 +38,8 @@ int unskew_cmd_export(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	g_autofree char *output = NULL;
 	g_autofree char *to = NULL;
-	struct export export = { 0 };
+	struct timeline timeline;
+	struct export export = { .timeline = &timeline };
 	const GOptionEntry options[] = {
 		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &to, "folded", "FORMAT" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -49,6 +58,8 @@ int unskew_cmd_export(int argc, char **argv)
 
 	if (unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error))
 		format = unskew_choose("--to", to, format_names, ARRAY_SIZE(format_names), &error);
+	if (format >= 0 && exporters[format] == export_timeline)
+		decoding.options.trace.listener = unskew_timeline_listener(&timeline);
 	if (format >= 0)
 		decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
 	if (decoder)

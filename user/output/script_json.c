@@ -137,6 +137,7 @@ void unskew_json_sample(GString *out, const struct decoder *decoder)
 		append_literal(out, ",\"throttled\":true");
 	if (decoder->evidence.event->lbr)
 		append_string(out, "lbr_instant", sample->lbr.at_pebs ? "pebs" : "pmi");
+	unskew_json_trace_members(out, decoder);
 	append_string(out, "verdict", unskew_verdict_names[stack->verdict]);
 	append_string(out, "end", unskew_end_names[stack->end]);
 	append_literal(out, ",\"stack\":[");
