@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "capture/usk_chunk.h"
+#include "capture/usk_codec.h"
 
 #include <kselftest_harness.h>
 
@@ -435,17 +436,30 @@ static u8 *take_second_chunk(GByteArray *file, struct usk_chunk *header)
 
 TEST(a_record_of_a_later_type_is_skipped)
 {
-	const u8 later[] = { 99, 6, 0, 0, 0, 0, 'h', 'i' };
+	const u8 later[] = { 99, 5, 0, 0, 0, 'h', 'i' }, elapsed = 0;
 	g_autoptr(GByteArray) file = write_file(&small);
 	struct usk_chunk header;
-	g_autofree u8 *contents = take_second_chunk(file, &header);
-	size_t info_size = 1 + contents[0];
+	g_autofree u8 *old = take_second_chunk(file, &header);
+	struct cursor in = { old, header.size };
+	struct usk_buffer out = {};
 	struct outcome outcome;
+	u64 sides = 0, before;
+	g_autofree u8 *contents = NULL;
 
-	memmove(contents + info_size + sizeof(later), contents + info_size,
-		header.size - info_size);
-	memcpy(contents + info_size, later, sizeof(later));
-	header.size += sizeof(later);
+	/* It goes first, so its time is the first of the clocks. */
+	for (int side = 0; side < NR_SIDES; side++) {
+		u64 size = cursor_varint(&in);
+
+		usk_buffer_add_number(&out, size + (side == SIDE_CLOCKS));
+		sides += size;
+	}
+	before = sides + 1 + in.at[sides];
+	usk_buffer_add(&out, &elapsed, 1);
+	usk_buffer_add(&out, in.at, before);
+	usk_buffer_add(&out, later, sizeof(later));
+	usk_buffer_add(&out, in.at + before, in.left - before);
+	contents = out.data;
+	header.size = out.size;
 	append_chunk(file, header, contents, header.size);
 	outcome = read_bytes(&small, file->data, file->len);
 	EXPECT_EQ(small.per_chunk, outcome.right);
@@ -531,6 +545,37 @@ TEST(an_unchanged_stack_costs_almost_nothing)
 	EXPECT_FALSE(unskew_usk_write(writer, &record, NULL));
 	unskew_usk_free(writer);
 	free_source(&source);
+}
+
+/* Every word differs from all before it, so the dictionary wraps; then old and new ones recur. */
+TEST(words_come_back_from_a_full_dictionary)
+{
+	const u32 words = MAX_STACK_COPY / sizeof(u64);
+	g_autofree u64 *memory = g_new(u64, 2 * words);
+	struct record record = { .sample.user_stack = { 0x7000, MAX_STACK_COPY } };
+	int fd = memfd_create("usk", 0);
+	struct usk_writer *writer = new_writer(fd);
+	struct reader *reader;
+
+	for (u64 i = 0; i < words; i++)
+		memory[i] = memory[2 * words - 1 - i] = i % 2 ? i << 20 : i * 0x9e3779b97f4a7c15;
+	for (int half = 0; half < 2; half++) {
+		record.sample.user_stack.data = (u8 *)(memory + half * words);
+		ASSERT_TRUE(unskew_usk_write(writer, &record, NULL));
+	}
+	ASSERT_TRUE(unskew_usk_finish(writer, NULL));
+	unskew_usk_free(writer);
+
+	lseek(fd, CAPTURE_MAGIC_SIZE, SEEK_SET);
+	reader = unskew_usk_open(fd, NULL);
+	for (int half = 0; half < 2; half++) {
+		const struct record *read = reader->next(reader, NULL);
+
+		ASSERT_TRUE(read && read->type == RECORD_SAMPLE);
+		EXPECT_EQ(0, memcmp(read->sample.user_stack.data, memory + half * words,
+				    MAX_STACK_COPY));
+	}
+	unskew_reader_close(reader);
 }
 
 TEST_HARNESS_MAIN

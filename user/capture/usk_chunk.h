@@ -11,7 +11,7 @@
 #define USK_CHUNK_LAST 1U
 #define USK_MAX_CHUNK (USK_MAX_BLOB + (16U << 20))
 
-/* A zstd frame follows, which holds the capture's info and then records. */
+/* A zstd frame follows, which holds the side streams, the capture's info, and records. */
 struct usk_chunk {
 	char mark[8];
 	u64 samples_before; /* in all earlier chunks */

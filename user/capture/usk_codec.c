@@ -20,6 +20,7 @@ void unskew_usk_codec_init(struct usk_codec *codec, bool writing)
 	*codec = (struct usk_codec){
 		.writing = writing,
 		.history.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+		.dictionary = g_new0(struct usk_dictionary, 1),
 	};
 }
 
@@ -32,7 +33,10 @@ void unskew_usk_codec_restart(struct usk_codec *codec)
 void unskew_usk_codec_clear(struct usk_codec *codec)
 {
 	g_hash_table_unref(codec->history.threads);
+	g_free(codec->dictionary);
 	g_free(codec->out.data);
+	for (int side = 0; side < NR_SIDES; side++)
+		g_free(codec->side_out[side].data);
 	g_free(codec->branches.data);
 	for (int kind = 0; kind < NR_CHAINS; kind++)
 		g_free(codec->links[kind].data);
@@ -194,7 +198,7 @@ void unskew_usk_code_record(struct usk_codec *codec, struct record *record)
 {
 	struct usk_history *last = &codec->history;
 
-	record->time = last->time + code_number(codec, record->time - last->time);
+	record->time = last->time + code_side_number(codec, SIDE_CLOCKS, record->time - last->time);
 	code_require(codec, record->time >= last->time);
 	record->pid = code_delta(codec, record->pid, last->pid);
 	record->tid = code_delta(codec, record->tid, last->tid);

@@ -14,6 +14,16 @@
 #define USK_MAX_WINDOW_BYTES (128U << 20)
 #define USK_MAX_LINKS 65536U
 #define USK_MAX_BRANCHES 1024U
+#define USK_DICTIONARY_SIZE (UINT16_MAX + 1U)
+#define USK_HINT_BITS 16
+
+/* Noisy fields are kept apart from the records, whose repeats they would break up. */
+enum usk_side {
+	SIDE_CLOCKS,
+	SIDE_STEPS, /* new words that are near a known one */
+	SIDE_WORDS, /* the other new words */
+	NR_SIDES,
+};
 
 struct usk_buffer {
 	u8 *data;
@@ -38,6 +48,11 @@ struct usk_thread {
 	struct usk_window kernel_stack;
 };
 
+struct usk_dictionary {
+	u64 words[USK_DICTIONARY_SIZE]; /* the oldest is overwritten */
+	u16 hints[1 << USK_HINT_BITS]; /* for the writer: where a word may be, by its hash */
+};
+
 /* All that a record is coded against. It starts afresh with each chunk. */
 struct usk_history {
 	GHashTable *threads; /* tid to struct usk_thread */
@@ -48,13 +63,18 @@ struct usk_history {
 	u64 tsc;
 	u64 tsc_time;
 	u64 tsc_rate; /* ticks a nanosecond, times 2^24 */
+	u64 nr_words; /* put in the dictionary */
+	u64 last_word; /* the newest of them that is not wide */
 };
 
 struct usk_codec {
 	bool writing;
 	struct usk_buffer out;
 	struct cursor in; /* its overrun flag marks any invalid field, in both directions */
+	struct usk_buffer side_out[NR_SIDES];
+	struct cursor side_in[NR_SIDES];
 	struct usk_history history;
+	struct usk_dictionary *dictionary;
 	/* What a decoded sample points to. */
 	struct usk_buffer links[NR_CHAINS];
 	struct usk_buffer branches;
@@ -69,6 +89,8 @@ void unskew_usk_code_record(struct usk_codec *codec, struct record *record);
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample);
 void unskew_usk_code_stack(struct usk_codec *codec, struct usk_window *window, u64 sp,
 			   struct stack_copy *copy);
+/* @old is what the register or the memory held before. */
+u64 unskew_usk_code_word(struct usk_codec *codec, u64 word, u64 old);
 
 /* Returns room for @size more bytes, without counting them yet. */
 static inline void *usk_buffer_reserve(struct usk_buffer *buffer, size_t size)
@@ -135,12 +157,35 @@ static inline u64 code_bounded(struct usk_codec *codec, u64 value, u64 max)
 	return code_require(codec, value <= max) ? value : 0;
 }
 
+static inline u64 code_side_number(struct usk_codec *codec, enum usk_side side, u64 value)
+{
+	if (codec->writing) {
+		usk_buffer_add_number(&codec->side_out[side], value);
+		return value;
+	}
+	value = cursor_varint(&codec->side_in[side]);
+	code_require(codec, !codec->side_in[side].overrun);
+	return value;
+}
+
+static inline u64 zigzag(u64 delta)
+{
+	return (delta << 1) ^ -(delta >> 63);
+}
+
+static inline u64 unzigzag(u64 number)
+{
+	return (number >> 1) ^ -(number & 1);
+}
+
 static inline u64 code_delta(struct usk_codec *codec, u64 value, u64 from)
 {
-	u64 delta = value - from;
-	u64 zigzag = code_number(codec, (delta << 1) ^ -(delta >> 63));
+	return from + unzigzag(code_number(codec, zigzag(value - from)));
+}
 
-	return from + ((zigzag >> 1) ^ -(zigzag & 1));
+static inline u64 code_side_delta(struct usk_codec *codec, enum usk_side side, u64 value, u64 from)
+{
+	return from + unzigzag(code_side_number(codec, side, zigzag(value - from)));
 }
 
 /* Gives NULL if the bytes are not there. */

@@ -82,6 +82,17 @@ static bool take_sized(struct cursor *from, struct cursor *part)
 	return part->at && !from->overrun;
 }
 
+static bool take_sides(struct usk_reader *usk)
+{
+	struct cursor *sides = usk->codec.side_in;
+
+	for (int side = 0; side < NR_SIDES; side++)
+		sides[side] = (struct cursor){ .left = cursor_varint(&usk->records) };
+	for (int side = 0; side < NR_SIDES; side++)
+		sides[side].at = cursor_take(&usk->records, sides[side].left, 1);
+	return !usk->records.overrun;
+}
+
 /* Each chunk repeats the info, so that any one of them can be the first that is sound. */
 static bool take_info(struct usk_reader *usk)
 {
@@ -110,7 +121,7 @@ static bool unpack(struct usk_reader *usk, const struct usk_chunk *header, const
 		return false;
 	usk->records = (struct cursor){ usk->chunk, header->size, false };
 	unskew_usk_codec_restart(&usk->codec);
-	return take_info(usk);
+	return take_sides(usk) && take_info(usk);
 }
 
 static void note_damage(struct usk_reader *usk, u64 chunks)

@@ -43,17 +43,11 @@ static struct usk_thread *find_thread(struct usk_codec *codec, u32 tid)
 	return thread;
 }
 
-/* Most registers are stored whole, so that zstd finds their values again on the stack. */
 static u64 code_reg(struct usk_codec *codec, enum reg reg, u64 value, u64 from)
 {
 	if (reg == REG_SP)
 		return code_delta(codec, value, from);
-	if (reg >= NR_GENERAL_REGS)
-		return code_number(codec, value);
-	if (!codec->writing)
-		return cursor_u64(&codec->in);
-	code_bytes(codec, &value, sizeof(value));
-	return value;
+	return unskew_usk_code_word(codec, value, from);
 }
 
 /* Updates @like, which holds the values that @regs is expected to have. */
@@ -94,7 +88,8 @@ static u64 code_tsc(struct usk_codec *codec, u64 tsc, u64 time)
 	struct usk_history *last = &codec->history;
 	u64 elapsed = time - last->tsc_time;
 
-	tsc = code_delta(codec, tsc, last->tsc + (elapsed * last->tsc_rate >> RATE_SHIFT));
+	tsc = code_side_delta(codec, SIDE_CLOCKS, tsc,
+			      last->tsc + (elapsed * last->tsc_rate >> RATE_SHIFT));
 	if (last->tsc && elapsed)
 		last->tsc_rate = ((tsc - last->tsc) << RATE_SHIFT) / elapsed;
 	last->tsc = tsc;
@@ -162,11 +157,12 @@ void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct s
 	sample->flags = code_number(codec, sample->flags);
 	sample->period = code_delta(codec, sample->period, thread->period);
 	thread->period = sample->period;
-	sample->run_on = code_number(codec, sample->run_on);
+	sample->run_on = code_side_number(codec, SIDE_CLOCKS, sample->run_on);
 	if (parts & PART_PMI_TSC)
 		sample->pmi_tsc = code_tsc(codec, sample->pmi_tsc, time);
 	if (parts & PART_PEBS_TSC)
-		sample->pebs_tsc = code_delta(codec, sample->pebs_tsc, sample->pmi_tsc);
+		sample->pebs_tsc =
+			code_side_delta(codec, SIDE_CLOCKS, sample->pebs_tsc, sample->pmi_tsc);
 
 	code_regs(codec, &sample->pmi, &thread->pmi);
 	code_pebs_regs(codec, thread, &sample->pebs);

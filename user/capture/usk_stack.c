@@ -64,6 +64,20 @@ static u32 skip_same(const u8 *a, const u8 *b, u32 at, u32 size)
 	return at;
 }
 
+/* Updates @size bytes of @known; when writing, to those of @now. */
+static void code_run(struct usk_codec *codec, u8 *known, const u8 *now, u32 size)
+{
+	u32 at = 0;
+
+	for (; size - at >= WORD && !codec->in.overrun; at += WORD) {
+		u64 word = unskew_usk_code_word(codec, load_u64(now + at), load_u64(known + at));
+
+		memcpy(known + at, &word, WORD);
+	}
+	for (; at < size && !codec->in.overrun; at++)
+		known[at] = code_bounded(codec, now[at], UINT8_MAX);
+}
+
 /* Runs of: a count of words, the words to skip before them, and the words. A count of 0 ends. */
 static void write_changes(struct usk_codec *codec, u8 *known, const u8 *now, u32 size)
 {
@@ -77,8 +91,7 @@ static void write_changes(struct usk_codec *codec, u8 *known, const u8 *now, u32
 			end += WORD;
 		code_number(codec, (end - at) / WORD);
 		code_number(codec, skipped / WORD);
-		code_bytes(codec, now + at, MIN(end, size) - at);
-		memcpy(known + at, now + at, MIN(end, size) - at);
+		code_run(codec, known + at, now + at, MIN(end, size) - at);
 	}
 	code_number(codec, 0);
 }
@@ -89,15 +102,11 @@ static void read_changes(struct usk_codec *codec, u8 *known, u32 size)
 	u32 word = 0, count;
 
 	while ((count = code_bounded(codec, 0, words - word))) {
-		const u8 *bytes;
-		u32 length;
+		u8 *run;
 
 		word += code_bounded(codec, 0, words - word - count);
-		length = MIN(count * WORD, size - word * WORD);
-		bytes = cursor_take(&codec->in, length, 1);
-		if (!bytes)
-			return;
-		memcpy(known + word * WORD, bytes, length);
+		run = known + word * WORD;
+		code_run(codec, run, run, MIN(count * WORD, size - word * WORD));
 		word += count;
 	}
 }

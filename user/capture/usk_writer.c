@@ -44,22 +44,57 @@ static bool write_all(struct usk_writer *writer, const void *bytes, size_t size,
 	return true;
 }
 
+static size_t contents_size(const struct usk_writer *writer)
+{
+	size_t size = writer->chunk.size;
+
+	for (int side = 0; side < NR_SIDES; side++)
+		size += writer->codec.side_out[side].size;
+	return size;
+}
+
+/* Compresses a part as blocks of its own, so that it gets its own statistics. */
+static size_t compress_part(struct usk_writer *writer, ZSTD_outBuffer *out,
+			    const struct usk_buffer *part, ZSTD_EndDirective end)
+{
+	ZSTD_inBuffer in = { part->data, part->size, 0 };
+
+	return ZSTD_compressStream2(writer->compressor, out, &in, end);
+}
+
 static bool write_chunk(struct usk_writer *writer, u32 flags, GError **error)
 {
-	size_t bound = ZSTD_compressBound(writer->chunk.size), size;
-	struct usk_chunk *chunk = usk_buffer_reserve(&writer->stored, sizeof(*chunk) + bound);
+	struct usk_buffer *sides = writer->codec.side_out, *sizes = &writer->codec.out;
+	ZSTD_outBuffer out = {};
+	struct usk_chunk *chunk;
+	size_t total, size;
 
-	size = ZSTD_compressCCtx(writer->compressor, chunk + 1, bound, writer->chunk.data,
-				 writer->chunk.size, writer->level);
-	if (ZSTD_isError(size))
+	for (int side = 0; side < NR_SIDES; side++)
+		usk_buffer_add_number(sizes, sides[side].size);
+	total = sizes->size + contents_size(writer);
+	out.size = ZSTD_compressBound(total);
+	chunk = usk_buffer_reserve(&writer->stored, sizeof(*chunk) + out.size);
+	out.dst = chunk + 1;
+
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, writer->level);
+	ZSTD_CCtx_setPledgedSrcSize(writer->compressor, total);
+	size = compress_part(writer, &out, sizes, ZSTD_e_continue);
+	sizes->size = 0;
+	for (int side = 0; side < NR_SIDES && !size; side++) {
+		size = compress_part(writer, &out, &sides[side], ZSTD_e_flush);
+		sides[side].size = 0;
+	}
+	size = size ?: compress_part(writer, &out, &writer->chunk, ZSTD_e_end);
+	if (size)
 		return unskew_fail(error, "cannot compress the capture: %s; free some memory",
 				   ZSTD_getErrorName(size));
+	size = out.pos;
 	*chunk = (struct usk_chunk){
 		.samples_before = writer->samples_before,
 		.sequence = writer->sequence++,
 		.flags = flags,
 		.stored_size = size,
-		.size = writer->chunk.size,
+		.size = total,
 		.data_crc = crc32(0, (const u8 *)(chunk + 1), size),
 	};
 	memcpy(chunk->mark, USK_CHUNK_MARK, sizeof(chunk->mark));
@@ -122,7 +157,7 @@ static bool chunk_is_full(const struct usk_writer *writer)
 {
 	const struct usk_history *history = &writer->codec.history;
 
-	return writer->chunk.size >= FULL_CHUNK ||
+	return contents_size(writer) >= FULL_CHUNK ||
 	       history->window_bytes >= USK_MAX_WINDOW_BYTES / 2 ||
 	       g_hash_table_size(history->threads) == USK_MAX_THREADS;
 }
