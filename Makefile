@@ -25,6 +25,8 @@ $(BUILD)/%.o: %.c user/flags.mk
 	@echo "  CC      $<"
 	@$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/user/output/html.o: $(wildcard user/output/pages/*)
+
 test:
 	selftests/install-packages test
 	$(MAKE) all

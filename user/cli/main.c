@@ -13,6 +13,7 @@ static const struct command {
 	{ "script", unskew_cmd_script, "print each sample with its stack" },
 	{ "report", unskew_cmd_report, "sum the samples by function" },
 	{ "export", unskew_cmd_export, "write the stacks for other tools" },
+	{ "compare", unskew_cmd_compare, "show how the precise levels differ" },
 	{ "check", unskew_cmd_check, "hold the stacks against each other, or against the truth" },
 	{ "doctor", unskew_cmd_doctor, "check what this machine can record" },
 	{ NULL, NULL, NULL },

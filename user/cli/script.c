@@ -2,19 +2,94 @@
 #include <unistd.h>
 
 #include "cli/decoding.h"
+#include "output/explain.h"
 #include "output/script.h"
+#include "output/script_raw.h"
+#include "record/parse.h"
 
 #define OUTPUT_BATCH (64U << 10)
 
-int unskew_cmd_script(int argc, char **argv)
+struct script {
+	gboolean json;
+	gboolean raw;
+	gboolean explain;
+	u64 sample; /* 0 for all */
+};
+
+static void append_sample(GString *out, const struct script *script, struct decoder *decoder)
+{
+	if (script->explain)
+		unskew_explain(out, decoder);
+	else if (script->raw)
+		unskew_json_raw_sample(out, decoder);
+	else if (script->json)
+		unskew_json_sample(out, decoder);
+	else
+		unskew_text_sample(out, decoder);
+}
+
+static void print_all(const struct script *script, struct decoder *decoder, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+
+	while (unskew_decoder_next(decoder, error)) {
+		append_sample(out, script, decoder);
+		if (out->len >= OUTPUT_BATCH && !unskew_print(out))
+			break;
+	}
+	unskew_print(out);
+}
+
+static void print_one(const struct script *script, struct decoder *decoder, GError **error)
+{
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	do
+		decoder->evidence.notes = decoder->totals.samples + 1 == script->sample ? notes :
+											  NULL;
+	while (unskew_decoder_next(decoder, error) && decoder->totals.samples < script->sample);
+	if (decoder->totals.samples == script->sample)
+		append_sample(out, script, decoder);
+	else if (!*error)
+		unskew_fail(error,
+			    "the capture has %" PRIu64
+			    " samples; give --sample a number up to that",
+			    decoder->totals.samples);
+	decoder->evidence.notes = NULL;
+	unskew_print(out);
+}
+
+static bool options_agree(struct script *script, const char *sample, enum method method,
+			  GError **error)
+{
+	if (script->raw && !script->json)
+		return unskew_misuse(error, "--raw adds to the JSON; add --json");
+	if (script->explain && !sample)
+		return unskew_misuse(error, "--explain is for one sample; add --sample N");
+	if (script->explain && (script->json || method != METHOD_BEST))
+		return unskew_misuse(
+			error, "--explain shows every view, as text; drop --json and --stacks");
+	return !sample ||
+	       unskew_parse_number("--sample", sample, 1, INT64_MAX, &script->sample, error);
+}
+
+int unskew_cmd_script(int argc, char **argv)
+{
 	g_auto(decoding_t) decoding = { 0 };
 	g_autoptr(decoder_t) decoder = NULL;
 	g_autoptr(GError) error = NULL;
-	gboolean json = FALSE;
+	g_autofree char *sample = NULL;
+	struct script script = { 0 };
 	const GOptionEntry options[] = {
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &json, "One JSON object for each sample", NULL },
+		{ "json", 0, 0, G_OPTION_ARG_NONE, &script.json, "One JSON object for each sample",
+		  NULL },
+		{ "raw", 0, 0, G_OPTION_ARG_NONE, &script.raw,
+		  "Add the stack bytes, the LBR and the mappings to the JSON", NULL },
+		{ "sample", 0, 0, G_OPTION_ARG_FILENAME, &sample, "Only this one, counting from 1",
+		  "N" },
+		{ "explain", 0, 0, G_OPTION_ARG_NONE, &script.explain,
+		  "Show its witnesses side by side, and how the verdict was reached", NULL },
 		{ NULL, 0, 0, 0, NULL, NULL, NULL },
 	};
 	const struct usage usage = {
@@ -22,27 +97,21 @@ int unskew_cmd_script(int argc, char **argv)
 		.examples = "Examples:\n"
 			    "  unskew script\n"
 			    "  unskew script -i perf.data --inline\n"
-			    "  unskew script --json --stacks naive\n",
+			    "  unskew script --json --stacks naive\n"
+			    "  unskew script --sample 42 --explain\n",
 		.options = options,
 	};
 
-	if (!unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error))
+	if (!unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error) ||
+	    !options_agree(&script, sample, decoding.options.method, &error))
 		return unskew_exit_with(error);
 	/* On a terminal the samples themselves show the progress. */
-	if (isatty(STDOUT_FILENO))
+	if (isatty(STDOUT_FILENO) && !script.sample)
 		decoding.options.progress = NULL;
 	decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
 	if (!decoder)
 		return unskew_exit_with(error);
-	while (unskew_decoder_next(decoder, &error)) {
-		if (json)
-			unskew_json_sample(out, decoder);
-		else
-			unskew_text_sample(out, decoder);
-		if (out->len >= OUTPUT_BATCH && !unskew_print(out))
-			break;
-	}
-	unskew_print(out);
+	(script.sample ? print_one : print_all)(&script, decoder, &error);
 	unskew_decoding_finish(&decoding, decoder);
 	return error ? unskew_exit_with(error) : EXIT_DONE;
 }

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/baseline.h"
+#include "analysis/json_lines.h"
+#include "analysis/profile.h"
+#include "base/text.h"
+
+static char *key_of(const char *dso, const char *function)
+{
+	const char *slash = strrchr(dso, '/');
+
+	return g_strconcat(slash ? slash + 1 : dso, "/", function, NULL);
+}
+
+/* By way of JSON, so that bytes which are not UTF-8 are spelled as in the baseline. */
+static char *key_now(const struct coverage *coverage)
+{
+	g_autofree char *key = key_of(site_dso(coverage->site), unskew_site_label(coverage->site));
+	g_autoptr(GString) quoted = g_string_new(NULL);
+	json_object *parsed;
+	char *spelled;
+
+	unskew_text_append_json(quoted, key);
+	parsed = json_tokener_parse(quoted->str);
+	spelled = g_strdup(json_object_get_string(parsed));
+	json_object_put(parsed);
+	return spelled;
+}
+
+static json_object *member(json_object *object, const char *name, json_type type)
+{
+	json_object *value = NULL;
+
+	json_object_object_get_ex(object, name, &value);
+	return json_object_is_type(value, type) ? value : NULL;
+}
+
+static const char *text_of(json_object *object, const char *name)
+{
+	return json_object_get_string(member(object, name, json_type_string));
+}
+
+static GArray *offsets_of(json_object *object)
+{
+	json_object *list = member(object, "offsets", json_type_array);
+	GArray *offsets;
+
+	if (!list || !json_object_array_length(list) || !text_of(object, "dso") ||
+	    !text_of(object, "function"))
+		return NULL;
+	offsets = g_array_new(FALSE, FALSE, sizeof(u64));
+	for (size_t i = 0; i < json_object_array_length(list); i++) {
+		u64 offset = json_object_get_uint64(json_object_array_get_idx(list, i));
+
+		g_array_append_val(offsets, offset);
+	}
+	return offsets;
+}
+
+static bool add_finding(struct baseline *baseline, json_object *object)
+{
+	GArray *offsets = text_of(object, "kind") ? offsets_of(object) : NULL;
+	struct old_finding *old;
+
+	if (!offsets)
+		return false;
+	old = g_new0(struct old_finding, 1);
+	old->function = g_strdup(text_of(object, "function"));
+	old->dso = g_strdup(text_of(object, "dso"));
+	old->kind = g_strdup(text_of(object, "kind"));
+	old->key = key_of(old->dso, old->function);
+	old->offsets = offsets;
+	g_ptr_array_add(baseline->findings, old);
+	return true;
+}
+
+static bool add_coverage(struct baseline *baseline, json_object *object)
+{
+	GArray *offsets = offsets_of(object);
+	struct coverage *coverage;
+
+	if (!offsets)
+		return false;
+	coverage = g_new0(struct coverage, 1);
+	coverage->size = json_object_get_uint64(member(object, "size", json_type_int));
+	coverage->offsets = offsets;
+	g_hash_table_insert(baseline->coverage,
+			    key_of(text_of(object, "dso"), text_of(object, "function")), coverage);
+	return true;
+}
+
+static bool add_all(struct baseline *baseline, json_object *list,
+		    bool (*add)(struct baseline *baseline, json_object *object))
+{
+	for (size_t i = 0; list && i < json_object_array_length(list); i++)
+		if (!add(baseline, json_object_array_get_idx(list, i)))
+			return false;
+	return list;
+}
+
+static void free_finding(void *data)
+{
+	struct old_finding *old = data;
+
+	g_free(old->key);
+	g_free(old->function);
+	g_free(old->dso);
+	g_free(old->kind);
+	g_array_unref(old->offsets);
+	g_free(old);
+}
+
+static void free_coverage(void *data)
+{
+	g_array_unref(((struct coverage *)data)->offsets);
+	g_free(data);
+}
+
+struct baseline *unskew_baseline_read(const char *path, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	g_autofree char *text = NULL;
+	struct baseline *baseline;
+	json_object *top;
+
+	if (!g_file_get_contents(path, &text, NULL, &cause)) {
+		unskew_fail(error, "%s; check the name after --baseline", cause->message);
+		return NULL;
+	}
+	top = json_tokener_parse(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0));
+	baseline = g_new0(struct baseline, 1);
+	baseline->findings = g_ptr_array_new_with_free_func(free_finding);
+	baseline->coverage = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_coverage);
+	if (!add_all(baseline, member(top, "findings", json_type_array), add_finding) ||
+	    !add_all(baseline, member(top, "coverage", json_type_array), add_coverage)) {
+		unskew_fail(error, "%s is no baseline; make one with 'unskew check --json'", path);
+		g_clear_pointer(&baseline, unskew_baseline_free);
+	}
+	json_object_put(top);
+	return baseline;
+}
+
+void unskew_baseline_free(struct baseline *baseline)
+{
+	g_ptr_array_unref(baseline->findings);
+	g_hash_table_unref(baseline->coverage);
+	g_free(baseline);
+}
+
+/* Whether @other checked a place at fault. Offsets mean nothing once a function has changed. */
+static bool covers(const struct coverage *other, const struct coverage *own, const GArray *faulty)
+{
+	if (!other || !own)
+		return false;
+	if (other->size != own->size)
+		return other->offsets->len >=
+		       MIN(own->offsets->len, other->instructions ?: UINT32_MAX);
+	for (guint i = 0; i < faulty->len; i++)
+		if (unskew_coverage_has(other, offset_at(faulty, i)))
+			return true;
+	return false;
+}
+
+static void place_finding(struct baseline *baseline, struct finding *finding)
+{
+	g_autofree char *key = key_now(finding->function);
+
+	finding->novelty = NOVELTY_NEW;
+	finding->baseline_covered = covers(g_hash_table_lookup(baseline->coverage, key),
+					   finding->function, finding->offsets);
+	for (guint i = 0; i < baseline->findings->len; i++) {
+		struct old_finding *old = baseline->findings->pdata[i];
+
+		if (strcmp(old->key, key) ||
+		    strcmp(old->kind, unskew_fault_names[finding->example->kind]))
+			continue;
+		finding->novelty = NOVELTY_KNOWN;
+		old->fate = FATE_REMAINS;
+	}
+}
+
+static int new_first(const void *a, const void *b)
+{
+	return COMPARE((*(struct finding *const *)a)->novelty,
+		       (*(struct finding *const *)b)->novelty);
+}
+
+void unskew_baseline_compare(struct baseline *baseline, struct findings *findings)
+{
+	g_autoptr(GHashTable) now = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (guint i = findings->coverage->len; i--;)
+		g_hash_table_insert(now, key_now(findings->coverage->pdata[i]),
+				    findings->coverage->pdata[i]);
+	for (guint i = 0; i < baseline->findings->len; i++) {
+		struct old_finding *old = baseline->findings->pdata[i];
+		bool sampled = covers(g_hash_table_lookup(now, old->key),
+				      g_hash_table_lookup(baseline->coverage, old->key),
+				      old->offsets);
+
+		old->fate = sampled ? FATE_FIXED : FATE_NOT_SAMPLED;
+	}
+	for (guint i = 0; i < findings->list->len; i++)
+		place_finding(baseline, findings->list->pdata[i]);
+	g_ptr_array_sort(findings->list, new_first);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Scores an outside unwinder's stacks against the best ones. */
+#ifndef UNSKEW_ANALYSIS_THEIRS_H
+#define UNSKEW_ANALYSIS_THEIRS_H
+
+#include "analysis/findings.h"
+#include "analysis/score.h"
+
+struct theirs {
+	GHashTable *stacks;
+	u64 grades[NR_GRADES];
+	u64 unproved; /* of those, graded against a stack that is only checked */
+	u64 unjudged; /* the best stack is spliced */
+	u64 missing; /* samples without a line */
+	struct stack at_pmi;
+};
+
+struct theirs *unskew_theirs_read(const char *path, GError **error);
+void unskew_theirs_free(struct theirs *theirs);
+void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder,
+			  struct findings *findings);
+/* The lines that no sample has claimed so far. */
+u64 unskew_theirs_unmatched(const struct theirs *theirs);
+
+#endif

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/audit.h"
+#include "cli/check_findings.h"
+#include "output/findings.h"
+
+static bool gather(struct decoder *decoder, struct theirs *theirs, struct findings *findings,
+		   GError **error)
+{
+	struct audit audit;
+
+	unskew_audit_init(&audit, decoder, findings);
+	while (unskew_decoder_next(decoder, error)) {
+		if (theirs)
+			unskew_theirs_sample(theirs, decoder, findings);
+		else
+			unskew_audit_sample(&audit);
+	}
+	unskew_audit_clear(&audit);
+	unskew_findings_finish(findings);
+	if (*error || findings->samples_checked)
+		return !*error;
+	return unskew_fail(
+		error,
+		theirs ?
+			"none of their stacks could be judged; make them from this capture's script --json --raw" :
+			"no sample could be checked; that takes stack copies and the binaries, or kernel samples from unskew record");
+}
+
+static int print(const struct check_result *result, const struct findings_options *options)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	const GPtrArray *list = result->findings->list;
+
+	if (options->json)
+		unskew_findings_json(out, result);
+	else if (options->ktap)
+		unskew_findings_ktap(out, result);
+	else
+		unskew_findings_text(out, result);
+	unskew_print(out);
+	if (result->theirs && !result->baseline && result->theirs->grades[GRADE_WRONG])
+		return EXIT_FINDINGS;
+	for (guint i = 0; i < list->len; i++)
+		if (((struct finding *)list->pdata[i])->novelty != NOVELTY_KNOWN)
+			return EXIT_FINDINGS;
+	return EXIT_DONE;
+}
+
+int unskew_check_findings(const struct decoding *decoding, struct decoder *decoder,
+			  const struct findings_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	struct baseline *baseline = NULL;
+	struct theirs *theirs = NULL;
+	struct findings findings;
+	int status;
+
+	unskew_findings_init(&findings);
+	if (options->baseline)
+		baseline = unskew_baseline_read(options->baseline, &error);
+	if (!error && options->theirs)
+		theirs = unskew_theirs_read(options->theirs, &error);
+	if (!error && gather(decoder, theirs, &findings, &error) && baseline)
+		unskew_baseline_compare(baseline, &findings);
+	unskew_decoding_finish(decoding, decoder);
+	if (error)
+		status = unskew_exit_with(error);
+	else
+		status = print(&(struct check_result){ decoder, &findings, baseline, theirs,
+						       options->functions, options->verbose },
+			       options);
+	g_clear_pointer(&baseline, unskew_baseline_free);
+	g_clear_pointer(&theirs, unskew_theirs_free);
+	unskew_findings_clear(&findings);
+	return status;
+}
