@@ -26,10 +26,12 @@ def read(path: Path) -> Iterator[tuple[str, Frames]]:
                 yield header, frames
 
 
-def same(ours: Frames, perfs: Frames) -> bool:
+def difference(ours: Frames, perfs: Frames) -> str:
     """perf prints file offsets, and a caller's less one."""
-    return len(ours) == len(perfs) and all((mine - theirs) % 4096 <= 1
-                                           for (mine, _), (theirs, _) in zip(ours, perfs))
+    rest = iter(ours)
+    if not all(any((mine - theirs) % 4096 <= 1 for mine, _ in rest) for theirs, _ in perfs):
+        return "other"
+    return "same" if len(ours) == len(perfs) else "skips"
 
 
 def compare(ours: Path, perfs: Path) -> Counter[str]:
@@ -41,8 +43,8 @@ def compare(ours: Path, perfs: Path) -> Counter[str]:
         counts["root"] += end == "root"
         if theirs and re.sub(r"\+0x\w+$|^__GI_", "", theirs[-1][1]) in ROOTS:
             counts["perf root"] += 1
-            if not same(mine, theirs):
-                counts["differ"] += 1
+            counts[kind := difference(mine, theirs)] += 1
+            if kind != "same":
                 with ours.with_suffix(".differences").open("a") as log:
-                    print(header, mine, theirs, sep="\n", end="\n\n", file=log)
+                    print(kind, header, mine, theirs, sep="\n", end="\n\n", file=log)
     return counts

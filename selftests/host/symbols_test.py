@@ -19,11 +19,11 @@ SOURCE = """#include <stdio.h>
 namespace outer {
 static inline __attribute__((always_inline)) int inner(int x)
 {
-	return putchar(x) + 1;
+    return putchar(x) + 1;
 }
 template <typename T> __attribute__((noipa)) int work(T x)
 {
-	return inner(x) + 1;
+    return inner(x) + 1;
 }
 }
 extern "C" int legacy() __asm__("_ZN4core3fmt5write17h0123456789abcdefE");
@@ -109,7 +109,8 @@ class Names(Case):
 
     def test_jit_map(self):
         (self.root / "tmp").mkdir()
-        (self.root / f"tmp/perf-{PID}.map").write_text("5000 20 old\r\n5000 20 Lazy: a b\n0x5040 8 c")
+        (self.root / f"tmp/perf-{PID}.map").write_text(
+            "5000 20 old\r\n5000 20 Lazy: a b\n0x5040 8 c")
         data = PerfData()
         data.mapping(b"//anon", 0x5000, 0x1000)
         for address in (0x5010, 0x5030, 0x5041):

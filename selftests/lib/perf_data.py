@@ -78,7 +78,8 @@ class PerfData:
                           tool.run("readelf", "-lW", binary).stdout)
         assert found
         offset, address, size = (int(number, 16) for number in found.groups())
-        self.mapping(str(path or Path(str(binary)).resolve()).encode(), BASE + address // 4096 * 4096,
+        path = path or str(Path(str(binary)).resolve())
+        self.mapping(path.encode(), BASE + address // 4096 * 4096,
                      (address % 4096 + size + 4095) // 4096 * 4096, offset // 4096 * 4096,
                      build_id(binary) if with_id else b"")
 

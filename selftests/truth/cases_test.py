@@ -177,7 +177,8 @@ class Cases(ScoredCase):
         recording = boot["vfork"]
         self.assert_honest(recording)
         self.assertEqual(recording.method()["wrong"], 0)
-        in_vfork = [sample for sample in recording.samples if "vfork" in str(tool.symbols(sample)[0])]
+        in_vfork = [sample for sample in recording.samples
+                    if "vfork" in str(tool.symbols(sample)[0])]
         self.assertGreater(len({sample["ip"] for sample in in_vfork}), 2)
         for sample in in_vfork:
             self.assertEqual(tool.symbols(sample)[1:3], ["spawn", "main"])

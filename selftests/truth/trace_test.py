@@ -137,7 +137,7 @@ class Timeline(unittest.TestCase):
                        end=round(event["ts"] * 1000) + round(event["dur"] * 1000))
                   for event in events if event["ph"] == "X"]
         open_slices = []
-        for piece in sorted(slices, key=lambda piece: (piece["tid"], piece["start"], -piece["end"])):
+        for piece in sorted(slices, key=lambda one: (one["tid"], one["start"], -one["end"])):
             while open_slices and (open_slices[-1]["tid"] != piece["tid"] or
                                    open_slices[-1]["end"] <= piece["start"]):
                 open_slices.pop()

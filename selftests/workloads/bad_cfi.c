@@ -8,7 +8,7 @@
 #ifdef MENDED
 #define MEND(directives) directives
 #else
-#define MEND(directives)
+#define MEND(directives) "/* " #directives " */\n"
 #endif
 
 #define BEGIN(name) ".text; .type " #name ", @function\n" #name ":\n"
@@ -56,7 +56,7 @@ __asm__(BEGIN(forgets_state)
 	"ret\n"
 	"1:\n" MEND(".cfi_restore_state\n")
 	CALL_LEAF
-	"pop %rsi\n" ".cfi_def_cfa_offset 8\n"
+	"pop %rsi; .cfi_def_cfa_offset 8\n"
 	"ret\n"
 	".cfi_endproc\n"
 	END(forgets_state));
@@ -64,8 +64,8 @@ __asm__(BEGIN(forgets_state)
 __asm__(BEGIN(no_epilogue_cfi)
 	".cfi_startproc\n"
 	"push %rbp\n" GROW(8) ".cfi_offset %rbp, -16\n"
-	"mov %rsp, %rbp\n" ".cfi_def_cfa_register %rbp\n"
-	"push %rbx\n" ".cfi_offset %rbx, -24\n"
+	"mov %rsp, %rbp; .cfi_def_cfa_register %rbp\n"
+	"push %rbx; .cfi_offset %rbx, -24\n"
 	"push %rsi\n"
 	CALL_LEAF
 	"add $8, %rsp\n"

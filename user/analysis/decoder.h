@@ -50,7 +50,8 @@ struct decoder *unskew_decoder_open(const char *path, const struct decoder_optio
 void unskew_decoder_close(struct decoder *decoder);
 /*
  * Moves to the next sample. A synthesized one has its stack, but no evidence for other methods.
- * Returns false at the end, or with @error set. */
+ * Returns false at the end, or with @error set.
+ */
 bool unskew_decoder_next(struct decoder *decoder, GError **error);
 /* One line for each thing that the user should know of what has been decoded. */
 GPtrArray *unskew_decoder_warnings(const struct decoder *decoder);

@@ -68,20 +68,22 @@ static char *embedded_key(const char *path, const struct build_id *id)
 	return id->size ? unskew_build_id_text(id) : g_strdup(path);
 }
 
+/* Never replaces one: libelf may be reading it. */
+static void keep(struct locator *locator, const char *key, GBytes *bytes)
+{
+	if (!g_hash_table_contains(locator->embedded, key))
+		g_hash_table_insert(locator->embedded, g_strdup(key), g_bytes_ref(bytes));
+}
+
 void unskew_locator_embed(struct locator *locator, const struct binary_record *record)
 {
 	g_autoptr(GBytes) bytes = g_bytes_new(record->data, record->size);
-	char *keys[] = { embedded_key(record->path, &record->build_id),
-			 /* The kernel gives no build-id for the vDSO's mapping. */
-			 *record->path == '[' ? g_strdup(record->path) : NULL };
+	g_autofree char *key = embedded_key(record->path, &record->build_id);
 
-	/* Never replaced: libelf may be reading the earlier copy. */
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		if (keys[i] && !g_hash_table_contains(locator->embedded, keys[i]))
-			g_hash_table_insert(locator->embedded, keys[i], g_bytes_ref(bytes));
-		else
-			g_free(keys[i]);
-	}
+	keep(locator, key, bytes);
+	/* The kernel gives no build-id for the vDSO's mapping. */
+	if (*record->path == '[')
+		keep(locator, record->path, bytes);
 }
 
 static struct build_id build_id_of(Elf *elf)
@@ -242,27 +244,21 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 static GArray *list_binaries(char **directories)
 {
 	GArray *listed = g_array_new(FALSE, FALSE, sizeof(struct listed_file));
+	FTS *tree = directories ? fts_open(directories, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names) : NULL;
 
 	g_array_set_clear_func(listed, clear_listed);
-	for (; directories && *directories; directories++) {
-		char *roots[] = { *directories, NULL };
-		FTS *tree =
-			fts_open(roots, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+	for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+		Elf *elf = open_elf(entry->fts_path);
 
-		for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-			Elf *elf = open_elf(entry->fts_path);
+		if (elf) {
+			struct listed_file file = { g_strdup(entry->fts_path), build_id_of(elf) };
 
-			if (elf) {
-				struct listed_file file = { g_strdup(entry->fts_path),
-							    build_id_of(elf) };
-
-				g_array_append_val(listed, file);
-			}
-			elf_end(elf);
+			g_array_append_val(listed, file);
 		}
-		if (tree)
-			fts_close(tree);
+		elf_end(elf);
 	}
+	if (tree)
+		fts_close(tree);
 	return listed;
 }
 

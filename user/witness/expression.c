@@ -61,12 +61,10 @@ static enum stack_end operand(const Dwarf_Op *op, const struct regs *regs, u64 c
 		*value = op->number;
 	else if (op->atom == DW_OP_call_frame_cfa)
 		*value = cfa;
-	else if (reg > REG_IP)
-		return END_NO_CFI;
-	else if (!regs_has(regs, reg))
-		return END_NO_REGS;
-	else
+	else if (reg <= REG_IP && regs_has(regs, reg))
 		*value = regs->value[reg] + (op->atom == DW_OP_bregx ? op->number2 : op->number);
+	else
+		return reg <= REG_IP ? END_NO_REGS : END_NO_CFI;
 	return END_NOT_YET;
 }
 

@@ -166,12 +166,11 @@ static bool spool(struct reader *reader, u64 header_size, GError **error)
 	g_autofree char *path = NULL;
 	int fd = g_file_open_tmp("unskew-XXXXXX", &path, error);
 	ssize_t size = CAPTURE_MAGIC_SIZE + sizeof(header_size);
-	u8 buffer[1 << 16];
+	char buffer[1 << 16] = PERF_MAGIC;
 
 	if (fd < 0)
 		return false;
 	unlink(path);
-	memcpy(buffer, PERF_MAGIC, CAPTURE_MAGIC_SIZE);
 	memcpy(buffer + CAPTURE_MAGIC_SIZE, &header_size, sizeof(header_size));
 	while (size > 0 && write(fd, buffer, size) == size) {
 		reader->size += size;

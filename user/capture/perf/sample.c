@@ -178,11 +178,10 @@ static void assign_regs(struct parser *parser, bool in_kernel)
 	u64 pmi_ip = parser->kernel_chain_ip ?: parser->user_chain_ip;
 
 	*mixed = parser->intr_regs;
-	if (in_kernel) {
+	if (in_kernel)
 		sample->user = parser->user_regs;
-	} else if (parser->user_regs.valid) {
+	else if (parser->user_regs.valid)
 		*mixed = parser->user_regs;
-	}
 	if (!precise) {
 		regs_set(mixed, REG_IP, sample->ip);
 	} else {
