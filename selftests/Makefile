@@ -30,7 +30,7 @@ helpers_of = $(patsubst %.c,$(OUTPUT)/%.o,$(filter $(dir $1)%,$(helpers)))
 
 # The harness's macros leave parameters unused and compare across signs.
 TEST_CFLAGS = $(USER_CFLAGS) -isystem $(OUTPUT)/kselftest -Wno-unused-parameter \
-	-Wno-sign-compare -Wno-shadow -Wno-missing-field-initializers -pthread
+	-Wno-sign-compare -Wno-missing-prototypes -Wno-shadow -Wno-missing-field-initializers -pthread
 
 all: $(programs) $(SPECIAL) $(WORKLOADS)
 

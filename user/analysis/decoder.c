@@ -5,14 +5,18 @@
 
 static void add_synthetic_event(struct capture_info *info, u64 period)
 {
+	const char *name = "instructions:u";
 	struct event_info event = {
-		.name = g_strdup("itrace:u"),
 		.type = PERF_TYPE_HARDWARE,
 		.config = PERF_COUNT_HW_INSTRUCTIONS,
 		.period = period,
 		.user = true,
 	};
 
+	for (guint i = 0; i < info->events->len; i++)
+		if (!strcmp(info_event(info, i)->name, name))
+			name = "instructions:u (itrace)";
+	event.name = g_strdup(name);
 	g_array_append_val(info->events, event);
 }
 
