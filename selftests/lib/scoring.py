@@ -21,15 +21,15 @@ SAMPLES = int(os.environ.get("UNSKEW_SAMPLES", "500"))
 FULL_SIZE = SAMPLES >= 10000
 
 # A workload's period, and a lower bound on the cycles of one iteration.
-PACE = {"calls": (1009, 66), "fibonacci": (1009, 2500), "hypot": (1009, 190), "tree": (1009, 480),
-        "cpython": (10007, 70000), "syscalls": (10007, 30000)}
+PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "tree": (1009, 480),
+        "cpython": (10007, 80000), "syscalls": (3001, 45000)}
 
 
-def paced(workload: str, period: int = 0) -> str:
+def paced(workload: str, period: int = 0, samples: int = SAMPLES) -> str:
     """The period and the command that give a cell's samples."""
     usual, cycles = PACE[workload.split("-")[0]]
     period = period or usual
-    return f"-c {period} -- {tool.WORKLOADS / workload} {SAMPLES * period // cycles + 1}"
+    return f"-c {period} -- {tool.WORKLOADS / workload} {samples * period // cycles + 1}"
 
 
 class Recording:

@@ -13,17 +13,17 @@ SHALLOW = ("calls", "tree")
 def setUpModule():
     skylake.record("fp", f"-e cycles:upp --fp {paced('tree-fp')}")
     skylake.record("kernel", f"-e cycles:pp {paced('syscalls')}")
-    skylake.record("kernel at precise 0", f"-e cycles {paced('syscalls')}")
+    skylake.record("kernel at precise 0", f"-e cycles {paced('syscalls', samples=300)}")
     skylake.record("user side of system calls", f"-e cycles:upp -c 101 -- "
                    f"{tool.WORKLOADS}/syscalls 500")
     skylake.shell("labctl window 1:64")
     for program in ("tree", "cpython"):
         skylake.record(f"{program} 1:64", f"-e cycles:upp --lbr any {paced(program)}")
-    skylake.record("kernel 1:64", f"-e cycles:pp {paced('syscalls')}")
+    skylake.record("kernel 1:64", f"-e cycles:pp {paced('syscalls', samples=300)}")
     skylake.run()
 
     icelake.record("threads", f"-e cycles:upp -c 1009 -- {tool.WORKLOADS}/threads 3000")
-    icelake.record("kernel", f"-e cycles:pp {paced('syscalls')}")
+    icelake.record("kernel", f"-e cycles:pp {paced('syscalls', samples=500)}")
     icelake.record("all CPUs", "-a -e cycles:pp -c 20011 -- sleep 0.3")
     icelake.record("lbr limits", "-e instructions:upp --lbr call-stack --stack-size 0 -c 211 -- "
                    f"{tool.WORKLOADS}/lbr_limits 150")

@@ -78,6 +78,8 @@ static bool parse_line(json_object *line, void *data, GError **error)
 	g_array_set_size(truth->samples, truth->samples->len + 1);
 	sample = &g_array_index(truth->samples, struct true_sample, truth->samples->len - 1);
 	sample->cpu = json_object_get_int(json_object_object_get(line, "cpu"));
+	sample->user_saved = json_object_get_boolean(
+		json_object_object_get(json_object_object_get(line, "user"), "saved"));
 	return parse_instant(truth, line, "event", &sample->event, error) &&
 	       parse_instant(truth, line, "pebs", &sample->pebs, error) &&
 	       parse_instant(truth, line, "pmi", &sample->pmi, error) &&
@@ -118,7 +120,13 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 {
 	const char *pmi = wrong_pmi_register(truth, sample);
 	const char *pebs = wrong_register(&sample->pebs, &truth->pebs);
-	const char *user = wrong_register(&sample->user, &truth->user);
+	struct regs at_entry = sample->user;
+	const char *user;
+
+	/* On the way out of the kernel these hold results, and the truth their values at entry. */
+	if (!truth->user_saved)
+		at_entry.valid &= ~(BIT(REG_AX) | BIT(REG_DI));
+	user = wrong_register(&at_entry, &truth->user);
 
 	if (pmi || pebs)
 		return g_strconcat(pmi ? "pmi." : "pebs.", pmi ?: pebs, NULL);

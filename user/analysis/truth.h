@@ -14,6 +14,7 @@ struct true_instant {
 struct true_sample {
 	u32 cpu;
 	bool used;
+	bool user_saved; /* else the PMI struck entry or exit code */
 	struct true_instant event;
 	struct true_instant pebs;
 	struct true_instant pmi;

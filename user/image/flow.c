@@ -59,8 +59,7 @@ static bool leaves(struct function *function, const struct insn *insn, const str
 	}
 }
 
-/* A retpoline calls into itself, and ends in a return that is really an indirect jump. */
-static bool calls_into_itself(const struct function *function, const struct insn *insn)
+bool unskew_flow_calls_into_itself(const struct function *function, const struct insn *insn)
 {
 	return insn->kind == INSN_CALL && insn->operand > function->start &&
 	       insn->operand < function->end;
@@ -96,7 +95,7 @@ void unskew_flow_sweep(struct function *function,
 		if (leaves(function, &insn, &last, at) ||
 		    (resolver && resolves_to(function, &insn)))
 			add_exit(function, unskew_flow_destination(binary, &insn));
-		else if (calls_into_itself(function, &insn))
+		else if (unskew_flow_calls_into_itself(function, &insn))
 			add_exit(function, (struct destination){ 0 });
 		else if (visit)
 			visit(function, &insn, at + insn.length);

@@ -18,6 +18,8 @@ enum fit {
 };
 
 struct destination unskew_flow_destination(struct binary *binary, const struct insn *insn);
+/* A retpoline does, and ends in a return that is really an indirect jump. */
+bool unskew_flow_calls_into_itself(const struct function *function, const struct insn *insn);
 /* The struct destination of each jump that leaves @function. */
 const GArray *unskew_flow_exits(struct function *function);
 /* Calls @visit for each instruction of @function, and notes its exits on the way. */

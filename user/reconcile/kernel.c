@@ -40,6 +40,24 @@ static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
 	}
 }
 
+/* At a retpoline's return, the word at SP is where it jumps to, which the unwinder takes for a caller. */
+static void drop_retpoline_targets(struct stack *stack)
+{
+	for (u32 i = 0; i + 2 < stack->nr; i++) {
+		const struct site *site = stack->frames[i].site, *next = stack->frames[i + 1].site;
+		const struct function *target;
+
+		if (!site || !next || site->is_return || site->insn.kind != INSN_RETURN ||
+		    !is_named(site->function, "__x86_indirect_"))
+			continue;
+		target = unskew_function_at(next->binary, next->vaddr);
+		if (target && target->start == next->vaddr) {
+			unskew_stack_remove(stack, i + 1);
+			stack_lower_verdict(stack, VERDICT_CHECKED);
+		}
+	}
+}
+
 static void drop_guesses(const struct chain *chain, struct stack *stack)
 {
 	for (u32 i = 0; i < chain->nr; i++) {
@@ -96,6 +114,7 @@ void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, en
 	if (kind == CHAIN_KERNEL_FP && chain->stop == CHAIN_ROOT)
 		stack->end = END_ROOT;
 	drop_guesses(chain, stack);
+	drop_retpoline_targets(stack);
 	check_kernel_edges(evidence, stack);
 	if (!(evidence->sample->flags & SAMPLE_FROM_PERF))
 		restore_entry_stub(evidence, regs, stack);

@@ -53,6 +53,11 @@ static struct site *return_site(const struct evidence *evidence, u64 ip)
 											    NULL;
 }
 
+static bool is_retpoline_call(const struct site *site)
+{
+	return site->function && unskew_flow_calls_into_itself(site->function, &site->insn);
+}
+
 bool unskew_step_back(struct evidence *evidence, struct stack *stack)
 {
 	struct frame event = event_frame(evidence), *leaf = &stack->frames[0];
@@ -62,7 +67,7 @@ bool unskew_step_back(struct evidence *evidence, struct stack *stack)
 		return leaf->ip == event.ip;
 	if (!unskew_can_follow(evidence, leaf->ip))
 		return false;
-	if (insn_is_call(&event.site->insn)) {
+	if (insn_is_call(&event.site->insn) && !is_retpoline_call(event.site)) {
 		if (stack->nr > 1 && stack->frames[1].ip != event.ip + event.site->insn.length)
 			return false;
 		if (stack->nr > 1)
