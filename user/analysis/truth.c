@@ -123,9 +123,9 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 	struct regs at_entry = sample->user;
 	const char *user;
 
-	/* On the way out of the kernel these hold results, and the truth their values at entry. */
+	/* On the way out of the kernel it holds the result, and the truth its value at entry. */
 	if (!truth->user_saved)
-		at_entry.valid &= ~(BIT(REG_AX) | BIT(REG_DI));
+		regs_forget(&at_entry, REG_AX);
 	user = wrong_register(&at_entry, &truth->user);
 
 	if (pmi || pebs)

@@ -4,6 +4,7 @@
 
 #define UNKNOWN ((struct value){ VALUE_UNKNOWN, 0, 0 })
 #define MAX_OFFSET (1 << 30)
+#define SYSCALL_RESULTS (BIT(REG_AX) | BIT(REG_CX) | BIT(REG_11))
 
 void unskew_emulation_start(struct emulation *state)
 {
@@ -177,12 +178,33 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 	}
 }
 
+u32 unskew_insn_writes(const struct full_insn *insn)
+{
+	u32 regs = insn->flow.kind == INSN_SYSCALL ? SYSCALL_RESULTS : 0;
+
+	for (int i = 0; i < insn->details.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &insn->operands[i];
+		int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ?
+				  general_reg(operand->reg.value) :
+				  -1;
+
+		if (reg >= 0 && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			regs |= BIT(reg);
+		/* A string instruction moves its pointers, which Zydis may list as addresses only. */
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
+		    general_reg(operand->mem.base) >= 0)
+			regs |= BIT(general_reg(operand->mem.base));
+	}
+	return regs;
+}
+
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn)
 {
 	if (insn_is_call(&insn->flow))
 		clobber(state, ~(u32)(CALLEE_SAVED_REGS | BIT(REG_SP)));
 	else if (insn->flow.kind == INSN_SYSCALL)
-		clobber(state, BIT(REG_AX) | BIT(REG_CX) | BIT(REG_11));
+		clobber(state, SYSCALL_RESULTS);
 	else if (insn->flow.kind == INSN_PLAIN && !compute(state, insn))
 		for (int i = 0; i < insn->details.operand_count; i++)
 			if (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)

@@ -38,6 +38,8 @@ void unskew_emulation_start(struct emulation *state);
 /* A call is taken to return, and to keep to the ABI. Other branches change nothing. */
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn);
 struct value unskew_emulation_load(const struct emulation *state, struct value address);
+/* The general registers that the instruction itself may write, as a bit for each enum reg. */
+u32 unskew_insn_writes(const struct full_insn *insn);
 struct value unskew_value_add(struct value value, s64 amount);
 
 #endif

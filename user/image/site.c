@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/cfi.h"
 #include "image/code_rule.h"
+#include "image/emulate.h"
 #include "image/flow.h"
 
 #define DIRECT_CALL_LENGTH 5
@@ -97,6 +98,18 @@ void unskew_site_free(struct site *site)
 	g_free(site->block);
 	g_free(site->text);
 	g_free(site);
+}
+
+u32 unskew_site_writes(struct site *site)
+{
+	struct full_insn insn;
+
+	if (!site->writes)
+		site->writes = BIT(REG_IP) |
+			       (unskew_insn_decode_full(site->binary, site->vaddr, &insn) ?
+					unskew_insn_writes(&insn) :
+					GENERAL_REGS);
+	return site->writes & GENERAL_REGS;
 }
 
 /* The loader's entry point has no CFI. It runs straight on, up to its jump to the program's. */

@@ -19,6 +19,7 @@ struct site {
 	bool examined;
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
+	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
 	u8 fit; /* the last answer of unskew_flow_fit(), which was for @fit_callee */
 	const struct function *fit_callee;
 	struct insn insn; /* for a return address, the call before it */
@@ -33,6 +34,8 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
 /* Only one that exists already. */
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
 void unskew_site_free(struct site *site);
+/* The general registers that its instruction may write. */
+u32 unskew_site_writes(struct site *site);
 void unskew_site_examine_now(struct site *site);
 
 static inline struct site *unskew_site_examine(struct site *site)

@@ -25,6 +25,9 @@ static void across_window(struct evidence *evidence, struct stack *stack)
 	evidence_note(evidence, "the register sets differ: instructions ran before the PMI");
 	unskew_stack_at_event(evidence, WALK_STALE | WALK_INFER, NULL, stack);
 	stack_lower_verdict(stack, VERDICT_CHECKED);
+	/* An LBR from the PEBS record has no window to cross. */
+	if (lbr && sample->lbr.at_pebs && unskew_window_by_calls(evidence, stack))
+		return;
 	if (user && evidence->traced &&
 	    unskew_window_by_trace(evidence, &evidence->traced->joined, stack))
 		return;
@@ -36,8 +39,6 @@ static void across_window(struct evidence *evidence, struct stack *stack)
 		if (unskew_window_by_branches(evidence, &record, stack))
 			return;
 	}
-	if (lbr && sample->lbr.at_pebs && unskew_window_by_calls(evidence, stack))
-		return;
 	if (is_broken(stack))
 		splice(evidence, "the walk from the PEBS registers breaks", stack);
 	else

@@ -10,6 +10,7 @@
 #define IMPOSSIBLE BIT(32)
 #define DOUBTFUL_INSTRUCTIONS 4
 #define DOUBTFUL_CYCLES 200
+#define COINCIDENCE_CYCLES 30
 
 struct rewind {
 	struct evidence *evidence;
@@ -19,6 +20,9 @@ struct rewind {
 	u64 end; /* that place */
 	u64 instructions; /* from there to the PMI */
 	u64 cycles;
+	u32 writes; /* the registers that those instructions may have written */
+	u32 changed; /* between the two register sets; one that either lacks is in neither mask */
+	u32 unchanged;
 	u32 run_cycles; /* of the straight run that ends there; 0 if unknown */
 	struct stack *best;
 	u64 best_error;
@@ -81,17 +85,20 @@ static u64 penalty_of_place(struct rewind *rewind)
 	return 0;
 }
 
-static void offer_place(struct rewind *rewind, u32 rest, u32 run_length)
+static void offer_place(struct rewind *rewind, u32 rest, u32 run_length, u32 writes)
 {
 	struct evidence *evidence = rewind->evidence;
 	struct stack *stack = rewind->stack;
 	u64 distance = distance_of(rewind, rest, run_length), error;
 
-	if (!depth_fits(rewind))
+	if ((rewind->changed & ~writes) || !depth_fits(rewind))
 		return;
 	stack->frames[0] = (struct frame){ evidence->sample->ip, stack->frames[0].cfa,
 					   rewind->by_pebs->frames[0].site, SOURCE_SAMPLE, false };
 	error = unskew_run_on_error(evidence, distance) + penalty_of_place(rewind);
+	/* The more registers were written and still look the same, the less likely the place. */
+	if (rewind->counts_cycles)
+		error += (u64)COINCIDENCE_CYCLES * __builtin_popcount(writes & rewind->unchanged);
 	rewind->disagree |= rewind->nr_places && !stack_equal(stack, rewind->best);
 	if (!rewind->nr_places++ || error < rewind->best_error) {
 		unskew_stack_copy(rewind->best, stack);
@@ -106,17 +113,23 @@ static void search_run(struct rewind *rewind, u64 start, u32 length)
 {
 	const struct sample *sample = rewind->evidence->sample;
 	const struct space *space = rewind->evidence->space;
-	int rest = sample->ip >= start ? unskew_lbr_run_length(space, sample->ip, rewind->end) : -1;
+	bool eventing = sample->flags & SAMPLE_EVENTING_IP;
 	u64 next = sample->pebs.value[REG_IP];
+	u32 writes = rewind->writes;
+	int rest = -1;
 
-	if (rest < 0)
-		return;
-	if ((sample->flags & SAMPLE_EVENTING_IP) && regs_has(&sample->pebs, REG_IP))
-		rest = next >= sample->ip ? unskew_lbr_run_length(space, next, rewind->end) : -1;
-	else if (sample->flags & SAMPLE_EVENTING_IP)
+	if (sample->ip >= start)
+		rest = unskew_lbr_run_length(space, sample->ip, rewind->end, &writes);
+	if (rest >= 0 && eventing && regs_has(&sample->pebs, REG_IP)) {
+		writes = rewind->writes;
+		rest = next >= sample->ip ?
+			       unskew_lbr_run_length(space, next, rewind->end, &writes) :
+			       -1;
+	} else if (eventing) {
 		rest--;
+	}
 	if (rest >= 0)
-		offer_place(rewind, rest, length);
+		offer_place(rewind, rest, length, writes);
 }
 
 static bool is_sampled_branch(const struct evidence *evidence, const struct branch *branch)
@@ -172,12 +185,14 @@ static bool rewind_all(struct rewind *rewind)
 
 	for (u32 i = 0; i < record->nr; i++) {
 		const struct branch *branch = &record->branches[i];
+		u32 writes = rewind->writes;
 		int length;
 
 		/* A stay in the kernel ends where it began, and leaves the user stack alone. */
 		if (!is_user_address(branch->from) || !is_user_address(branch->to))
 			continue;
-		length = unskew_lbr_run_length(rewind->evidence->space, branch->to, rewind->end);
+		length = unskew_lbr_run_length(rewind->evidence->space, branch->to, rewind->end,
+					       &writes);
 		if (length < 0)
 			return false;
 		search_run(rewind, branch->to, length);
@@ -186,7 +201,9 @@ static bool rewind_all(struct rewind *rewind)
 		if (!undo_branch(rewind, branch))
 			return false;
 		if (is_sampled_branch(rewind->evidence, branch))
-			offer_place(rewind, 0, 0);
+			offer_place(rewind, 0, 0, writes);
+		rewind->writes = writes | unskew_site_writes(space_site(rewind->evidence->space,
+									branch->from, false));
 		rewind->instructions++;
 		rewind->cycles++;
 		rewind->run_cycles = branch_cycles(branch);
@@ -194,6 +211,22 @@ static bool rewind_all(struct rewind *rewind)
 	}
 	search_run(rewind, 0, 0);
 	return true;
+}
+
+static void compare_regs(struct rewind *rewind)
+{
+	const struct sample *sample = rewind->evidence->sample;
+	const struct regs *pmi = unskew_user_regs(sample);
+	struct site *site = space_site(rewind->evidence->space, rewind->end, false);
+
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		if (regs_has(&sample->pebs, reg) && regs_has(pmi, reg))
+			*(sample->pebs.value[reg] == pmi->value[reg] ?
+				  &rewind->unchanged :
+				  &rewind->changed) |= BIT(reg);
+	/* The PMI may have struck in the middle of it. */
+	if (site && site->insn.repeats)
+		rewind->writes = unskew_site_writes(site);
 }
 
 bool unskew_window_by_branches(struct evidence *evidence, const struct branch_record *record,
@@ -212,6 +245,7 @@ bool unskew_window_by_branches(struct evidence *evidence, const struct branch_re
 	if (!rewind.stack->nr)
 		return false;
 	rewind.end = rewind.stack->frames[0].ip;
+	compare_regs(&rewind);
 	whole = rewind_all(&rewind);
 	evidence_note(evidence, "the branches allow the event at %u places, whose stacks %s",
 		      rewind.nr_places, rewind.disagree ? "differ" : "agree");

@@ -3,18 +3,19 @@
 
 #define MAX_RUN_BYTES 16384
 
-int unskew_lbr_run_length(const struct space *space, u64 start, u64 end)
+int unskew_lbr_run_length(const struct space *space, u64 start, u64 end, u32 *writes)
 {
 	int count = 0;
 
 	if (end - start > MAX_RUN_BYTES)
 		return -1;
 	for (; start < end; count++) {
-		const struct site *site = space_site(space, start, false);
+		struct site *site = space_site(space, start, false);
 
 		if (!site || (site->insn.kind != INSN_PLAIN && site->insn.kind != INSN_BRANCH &&
 			      site->insn.kind != INSN_SYSCALL))
 			return -1;
+		*writes |= unskew_site_writes(site);
 		start += site->insn.length;
 	}
 	return start == end ? count : -1;

@@ -8,8 +8,11 @@
 /* Appends the return address of each user call that the LBR holds and that has not returned. */
 void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct space *space,
 			struct stack *stack);
-/* The number of instructions from @start up to @end; -1 unless control can run straight there. */
-int unskew_lbr_run_length(const struct space *space, u64 start, u64 end);
+/*
+ * The number of instructions from @start up to @end; -1 unless control can run straight there.
+ * The registers that they may write are added to @writes.
+ */
+int unskew_lbr_run_length(const struct space *space, u64 start, u64 end, u32 *writes);
 
 /* A kernel address that was withheld reads as 0. */
 static inline bool is_user_address(u64 address)
