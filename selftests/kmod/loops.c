@@ -36,9 +36,16 @@ asm(".pushsection .text\n"
     LABEL(spin_loop)
     "	dec %ecx\n"
     "	jnz spin_loop\n"
+    ".type spin_loop, @function\n"
+    ".size spin_loop, . - spin_loop\n"
     LABEL(spin_end)
     "	mov %r9, %rbp\n"
     "	mov %r8, %rsp\n"
+    "	ret\n"
+
+    "	.fill 16, 1, 0x90\n"
+    LABEL(no_calls)
+    "	.fill 64, 1, 0x90\n"
     "	ret\n"
     ".popsection\n");
 /* clang-format on */

@@ -19,6 +19,8 @@ extern const char loop_count[], loop_copy[], loop_push[], loop_pop[], loop_test[
 /* Spins with these values in SP and BP, and touches neither's memory. */
 void spin_with(const void *sp, u64 bp);
 extern const char spin_loop[], spin_end[];
+/* 64 bytes of code, none of which follows a call. */
+extern const char no_calls[];
 
 static inline bool in_counting_loop(u64 ip)
 {

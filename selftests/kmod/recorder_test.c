@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The options of 'unskew record', its messages, and how a recording ends. */
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "probe.h"
@@ -88,11 +89,8 @@ TEST(ctrl_c_finishes_the_file_and_ends_the_command)
 {
 	REQUIRE_MODULE();
 	pid_t recorder = start_recorder("", "-c 1000003 -- @/spin 30000");
-	struct recording recording;
+	struct recording recording = interrupt_when(has_samples, recorder);
 
-	await_samples();
-	kill(recorder, SIGINT);
-	recording = finish_recording(recorder);
 	EXPECT_EQ(128 + SIGTERM, recording.status);
 	EXPECT_EQ(0, recording.reader->warnings->len);
 	EXPECT_SAYS(recording, "[1-9]\\d* samples");
@@ -104,7 +102,7 @@ TEST(kill_9_leaves_a_capture_that_decodes)
 	pid_t recorder = start_recorder("", "-c 1000003 -- @/spin 30000");
 	struct recording recording;
 
-	await_samples();
+	await_capture(has_samples);
 	kill(recorder, SIGKILL);
 	recording = finish_recording(recorder);
 	ASSERT_GT(count_records(&recording, RECORD_SAMPLE), 0);
@@ -138,6 +136,19 @@ static u64 sum_trace(const struct recording *recording, unsigned int *gaps)
 	return total;
 }
 
+static bool has_trace(const struct recording *recording)
+{
+	return count_records(recording, RECORD_TRACE);
+}
+
+static bool has_gap(const struct recording *recording)
+{
+	unsigned int gaps;
+
+	sum_trace(recording, &gaps);
+	return gaps;
+}
+
 TEST(a_full_trace_is_one_stream)
 {
 	REQUIRE_MODULE();
@@ -163,11 +174,13 @@ TEST(a_trace_goes_on_after_its_buffer_fills)
 	unsigned int gaps;
 
 	pin_to(0);
-	recording = record_with(
-		"--pt -m ,16k -- sh -c 'kill -STOP $PPID; \"$0\" 100; kill -CONT $PPID; sleep 0.2; \"$0\" 10' @/spin");
-	ASSERT_EQ(0, recording.status);
+	recording = interrupt_when(
+		has_gap,
+		start_recorder(
+			"",
+			"--pt -m ,16k -- sh -c 'kill -STOP $PPID; \"$0\" 100; kill -CONT $PPID; while sleep 0.3; do :; done' @/spin"));
+	ASSERT_EQ(128 + SIGTERM, recording.status);
 	sum_trace(&recording, &gaps);
-	EXPECT_GT(gaps, 0);
 	EXPECT_LE(gaps, recording.losses[LOSS_TRACE]);
 	EXPECT_SAYS(recording, "trace buffer filled");
 }
@@ -178,10 +191,16 @@ TEST(a_snapshot_is_stored_on_a_signal_and_at_the_end)
 	REQUIRE_PT();
 	struct recording recording;
 	unsigned int gaps;
+	pid_t recorder;
 
 	pin_to(0);
-	recording = record_with(
-		"--pt=snapshot -m ,16k -- sh -c '\"$0\" 100; kill -USR2 $PPID; sleep 0.2; \"$0\" 100' @/spin");
+	ASSERT_EQ(0, mkfifo("stored", 0600));
+	recorder = start_recorder(
+		"",
+		"--pt=snapshot -m ,16k -- sh -c '\"$0\" 100; kill -USR2 $PPID; : <stored; \"$0\" 100' @/spin");
+	await_capture(has_trace);
+	close(open("stored", O_WRONLY));
+	recording = finish_recording(recorder);
 	ASSERT_EQ(0, recording.status);
 	EXPECT_TRUE(recording.reader->info.trace.snapshot);
 	EXPECT_EQ(2 * 16384, sum_trace(&recording, &gaps));

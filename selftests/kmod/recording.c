@@ -81,15 +81,27 @@ static struct recording read_capture(void)
 	return recording;
 }
 
-void await_samples(void)
+void await_capture(bool (*is_ready)(const struct recording *recording))
 {
 	for (;; usleep(200000)) {
 		struct recording recording = read_capture();
 
 		unskew_reader_close(recording.reader);
-		if (count_records(&recording, RECORD_SAMPLE))
+		if (is_ready(&recording))
 			return;
 	}
+}
+
+bool has_samples(const struct recording *recording)
+{
+	return count_records(recording, RECORD_SAMPLE);
+}
+
+struct recording interrupt_when(bool (*is_ready)(const struct recording *recording), pid_t recorder)
+{
+	await_capture(is_ready);
+	kill(recorder, SIGINT);
+	return finish_recording(recorder);
 }
 
 struct recording finish_recording(pid_t recorder)

@@ -30,8 +30,11 @@ struct recording {
 pid_t start_program(const char *arguments, const char *messages_path);
 /* @before runs the recorder, as "unshare -p" does, or is empty. */
 pid_t start_recorder(const char *before, const char *format, ...) __printf(2, 3);
-/* Waits until the capture has a sample. */
-void await_samples(void);
+/* Waits for what the recorder has written so far, so that no test depends on its speed. */
+void await_capture(bool (*is_ready)(const struct recording *recording));
+bool has_samples(const struct recording *recording);
+struct recording interrupt_when(bool (*is_ready)(const struct recording *recording),
+				pid_t recorder);
 struct recording finish_recording(pid_t recorder);
 #define record_with(...) finish_recording(start_recorder("", __VA_ARGS__))
 

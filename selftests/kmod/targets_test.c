@@ -10,6 +10,8 @@
 
 #define NR_THREADS 12
 #define FAST "-c 100003 "
+/* The recorder starts this once it is sampling, and ends it when its targets have exited. */
+#define SIGNAL_START " -- sh -c ': >sampling; exec sleep 3600'"
 
 /* Every sample's IP must lie in a mapping that came before it, of its process or its parent. */
 static unsigned int count_unmapped(const struct recording *recording)
@@ -31,13 +33,6 @@ static void end(pid_t child)
 {
 	kill(child, SIGKILL);
 	status_of(child);
-}
-
-static struct recording interrupt_once_sampled(pid_t recorder)
-{
-	await_samples();
-	kill(recorder, SIGINT);
-	return finish_recording(recorder);
 }
 
 TEST(a_command_with_its_threads_and_children)
@@ -96,13 +91,12 @@ static pid_t start_crowd(struct crowd **shared, useconds_t interval)
 	_exit(0);
 }
 
-/* The recorder is running once it has written the mappings and gone to sleep. */
 static void release_crowd(struct crowd *crowd)
 {
-	while (access(CAPTURE, F_OK) ||
-	       __atomic_load_n(&crowd->started, __ATOMIC_SEQ_CST) < NR_THREADS)
+	while (unlink("sampling"))
 		usleep(50000);
-	usleep(700000);
+	while (__atomic_load_n(&crowd->started, __ATOMIC_SEQ_CST) < NR_THREADS)
+		usleep(50000);
 	__atomic_store_n(&crowd->go, true, __ATOMIC_SEQ_CST);
 }
 
@@ -114,12 +108,12 @@ TEST(each_thread_of_a_process_is_sampled_once)
 	struct recording recording;
 	struct crowd *crowd;
 	pid_t target = start_crowd(&crowd, 40000);
-	pid_t recorder =
-		start_recorder("", "-e instructions:u --stack-size 0 " FAST "-p %d", target);
+	pid_t recorder = start_recorder(
+		"", "-e instructions:u --stack-size 0 " FAST "-p %d" SIGNAL_START, target);
 
 	release_crowd(crowd);
 	recording = finish_recording(recorder);
-	ASSERT_EQ(0, recording.status);
+	ASSERT_EQ(128 + SIGTERM, recording.status);
 	for (int i = 0; i < NR_THREADS; i++) {
 		fewest = MIN(fewest, count_samples(&recording, crowd->tids[i]));
 		most = MAX(most, count_samples(&recording, crowd->tids[i]));
@@ -141,10 +135,10 @@ TEST(one_thread_alone)
 	start_crowd(&crowd, 0);
 	while (!__atomic_load_n(&crowd->tids[3], __ATOMIC_SEQ_CST))
 		usleep(10000);
-	recorder = start_recorder("", "-c 20011 -t %d", crowd->tids[3]);
+	recorder = start_recorder("", "-c 20011 -t %d" SIGNAL_START, crowd->tids[3]);
 	release_crowd(crowd);
 	recording = finish_recording(recorder);
-	ASSERT_EQ(0, recording.status);
+	ASSERT_EQ(128 + SIGTERM, recording.status);
 	EXPECT_GT(count_samples(&recording, crowd->tids[3]), 0);
 	EXPECT_EQ(count_records(&recording, RECORD_SAMPLE),
 		  count_samples(&recording, crowd->tids[3]));
@@ -159,7 +153,7 @@ TEST(chosen_cpus_only)
 	struct recording recording;
 
 	pin_to(0);
-	recording = record_with("-e cpu-clock:u -F 200 -C 1 -- @/spin 200");
+	recording = interrupt_when(has_samples, start_recorder("", "-e cpu-clock:u -F 200 -C 1"));
 	end(inside);
 	ASSERT_EQ(0, recording.status);
 	EXPECT_GT(count_samples(&recording, inside), 0);
@@ -169,19 +163,30 @@ TEST(chosen_cpus_only)
 	}
 }
 
+static bool has_sampled_spin(const struct recording *recording)
+{
+	const struct record *program = find_mapping(recording, 0, "/spin");
+
+	for_each_record(record, *recording, RECORD_SAMPLE) {
+		if (program && record->pid == program->pid && record->cpu == 1)
+			return true;
+	}
+	return false;
+}
+
 TEST(all_cpus_through_hotplug)
 {
 	REQUIRE_MODULE();
 	REQUIRE_TWO_CPUS();
 	REQUIRE(set_online(1, false), "CPU 1 cannot go offline");
-	struct recording recording = record_with(
-		"-c 1000003 -a -- sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 0.5; exec taskset 2 \"$0\" 200' @/spin");
-	const struct record *program = find_mapping(&recording, 0, "/spin");
+	struct recording recording = interrupt_when(
+		has_sampled_spin,
+		start_recorder(
+			"",
+			"-c 1000003 --stack-size 0 -a -- sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online; exec taskset 2 \"$0\" 100000' @/spin"));
 
 	ASSERT_TRUE(set_online(1, true));
-	ASSERT_EQ(0, recording.status);
-	ASSERT_NE(NULL, program);
-	EXPECT_GT(count_samples(&recording, program->pid), 0);
+	ASSERT_EQ(128 + SIGTERM, recording.status);
 	EXPECT_NE(NULL, find_mapping(&recording, getpid(), "targets_test"));
 	EXPECT_EQ(0, recording.losses[LOSS_SAMPLES]);
 }
@@ -209,7 +214,7 @@ TEST(a_deleted_program_in_another_mount_namespace)
 
 	while (unlink("ready"))
 		usleep(50000);
-	recording = interrupt_once_sampled(start_recorder("", "-c 1000003 -p %d", target));
+	recording = interrupt_when(has_samples, start_recorder("", "-c 1000003 -p %d", target));
 	end(target);
 	EXPECT_EQ(0, recording.status);
 	mapping = find_mapping(&recording, target, "/m/gone");

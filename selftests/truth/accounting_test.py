@@ -37,9 +37,10 @@ def in_kernel(instant):
 
 class Accounting(unittest.TestCase):
     def test_a_tiny_ring_and_a_stalled_reader(self):
-        stall = 'kill -STOP $PPID; "$0" 300 family; kill -CONT $PPID; "$0" 100'
+        stall = 'kill -STOP $PPID; "$0" 40000 & "$0" 40000; wait; kill -CONT $PPID; "$0" 20000'
         truth, samples, lost = record("--smp 2", "-e", "cycles:upp", "-c", "20011", "-m", "16k",
-                                      "--", "sh", "-c", stall, f"{WORKLOADS}/spin")
+                                      "--stack-size", "0", "--", "sh", "-c", stall,
+                                      f"{WORKLOADS}/calls")
         tap.note(f"{len(samples)} delivered + {lost} lost, and {len(truth)} PMIs")
         self.assertGreater(len(samples), 10)
         self.assertGreater(lost, 100)

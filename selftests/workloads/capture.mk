@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Programs for the tests of the module and the recorder.
 
-WORKLOADS += $(W)/spin32 $(W)/ring-reader
+WORKLOADS += $(W)/labelled $(W)/spin32 $(W)/ring-reader
+
+$(W)/labelled: workloads/labelled.S | $(W)
+	@$(CC) -nostdlib -static -Wl,--build-id,--eh-frame-hdr,-z,noseparate-code -o $@ $<
 
 $(W)/spin32: workloads/spin32.S | $(W)
 	@$(CC) -m32 -nostdlib -static -o $@ $<
