@@ -14,6 +14,14 @@ enum control_request {
 	CONTROL_FOLLOW,
 	CONTROL_WINDOW,
 	CONTROL_PT_LOSS,
+	CONTROL_METER, /* of an enum meter_place; the count comes back in EDX:EBX */
+};
+
+enum meter_place {
+	METER_PMI,
+	METER_USER,
+	METER_KERNEL,
+	NR_METER_PLACES,
 };
 
 #endif

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <qemu-plugin.h>
 
+#include "control.h"
+
 #if QEMU_PLUGIN_VERSION != 7
 #error "unknown QEMU plugin API: the software PMU knows only version 7 (QEMU 11) and needs porting"
 #endif
@@ -164,6 +166,12 @@ struct pmi {
 	u64 raised, raced;
 };
 
+struct meter {
+	bool on;
+	u64 pmi_from; /* where the running PMI handler returns to, or 0 */
+	u64 instructions[NR_METER_PLACES];
+};
+
 struct lbr {
 	u64 select, top, from[NR_LBR], to[NR_LBR], info[NR_LBR];
 	u64 cycles; /* at the newest entry */
@@ -224,6 +232,7 @@ struct cpu {
 	u64 status, debugctl;
 	struct counters counters;
 	struct pmi pmi;
+	struct meter meter;
 	struct lbr lbr;
 	struct pt pt;
 

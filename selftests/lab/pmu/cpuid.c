@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The CPUID leaves that announce the PMU, and the one through which labctl steers it. */
-#include "control.h"
 #include "softpmu.h"
 
 #define LEAF1_DTES64 BIT(2)
@@ -37,6 +36,13 @@ static void answer_perfmon(struct cpu *cpu, u32 version, u32 general, u32 events
 	       version >= 5 ? BIT(fixed) - 1 : 0, fixed | width << 5);
 }
 
+static void answer_meter(struct cpu *cpu, u32 place)
+{
+	u64 count = meter_read(cpu, place % NR_METER_PLACES);
+
+	answer(cpu, 0, count, 0, count >> 32);
+}
+
 static void control(struct cpu *cpu, enum control_request request, u32 first, u32 second)
 {
 	switch (request) {
@@ -51,6 +57,9 @@ static void control(struct cpu *cpu, enum control_request request, u32 first, u3
 		break;
 	case CONTROL_PT_LOSS:
 		settings.pt_loss = first;
+		break;
+	case CONTROL_METER:
+		answer_meter(cpu, first);
 		break;
 	default:
 		return;

@@ -10,7 +10,7 @@ void execute_update(struct cpu *cpu)
 	counters_configure(cpu);
 	cpu->pmu_on = cpu->counters.running[0] || cpu->counters.running[1] ||
 		      (cpu->debugctl & DEBUGCTL_LBR) || (cpu->pt.ctl & PT_CTL_TRACE) ||
-		      cpu->pmi.countdown != NEVER;
+		      cpu->pmi.countdown != NEVER || cpu->meter.on;
 }
 
 static void record_transfer(struct cpu *cpu, const struct transfer *transfer)
@@ -63,6 +63,8 @@ static u32 count(struct cpu *cpu, const struct block *block, u32 length, const s
 	cpu->cycles += block->before[length].cycles;
 	if (!cpu->pmu_on)
 		return 0;
+	if (cpu->meter.on)
+		meter_count(cpu, block, length, at);
 	if (cpu->pmi.countdown != NEVER)
 		cpu->pmi.countdown -= MIN(cpu->pmi.countdown, length);
 

@@ -97,6 +97,7 @@ void pmi_raise(struct cpu *cpu, u64 ip)
 	counters_configure(cpu);
 	cpu->pmi.raised++;
 	truth_raise(cpu);
+	meter_enter_pmi(cpu, ip);
 
 	/* QEMU's APIC has no PMU input: mask the entry as hardware does, and send ourselves an MSI. */
 	lvt |= LVT_MASKED;

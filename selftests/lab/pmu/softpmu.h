@@ -106,6 +106,11 @@ bool pmi_may_race(struct cpu *cpu);
 void pmi_overtaken(struct cpu *cpu, bool kernel);
 void pmi_raise(struct cpu *cpu, u64 ip);
 
+/* meter.c */
+void meter_enter_pmi(struct cpu *cpu, u64 ip);
+void meter_count(struct cpu *cpu, const struct block *block, u32 length, const struct boundary *at);
+u64 meter_read(struct cpu *cpu, enum meter_place place);
+
 /* lbr.c */
 void lbr_transfer(struct cpu *cpu, const struct transfer *transfer);
 
