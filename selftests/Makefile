@@ -3,13 +3,14 @@
 #   all        build the test programs and workloads
 #   test       run everything, in the lab where a kernel is needed; TESTS=WORD... picks some
 #   run_tests  run the module's tests on this machine, as root
+#   test-debug run them in the lab, on a debug kernel that this builds
 
 TOP := $(abspath ..)
 OUTPUT := $(TOP)/build/selftests
 
 include $(TOP)/user/flags.mk
 
-.PHONY: all test run_tests print-cflags
+.PHONY: all test test-debug run_tests print-cflags
 .DELETE_ON_ERROR:
 .SECONDARY:
 .SECONDEXPANSION:
@@ -55,6 +56,12 @@ test: all
 
 run_tests: all
 	@./run-tests --here $(TESTS)
+
+test-debug: export UNSKEW_STRESS_CYCLES ?= 1000
+test-debug: export UNSKEW_STORM_SAMPLES ?= 100000
+test-debug: all
+	@kernel=$$(lab/build-kernel --debug --unwinder fp) && \
+		./run-tests --kernel "$$kernel" --timeout 86400 $(or $(TESTS),kmod module_test)
 
 print-cflags:
 	@echo $(USER_CFLAGS)

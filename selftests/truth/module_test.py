@@ -10,6 +10,9 @@ import tap
 
 RUN = Path(__file__).resolve().parents[1] / "lab/run"
 LOADS = int(os.environ.get("UNSKEW_STRESS_CYCLES", "50")) // 10
+# A kernel of one's own may be a debug build, and far slower.
+KERNEL = (["--kernel", os.environ["UNSKEW_KERNEL"], "--timeout", "86400"]
+          if "UNSKEW_KERNEL" in os.environ else [])
 STEPS = r"""
 step() {
     name=$1
@@ -54,7 +57,7 @@ def output(step):
 class Module(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        subprocess.run([RUN, "--no-build", "--smp", "2", "--", "sh", "-c", STEPS,
+        subprocess.run([RUN, "--no-build", "--smp", "2", *KERNEL, "--", "sh", "-c", STEPS,
                         os.environ["UNSKEW_WORKLOADS"], str(LOADS)], check=True)
 
     def test_it_loads_and_unloads_while_perf_samples(self):
