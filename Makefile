@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test demo bench clean
+.PHONY: all test test-debug fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -32,6 +32,16 @@ test:
 	$(MAKE) all
 	$(MAKE) -C selftests test
 
+# The module's tests, with the stress in full, on a kernel with KASAN, lockdep and kmemleak.
+test-debug:
+	selftests/install-packages kernel
+	$(MAKE) all
+	$(MAKE) -C selftests test-debug
+
+fuzz:
+	selftests/install-packages fuzz
+	$(MAKE) -C selftests/fuzz
+
 demo:
 	selftests/lab/demo
 
@@ -43,5 +53,7 @@ bench:
 
 clean:
 	$(RM) -r $(BUILD)
+
+include .packaging/install.mk
 
 -include $(objects:.o=.d)

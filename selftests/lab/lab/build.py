@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Iterator, Sequence
 
 from . import tools
-from .cache import BUILD, LAB, TOP, locked
+from .cache import BUILD, INSTALLED, LAB, TOP, locked
 from .kernel import Kernel
 from .process import LabError, call, environment
 
 OUTPUT = BUILD / "lab"
 PLUGIN = OUTPUT / "softpmu.so"
 LABCTL = OUTPUT / "labctl"
-UNSKEW = BUILD / "unskew"
+UNSKEW = TOP.parents[1] / "bin/unskew" if INSTALLED else BUILD / "unskew"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 
 
@@ -26,6 +26,8 @@ def lab() -> None:
 
 
 def unskew() -> None:
+    if INSTALLED:
+        return
     with locked(UNSKEW):
         call(["make", JOBS, "-sC", TOP], "cannot build unskew; fix that, or pass --no-build")
 

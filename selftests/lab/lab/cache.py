@@ -2,6 +2,7 @@
 """Where things live, and the cache that every checkout and every run shares."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 from contextlib import contextmanager
@@ -10,12 +11,23 @@ from typing import Callable, Iterator
 
 LAB = Path(__file__).resolve().parents[1]
 TOP = LAB.parents[1]
-BUILD = TOP / "build"
+# make install leaves the sources of the lab and the module in PREFIX/share/unskew.
+INSTALLED = not (TOP / "Makefile").exists()
 
 
 def directory() -> Path:
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("UNSKEW_CACHE") or Path(base, "unskew")).resolve()
+
+
+def _installed_build() -> Path:
+    """Named by the sources, whose times say nothing once a package has been unpacked."""
+    files = sorted(path for path in TOP.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    digest = hashlib.sha256(b"\0".join([bytes(TOP), *map(Path.read_bytes, files)]))
+    return directory() / f"build-{digest.hexdigest()[:12]}"
+
+
+BUILD = _installed_build() if INSTALLED else TOP / "build"
 
 
 @contextmanager

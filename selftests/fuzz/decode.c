@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-only
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "capture/usk.h"
+#include "decode.h"
+#include "output/script.h"
+
+/* A few bytes can stand for any number of samples, which is slow but no fault. */
+#define MAX_SAMPLES 300
+
+int new_file(void)
+{
+	int fd = memfd_create("capture", 0);
+
+	g_assert_true(fd >= 0);
+	return fd;
+}
+
+void append(int fd, const void *bytes, size_t size)
+{
+	g_assert_true(write(fd, bytes, size) == (ssize_t)size);
+}
+
+void decode(int fd, u64 itrace)
+{
+	/* Nothing lies under this root, so that an input cannot make it open the machine's files. */
+	const struct decoder_options options = { .paths.symfs = "/dev/null",
+						 .inlines = true,
+						 .trace.period = itrace };
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(decoder_t) decoder = NULL;
+
+	g_unsetenv("DEBUGINFOD_URLS");
+	decoder = unskew_decoder_open(path, &options, &error);
+	close(fd);
+	g_assert_true(!decoder != !error);
+	while (decoder && decoder->totals.samples < MAX_SAMPLES &&
+	       unskew_decoder_next(decoder, &error)) {
+		unskew_json_sample(g_string_truncate(out, 0), decoder);
+		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
+			continue;
+		unskew_reconcile(&decoder->evidence, decoder->totals.samples % NR_METHODS,
+				 &decoder->stack);
+	}
+	if (decoder)
+		g_ptr_array_unref(unskew_decoder_warnings(decoder));
+}
+
+void decode_edited(bool (*edit)(struct record *record, struct cursor input), struct cursor input,
+		   u64 itrace)
+{
+	struct reader *reader = unskew_reader_open(KEPT_CAPTURE, NULL);
+	const struct record *record;
+	struct usk_writer *writer;
+	int fd = new_file();
+
+	g_assert_nonnull(reader);
+	writer = unskew_usk_create(fd, &reader->info, NULL);
+	unskew_usk_compress_lightly(writer);
+	while ((record = reader->next(reader, NULL))) {
+		struct record copy = *record;
+
+		g_assert_true(!edit(&copy, input) || unskew_usk_write(writer, &copy, NULL));
+	}
+	g_assert_true(unskew_usk_finish(writer, NULL));
+	unskew_usk_free(writer);
+	unskew_reader_close(reader);
+	decode(fd, itrace);
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The input is a list of bytes to flip in the kept capture's program and in all of its samples. */
+#include "decode.h"
+
+#define MAX_PART 65536
+
+enum part {
+	PART_PROGRAM, /* its code, CFI and symbols */
+	PART_IP,
+	PART_FLAGS,
+	PART_PEBS,
+	PART_PMI,
+	PART_STACK,
+	PART_CHAIN,
+	PART_LBR,
+	NR_PARTS,
+};
+
+struct flip {
+	u8 part;
+	u8 bits;
+	u16 offset;
+};
+
+/* Returns an edited copy, which lasts until the next one of that part. */
+static void *flipped(enum part part, const void *bytes, size_t size, struct cursor input)
+{
+	static u64 copies[NR_PARTS][MAX_PART / sizeof(u64)];
+	u8 *copy = (u8 *)copies[part];
+	struct flip flip;
+
+	g_assert_true(size <= MAX_PART);
+	if (size)
+		memcpy(copy, bytes, size);
+	while (size && input.left >= sizeof(flip)) {
+		memcpy(&flip, cursor_take(&input, 1, sizeof(flip)), sizeof(flip));
+		/* Half of all flips go to the program, which is the largest part by far. */
+		if ((flip.part & 0x80 ? PART_PROGRAM : flip.part % NR_PARTS) == part)
+			copy[flip.offset % size] ^= flip.bits;
+	}
+	return copy;
+}
+
+#define FLIP(part, field) \
+	memcpy(&(field), flipped(part, &(field), sizeof(field), input), sizeof(field))
+
+static bool edit(struct record *record, struct cursor input)
+{
+	struct binary_record *binary = &record->binary;
+	struct sample *sample = &record->sample;
+	struct chain *chain = &sample->chains[CHAIN_USER_FP];
+
+	if (record->type == RECORD_BINARY && *binary->path == '/')
+		binary->data = flipped(PART_PROGRAM, binary->data, binary->size, input);
+	if (record->type != RECORD_SAMPLE)
+		return record->type != RECORD_TRACE;
+
+	FLIP(PART_IP, sample->ip);
+	FLIP(PART_FLAGS, sample->flags);
+	FLIP(PART_PEBS, sample->pebs.value);
+	FLIP(PART_PMI, sample->pmi.value);
+	sample->user_stack.data =
+		flipped(PART_STACK, sample->user_stack.data, sample->user_stack.size, input);
+	chain->links = flipped(PART_CHAIN, chain->links, chain->nr * sizeof(*chain->links), input);
+	sample->lbr.branches = flipped(PART_LBR, sample->lbr.branches,
+				       sample->lbr.nr * sizeof(struct branch), input);
+	return true;
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	decode_edited(edit, (struct cursor){ data, size, false }, 0);
+	return 0;
+}
