@@ -64,6 +64,9 @@ static bool step(struct audit *audit, struct site *site, const struct chain_link
 		caller.valid = 0;
 		wrong = !unskew_audit_fit(audit, kernel, site) &&
 			!(kernel->site && is_made_up(kernel->site));
+		/* The two differ, but the capture lacks the code that would show which is right. */
+		if (!wrong && code.site && code.ip != kernel->ip && !site_has_code(code.site))
+			return false;
 	} else {
 		return false;
 	}

@@ -18,6 +18,41 @@ struct user_audit {
 	bool assumed; /* the IP that goes with the registers is not on record */
 };
 
+/* Its return pairs with its own call, which puts the LBR's calls and returns out of step. */
+static bool in_retpoline(const struct site *site)
+{
+	const struct function *function = site ? site->function : NULL;
+	struct insn first;
+
+	if (!function)
+		return false;
+	first = unskew_insn_at(site->binary, function->start);
+	return first.kind == INSN_CALL && first.operand > function->start &&
+	       first.operand < function->end;
+}
+
+static bool lbr_in_step(const struct user_audit *walk)
+{
+	const struct lbr *lbr = &walk->evidence->sample->lbr;
+
+	for (u32 i = 0; i < lbr->nr; i++)
+		if (in_retpoline(space_site(walk->evidence->space, lbr->branches[i].from, false)))
+			return false;
+	return !in_retpoline(walk->here.site);
+}
+
+/* A call that a longjmp has left behind is no longer there. */
+static bool is_on_stack(const struct user_audit *walk, u64 address)
+{
+	const struct stack_copy *copy = &walk->evidence->sample->user_stack;
+	u64 word;
+
+	for (u64 at = walk->here.regs.value[REG_SP]; !stack_copy_read(copy, at, &word); at += 8)
+		if (word == address)
+			return true;
+	return false;
+}
+
 /* The LBR is of use if it is from the PMI, or from an instant with the same stack. */
 static void take_lbr(struct user_audit *walk)
 {
@@ -41,7 +76,8 @@ static struct claim view_claim(const struct user_audit *walk, const struct stack
 		return claim;
 	/* Past a longjmp or a signal, it no longer speaks of this frame. */
 	caller = &view->frames[walk->frame + 1];
-	if (caller->source == source && caller[-1].ip == walk->here.regs.value[REG_IP]) {
+	if (caller->source == source && caller[-1].ip == walk->here.regs.value[REG_IP] &&
+	    (source != SOURCE_LBR || lbr_in_step(walk)) && is_on_stack(walk, caller->ip)) {
 		claim.ip = caller->ip;
 		claim.site = caller->site;
 	}

@@ -28,6 +28,10 @@ const struct term unskew_traits[NR_TRAITS] = {
 /* Since Linux 4.18 a precise sample's callchain starts at the PMI's IP. 0 if that is unknown. */
 static u64 pmi_ip(const struct sample *sample, const struct capture_info *info)
 {
+	/* Without user callchains perf shows only the PMIs that land in the kernel: no fair share. */
+	if ((sample->flags & SAMPLE_FROM_PERF) && !is_kernel_address(sample->ip) &&
+	    !sample->chains[CHAIN_USER_FP].stop)
+		return 0;
 	if (regs_has(&sample->pmi, REG_IP))
 		return sample->pmi.value[REG_IP];
 	if ((sample->flags & SAMPLE_FROM_PERF) && info->kernel_release &&

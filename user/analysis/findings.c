@@ -116,8 +116,10 @@ bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 		       compare_offsets);
 }
 
+/* No interrupt lands on padding, or inside a fused pair. */
 static void count_instructions(struct coverage *coverage)
 {
+	bool fusible = false;
 	struct insn insn;
 
 	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
@@ -125,7 +127,9 @@ static void count_instructions(struct coverage *coverage)
 		if (insn.kind == INSN_UNKNOWN)
 			break;
 		coverage->instructions += unskew_coverage_has(coverage, at) ||
-					  (!insn.padding && insn.kind != INSN_TRAP);
+					  !(insn.padding || insn.kind == INSN_TRAP ||
+					    (fusible && insn.kind == INSN_BRANCH));
+		fusible = insn.fusible;
 	}
 	coverage->instructions = MAX(coverage->instructions, coverage->offsets->len);
 }

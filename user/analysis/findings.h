@@ -47,7 +47,7 @@ struct coverage {
 	u64 base; /* the function's start, or 0 for code outside any */
 	u64 size;
 	u64 steps;
-	u32 instructions; /* padding aside */
+	u32 instructions; /* those that can be sampled */
 	GArray *offsets; /* of u64, rising: the instructions that were checked */
 };
 

@@ -87,7 +87,7 @@ int unskew_cmd_export(int argc, char **argv)
 		decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
 	if (decoder)
 		export.file = unskew_result_open(output, decoder, &error);
-	if (!export.file)
+	if (format < 0 || !export.file)
 		return unskew_exit_with(error);
 	export.decoder = decoder;
 	exporters[format](&export, &error);

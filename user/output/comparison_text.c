@@ -129,8 +129,10 @@ static void append_extent(GString *out, const GPtrArray *levels, enum measure me
 		char cell[48] = "-";
 
 		if (histogram->count)
-			g_snprintf(cell, sizeof(cell), "%" PRIu64 "..%.6g", histogram->min,
-				   (double)histogram->max);
+			g_snprintf(cell, sizeof(cell),
+				   histogram->max < 1000000 ? "%" PRIu64 "..%.0f" :
+							      "%" PRIu64 "..%.1e",
+				   histogram->min, (double)histogram->max);
 		g_string_append_printf(out, " %*s", CELL_WIDTH - 1, cell);
 	}
 	g_string_append(out, "\n");

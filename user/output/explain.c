@@ -125,7 +125,7 @@ static void append_columns(GString *out, const struct column *columns, u32 count
 static void append_views(GString *out, struct decoder *decoder)
 {
 	struct column columns[NR_METHODS] = { 0 };
-	GString *titles[NR_METHODS];
+	GString *titles[NR_METHODS] = { 0 };
 	u32 count = 0;
 
 	for (int method = 0; method < NR_METHODS; method++) {

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Runs unskew check, and holds what it finds against the lab's truth."""
+
+import json
+import re
+from pathlib import Path
+
+import tool
+
+
+def check(capture: object, *arguments: object) -> tool.Json:
+    done = tool.unskew("check", "--json", "-i", capture, *arguments, status=None)
+    assert done.returncode in (0, 3), done.stderr
+    result: tool.Json = json.loads(done.stdout)
+    assert (done.returncode == 3) == any(found.get("new", True) for found in result["findings"])
+    return result
+
+
+def true_stack(capture: object, truth: Path, number: int) -> list[int]:
+    """At the PMI of that sample."""
+    pmi = tool.samples(capture, "--sample", number)[0]["pmi"]
+    with truth.open() as lines:
+        for entry in (json.loads(line) for line in lines if pmi["ip"] in line):
+            for regs in filter(None, (entry["pmi"], entry["user"])):
+                if all(regs.get(name, value) == value for name, value in pmi.items()
+                       if name != "flags"):
+                    return [int(address, 16) for address in entry["pmi"]["stack"]]
+    raise AssertionError(f"sample {number} of {capture} is not in the truth")
+
+
+def has_fde(binary: str, address: int) -> bool:
+    frames = tool.run("readelf", "--debug-dump=frames", binary, status=None).stdout
+    return any(int(start, 16) <= address < int(end, 16)
+               for start, end in re.findall(r" FDE .*pc=(\w+)\.\.(\w+)", frames))
+
+
+def assert_real(finding: tool.Json, capture: object, truth: Path) -> None:
+    """The accused is wrong about the caller or its frame, and every other witness is right."""
+    example = finding["example"]
+    stack = true_stack(capture, truth, example["sample"])
+    callers = {hex(caller) for ip, caller in zip(stack, stack[1:]) if hex(ip) == example["ip"]}
+    accused, others = example["accused"], example["others"]
+    assert callers and all(other["caller"] in callers for other in others), (finding, callers)
+    if finding["kind"] == "missing-cfi":
+        assert not has_fde(finding["dso"], int(finding["start"], 16)), finding
+    elif accused["caller"] in callers:
+        assert others and any(accused[key] != others[0][key] for key in ("cfa_offset", "rule")), finding
