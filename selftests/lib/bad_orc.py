@@ -10,11 +10,14 @@ import tool
 sys.path.append(str(tool.SELFTESTS / "lab"))
 
 
-def build(directory: Path, mended: bool) -> None:
+def build(directory: Path) -> None:
+    """Leaves bad_orc.ko and mended_orc.ko there. Both load as bad_orc, as two builds of it do."""
     from lab import kernel, process
 
     target = kernel.find(kernel.DEFAULT)
     shutil.copytree(tool.SELFTESTS / "bad_orc", directory)
-    tool.run("make", "-sC", target.headers, f"M={directory.resolve()}",
-             "CONFIG_DEBUG_INFO_BTF_MODULES=", f"MENDED={'1' if mended else ''}",
-             env=process.environment(PATH=target.path))
+    for mended in ("1", ""):
+        tool.run("make", "-sC", target.headers, f"M={directory.resolve()}", f"MENDED={mended}",
+                 "CONFIG_DEBUG_INFO_BTF_MODULES=", env=process.environment(PATH=target.path))
+        if mended:
+            (directory / "bad_orc.ko").rename(directory / "mended_orc.ko")

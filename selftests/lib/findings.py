@@ -3,6 +3,7 @@
 
 import json
 import re
+from functools import cache
 from pathlib import Path
 
 import tool
@@ -21,17 +22,18 @@ def true_stack(capture: object, truth: Path, number: int) -> list[int]:
     pmi = tool.samples(capture, "--sample", number)[0]["pmi"]
     with truth.open() as lines:
         for entry in (json.loads(line) for line in lines if pmi["ip"] in line):
-            for regs in filter(None, (entry["pmi"], entry["user"])):
+            for regs in (entry["pmi"], entry["user"] or entry["pmi"]):
                 if all(regs.get(name, value) == value for name, value in pmi.items()
                        if name != "flags"):
                     return [int(address, 16) for address in entry["pmi"]["stack"]]
     raise AssertionError(f"sample {number} of {capture} is not in the truth")
 
 
-def has_fde(binary: str, address: int) -> bool:
+@cache
+def fdes(binary: str) -> list[range]:
     frames = tool.run("readelf", "--debug-dump=frames", binary, status=None).stdout
-    return any(int(start, 16) <= address < int(end, 16)
-               for start, end in re.findall(r" FDE .*pc=(\w+)\.\.(\w+)", frames))
+    return [range(int(start, 16), int(end, 16))
+            for start, end in re.findall(r" FDE .*pc=(\w+)\.\.(\w+)", frames)]
 
 
 def assert_real(finding: tool.Json, capture: object, truth: Path) -> None:
@@ -42,6 +44,6 @@ def assert_real(finding: tool.Json, capture: object, truth: Path) -> None:
     accused, others = example["accused"], example["others"]
     assert callers and all(other["caller"] in callers for other in others), (finding, callers)
     if finding["kind"] == "missing-cfi":
-        assert not has_fde(finding["dso"], int(finding["start"], 16)), finding
+        assert not any(int(finding["start"], 16) in fde for fde in fdes(finding["dso"])), finding
     elif accused["caller"] in callers:
-        assert others and any(accused[key] != others[0][key] for key in ("cfa_offset", "rule")), finding
+        assert others and accused["cfa_offset"] != others[0]["cfa_offset"], finding
