@@ -233,6 +233,7 @@ class BadInput(unittest.TestCase):
                 (["export", "-i", good, "--to", "timeline"], 1, "record with --pt"),
                 (["export", "-i", good, "--to", "folded", "-o", good], 2, "the capture itself"),
                 (["export", "-i", good, "--to", "folded", "-o", "/dev/full"], 1, "space"),
+                (["check", "-i", good, "--truth", "empty"], 1, "is empty"),
                 (["check", "-i", good, "--truth", "text"], 1, "line 1: this is not JSON Lines")):
             with self.subTest(arguments):
                 message = tool.unskew(*arguments, status=status).stderr

@@ -7,17 +7,18 @@ from collections import Counter
 
 import tap
 import tool
-from scoring import FULL_SIZE, Boot, ScoredCase, paced
+from scoring import SAMPLES, Boot, ScoredCase, paced
 from trace_truth import TraceTruth, synthesized
 
 W = tool.WORKLOADS
 boot = Boot("trace", "--smp", "2", "--trace-truth", "trace-truth")
 EVERY_INSTRUCTION = {"calls": 300, "calls-retpoline": 300, "fibonacci": 3, "threads": 300}
 SPARSE = "-e instructions:upp -c 20011 --pt"
-DEEP = f"{W}/long_lived {60000 if not FULL_SIZE else 200000}"
-if FULL_SIZE:
-    DEEP = tool.run("gcc", "-print-prog-name=cc1plus").stdout.strip() + " -quiet -O2 -o /tmp/s " \
-        f"{tool.SELFTESTS}/bench/compiled.cpp"
+LONG_LIVED = f"{W}/long_lived 60000"
+# Beyond the usual size, the overflows strike a real compiler.
+DEEP = LONG_LIVED if SAMPLES <= 500 else (
+    tool.run("gcc", "-print-prog-name=cc1plus").stdout.strip() +
+    f" -quiet -O2 -DLINKS=4 -o /tmp/out.s {tool.SELFTESTS}/bench/compiled.cpp")
 truth = None
 
 
@@ -30,7 +31,7 @@ def setUpModule():
     boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
     boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
     boot.record("no copy", f"-e instructions:upp -c 1009 --pt --stack-size 0 -- {W}/calls 3000")
-    boot.record("snapshot", f"{SPARSE}=snapshot -m 1024,64k -- {DEEP}")
+    boot.record("snapshot", f"{SPARSE}=snapshot -m 1024,64k -- {LONG_LIVED}")
     boot.shell(f"{W}/long_lived 100000000 & sleep 1")
     boot.record("attached", f"{SPARSE} -p $! -- sleep 1")
     boot.shell("kill $!; labctl window 1:1024")

@@ -73,8 +73,10 @@ static bool parse_line(json_object *line, void *data, GError **error)
 	struct truth *truth = data;
 	struct true_sample *sample;
 
-	if (!json_object_object_get(line, "pmi"))
-		return unskew_fail(error, "there is no \"pmi\"; is this a truth file?");
+	if (!json_object_object_get(line, "pmi") ||
+	    !json_object_is_type(json_object_object_get(line, "cpu"), json_type_int))
+		return unskew_fail(
+			error, "it needs a \"pmi\" and a numeric \"cpu\"; is this a truth file?");
 	g_array_set_size(truth->samples, truth->samples->len + 1);
 	sample = &g_array_index(truth->samples, struct true_sample, truth->samples->len - 1);
 	sample->cpu = json_object_get_int(json_object_object_get(line, "cpu"));
@@ -94,7 +96,9 @@ struct truth *unskew_truth_read(const char *path, GError **error)
 	g_array_set_clear_func(truth->samples, clear_sample);
 	truth->by_ip = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	truth->last_by_cpu = g_hash_table_new(NULL, NULL);
-	if (unskew_json_lines_read(path, parse_line, truth, error))
+	if (unskew_json_lines_read(path, parse_line, truth, error) &&
+	    (truth->samples->len ||
+	     unskew_fail(error, "%s is empty; write it in the same run as the capture", path)))
 		return truth;
 	unskew_truth_free(truth);
 	return NULL;

@@ -244,7 +244,9 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 static GArray *list_binaries(char **directories)
 {
 	GArray *listed = g_array_new(FALSE, FALSE, sizeof(struct listed_file));
-	FTS *tree = directories ? fts_open(directories, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, compare_names) : NULL;
+	FTS *tree = directories ? fts_open(directories, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR,
+					   compare_names) :
+				  NULL;
 
 	g_array_set_clear_func(listed, clear_listed);
 	for (const FTSENT *entry; tree && (entry = fts_read(tree));) {

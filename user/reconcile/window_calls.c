@@ -10,7 +10,8 @@ static void cut_at_misfit(struct evidence *evidence, struct stack *stack)
 		struct site *site = stack->frames[i].site;
 		const struct rule *rule = site ? site_rule(site) : NULL;
 
-		if (i && (!site || !unskew_flow_fit(evidence->space, site, frame_function(&stack->frames[i - 1])))) {
+		if (i && (!site || !unskew_flow_fit(evidence->space, site,
+						    frame_function(&stack->frames[i - 1])))) {
 			stack->nr = i;
 			stack->end = END_BAD_FRAME;
 		} else if (rule && rule->root) {

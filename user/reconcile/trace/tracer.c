@@ -196,12 +196,14 @@ bool unskew_tracer_advance(struct tracer *tracer, const struct record *record)
 	while (tracer->waiting.length < max_waiting) {
 		struct traced_cpu *first = NULL;
 
-		for (struct traced_cpu *cpu = tracer->cpus; cpu < tracer->cpus + tracer->nr_cpus;
-		     cpu++)
+		for (u32 i = 0; i < tracer->nr_cpus; i++) {
+			struct traced_cpu *cpu = &tracer->cpus[i];
+
 			if (limit_for(tracer, cpu, sampled, record) &&
 			    (!first ||
 			     cpu->flow.packets.clock.time < first->flow.packets.clock.time))
 				first = cpu;
+		}
 		if (!first) {
 			if (!record)
 				g_hash_table_remove_all(tracer->threads);

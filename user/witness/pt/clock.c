@@ -6,14 +6,12 @@
 
 u64 unskew_tsc_to_time(const struct trace_info *info, u64 tsc)
 {
-	return info->time_zero +
-	       (u64)((__uint128_t)tsc * info->time_mult >> info->time_shift % 64);
+	return info->time_zero + (u64)((__uint128_t)tsc * info->time_mult >> info->time_shift % 64);
 }
 
 void unskew_pt_clock_init(struct pt_clock *clock, const struct trace_info *info, u64 near)
 {
-	__uint128_t scaled = (__uint128_t)(near - info->time_zero)
-				   << info->time_shift % 64;
+	__uint128_t scaled = (__uint128_t)(near - info->time_zero) << info->time_shift % 64;
 
 	*clock = (struct pt_clock){ .info = info };
 	if (near && info->time_mult)
