@@ -516,6 +516,32 @@ TEST(an_oversized_chunk_is_refused)
 	unskew_reader_close(reader);
 }
 
+TEST(binaries_past_the_limit_are_refused)
+{
+	const u32 size = 1U << 20;
+	g_autofree u8 *zeroes = g_malloc0(size);
+	const struct record record = { .type = RECORD_BINARY,
+				       .binary = { "/a", {}, zeroes, size } };
+	int fd = memfd_create("usk", 0);
+	struct usk_writer *writer = new_writer(fd);
+	g_autoptr(GError) error = NULL;
+	struct reader *reader;
+	u32 given = 0;
+
+	for (u32 i = 0; i <= USK_MAX_KEPT / size; i++)
+		ASSERT_TRUE(unskew_usk_write(writer, &record, NULL));
+	ASSERT_TRUE(unskew_usk_finish(writer, NULL));
+	unskew_usk_free(writer);
+	lseek(fd, CAPTURE_MAGIC_SIZE, SEEK_SET);
+	reader = unskew_usk_open(fd, NULL);
+	while (reader->next(reader, &error))
+		given++;
+	EXPECT_EQ(USK_MAX_KEPT / size, given);
+	ASSERT_NE(NULL, error);
+	EXPECT_NE(NULL, strstr(error->message, "limit of 512 MiB"));
+	unskew_reader_close(reader);
+}
+
 TEST(a_newer_version_is_refused_by_name)
 {
 	g_autoptr(GByteArray) file = write_file(&small);

@@ -22,6 +22,7 @@ struct usk_reader {
 	bool has_info;
 
 	u64 samples; /* given out or counted as lost */
+	u64 kept; /* bytes of binaries, symbols and code given out */
 	u64 unreported[NR_LOSS_KINDS];
 	struct usk_codec codec;
 	struct record record;
@@ -232,13 +233,32 @@ static bool decode_record(struct usk_reader *usk)
 	return false;
 }
 
+static const struct record *within_limit(struct usk_reader *usk, GError **error)
+{
+	const struct record *record = &usk->record;
+
+	if (record->type == RECORD_BINARY)
+		usk->kept += record->binary.size;
+	else if (record->type == RECORD_SYMBOLS)
+		usk->kept += record->symbols.size;
+	else if (record->type == RECORD_CODE)
+		usk->kept += record->code.size;
+	if (usk->kept <= USK_MAX_KEPT)
+		return record;
+	unskew_fail(error,
+		    "the capture's binaries are past the format's limit of %u MiB; record it again",
+		    USK_MAX_KEPT >> 20);
+	usk->failed = true;
+	return NULL;
+}
+
 static const struct record *next_record(struct reader *reader, GError **error)
 {
 	struct usk_reader *usk = (struct usk_reader *)reader;
 
 	while (!usk->failed) {
 		if (report_loss(usk) || (usk->records.left && decode_record(usk)))
-			return &usk->record;
+			return within_limit(usk, error);
 		if (usk->ended)
 			break;
 		if (!usk->records.left)

@@ -8,10 +8,13 @@
 #include "record/binaries.h"
 
 #define VDSO_NAME "[vdso]"
+/* The rest is left for the kernel's symbols and code. */
+#define MAX_STORED (USK_MAX_KEPT / 4 * 3)
 
 struct binaries {
 	struct output *output;
 	bool embed;
+	u64 stored; /* bytes of files */
 	struct build_id vdso_id;
 	GHashTable *seen; /* the identities of the files that need no more work */
 };
@@ -131,6 +134,14 @@ static void store_file(struct binaries *binaries, struct binary *binary,
 			path, USK_MAX_BLOB >> 20);
 		return;
 	}
+	if (binaries->stored + size > MAX_STORED) {
+		unskew_output_warn(
+			binaries->output,
+			"%s would take the capture's binaries past %u MiB, and is left out; keep a copy for --binaries",
+			path, MAX_STORED >> 20);
+		return;
+	}
+	binaries->stored += size;
 	record.binary = (struct binary_record){ path, binary->build_id, (const u8 *)data, size };
 	unskew_output_add(binaries->output, &record);
 }
