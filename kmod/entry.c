@@ -22,17 +22,20 @@ static u32 mode_flags(const struct pt_regs *frame)
 	return user_64bit_mode((struct pt_regs *)frame) ? 0 : UNSKEW_SAMPLE_32BIT;
 }
 
-/* A borrowed register is given only if it has the PEBS record's value, which reveals nothing. */
+/* A borrowed register is given only if a PEBS record from user code has the same value. */
 static void read_partial_frame(struct unskew_regs *user, const struct pt_regs *frame,
 			       const struct pt_regs *live, const struct unskew_regs *pebs)
 {
+	bool from_user = unskew_regs_have(pebs, UNSKEW_REG_IP) &&
+			 !unskew_is_kernel_address(pebs->value[UNSKEW_REG_IP]);
+
 	for (int reg = 0; reg < UNSKEW_NR_REGS; reg++) {
 		const unsigned long *slot = unskew_reg_slot(frame, reg);
 		bool pushed = (unsigned long)slot >= live->sp;
 		u64 value = pushed ? READ_ONCE_NOCHECK(*slot) : *unskew_reg_slot(live, reg);
 
 		if (BIT(reg) & BORROWED_REGS &&
-		    !(unskew_regs_have(pebs, reg) && pebs->value[reg] == value))
+		    !(from_user && unskew_regs_have(pebs, reg) && pebs->value[reg] == value))
 			continue;
 		unskew_regs_set(user, reg, value);
 	}

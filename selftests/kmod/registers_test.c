@@ -292,6 +292,8 @@ TEST(kernel_samples_have_both_sides)
 		in_kernel++;
 		EXPECT_TRUE(is_kernel_address(VALUE(sample->pmi, IP)));
 		EXPECT_LT(AT(__builtin_frame_address(0)) - VALUE(sample->user, SP), 16384);
+		for (int reg = 0; reg < UNSKEW_NR_REGS; reg++)
+			EXPECT_FALSE(looks_like_kernel_pointer(sample->user.value[reg]));
 		EXPECT_NE(UNSKEW_STOP_ABSENT, sample->chains[UNSKEW_CHAIN_KERNEL_FP].stop);
 		if (chain->stop != UNSKEW_STOP_ROOT || !chain->links.nr || links[0].flags ||
 		    slot >= stack->bytes.nr)
