@@ -160,6 +160,12 @@ static bool covers(const struct coverage *other, const struct coverage *own, con
 	return false;
 }
 
+/* One bad rule makes the kernel's unwinder stop or go astray, by what the stack happens to hold. */
+static bool same_fault(const char *a, const char *b)
+{
+	return !strcmp(a, b) || (g_str_has_prefix(a, "kernel-") && g_str_has_prefix(b, "kernel-"));
+}
+
 static void place_finding(struct baseline *baseline, struct finding *finding)
 {
 	g_autofree char *key = key_now(finding->function);
@@ -171,7 +177,7 @@ static void place_finding(struct baseline *baseline, struct finding *finding)
 		struct old_finding *old = baseline->findings->pdata[i];
 
 		if (strcmp(old->key, key) ||
-		    strcmp(old->kind, unskew_fault_names[finding->example->kind]))
+		    !same_fault(old->kind, unskew_fault_names[finding->example->kind]))
 			continue;
 		finding->novelty = NOVELTY_KNOWN;
 		old->fate = FATE_REMAINS;
