@@ -116,12 +116,32 @@ bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 		       compare_offsets);
 }
 
+/* A symbol without a size runs on to the next, or off the end of its module. Its code does not. */
+static void trim(struct coverage *coverage)
+{
+	u64 reach = offset_at(coverage->offsets, coverage->offsets->len - 1);
+	struct insn insn;
+
+	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
+		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
+		if (insn.kind == INSN_UNKNOWN)
+			return;
+		if ((insn.kind == INSN_BRANCH || insn.kind == INSN_JUMP) &&
+		    insn.operand - coverage->base < coverage->size)
+			reach = MAX(reach, insn.operand - coverage->base);
+		if (at >= reach && (insn.kind == INSN_RETURN || insn.kind == INSN_JUMP))
+			coverage->size = at + insn.length;
+	}
+}
+
 /* No interrupt lands on padding, or inside a fused pair. */
 static void count_instructions(struct coverage *coverage)
 {
 	bool fusible = false;
 	struct insn insn;
 
+	if (coverage->size && !coverage->site->function->sized)
+		trim(coverage);
 	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
 		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
 		if (insn.kind == INSN_UNKNOWN)
