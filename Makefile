@@ -50,6 +50,7 @@ bench:
 	$(MAKE) all
 	$(MAKE) -C selftests all
 	selftests/bench/bench $(PARTS)
+	$(if $(PARTS),,selftests/bench/cost)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -18,7 +18,7 @@ def read(path: Path) -> Iterator[tuple[str, Frames]]:
         for line in file:
             if line.startswith("\t"):
                 address, symbol = line.split(None, 2)[:2]
-                if not address.startswith("ffff"):
+                if int(address, 16) < 2**63:
                     frames.append((int(address, 16), symbol))
             elif line.strip():
                 header, frames = line, []

@@ -146,6 +146,12 @@ class Repair(unittest.TestCase):
         sample = self.stack_after_return("leaf", [0] * 200)
         self.assertEqual((tool.symbols(sample), sample["end"]), (["leaf"], "unknown-caller"))
 
+    def test_a_kernel_stack_from_an_nmi_is_not_exact_without_the_kernels_code(self):
+        data, chain = PerfData(), [0xffffffff81000000, 0xffffffff81001000]
+        data.sample(chain[0], chain=chain)
+        sample, = decode(data.as_file())
+        self.assertEqual((sample["stack"][1]["ip"], sample["verdict"]), (hex(chain[1]), "checked"))
+
     def test_a_return_address_that_follows_no_call_is_no_frame(self):
         data = PerfData()
         data.map(CALLS)

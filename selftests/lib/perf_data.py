@@ -14,7 +14,7 @@ SAMPLE_TYPE = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN | REGS_USE
 BP_SP_IP = 0x1c0
 SAMPLE_ID_ALL, EXCLUDE_KERNEL = 1 << 18, 1 << 5
 MISC_USER, MISC_EXACT_IP, MISC_BUILD_ID = 2, 1 << 14, 1 << 14
-CONTEXT_USER = 2**64 - 512
+MISC_KERNEL, CONTEXT_KERNEL, CONTEXT_USER = 1, 2**64 - 128, 2**64 - 512
 BASE, STACK = 0x7f0000000000, 0x7ffc00000000
 PID = 4242
 
@@ -88,14 +88,15 @@ class PerfData:
                time: Optional[int] = None) -> None:
         """`stack` is the words from SP up, and `chain` a recorded frame-pointer chain."""
         self.time += 1000
-        entries = [CONTEXT_USER, *chain] if chain else []
+        in_kernel = ip >> 63
+        entries = [CONTEXT_KERNEL if in_kernel else CONTEXT_USER, *chain] if chain else []
         words = struct.pack(f"<{len(stack)}Q", *stack)
         body = struct.pack(f"<QQIIQQQQ{len(entries)}Q", event + 1, ip, pid, pid, time or self.time,
                            0, period, len(entries), *entries)
         body += struct.pack("<QQQQQ", 2, 0, STACK, ip, len(words))
         body += words + struct.pack("<Q", len(words)) if words else b""
         exact = MISC_EXACT_IP if self.events[event].endswith("pp") else 0
-        self.records.append(record(9, body, MISC_USER | exact))
+        self.records.append(record(9, body, (MISC_KERNEL if in_kernel else MISC_USER) | exact))
 
     def end_round(self) -> None:
         self.records.append(record(68, b""))

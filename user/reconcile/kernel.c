@@ -118,4 +118,7 @@ void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, en
 	check_kernel_edges(evidence, stack);
 	if (!(evidence->sample->flags & SAMPLE_FROM_PERF))
 		restore_entry_stub(evidence, regs, stack);
+	/* An NMI can strike entry code, and perf's file has too little to tell that it did. */
+	else if (evidence->event->type != PERF_TYPE_SOFTWARE)
+		stack_lower_verdict(stack, VERDICT_CHECKED);
 }

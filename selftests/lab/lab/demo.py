@@ -29,9 +29,9 @@ def record() -> None:
 
 
 def save(name: str, *command: process.Argument) -> None:
-    """Keeps a command's standard output, apart from its warnings."""
-    call(["sh", "-c", '"$@" >"$0"', name, *command], f"cannot write {OUTPUT / name}; see above",
-         cwd=OUTPUT)
+    """Keeps a command's standard output. Status 3 is a result, which the table shows."""
+    call(["sh", "-c", '"$@" >"$0" || [ $? = 3 ]', name, *command],
+         f"cannot write {OUTPUT / name}; see above", cwd=OUTPUT)
 
 
 def score(capture: str, method: str, *options: str) -> str:
