@@ -22,7 +22,7 @@ FULL_SIZE = SAMPLES >= 10000
 
 # A workload's period, and a lower bound on the cycles of one iteration.
 PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "tree": (1009, 480),
-        "cpython": (10007, 80000), "syscalls": (3001, 45000)}
+        "cpython": (10007, 80000), "syscalls": (20011, 60000)}
 
 
 def paced(workload: str, period: int = 0, samples: int = SAMPLES) -> str:

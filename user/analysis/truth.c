@@ -124,17 +124,13 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 {
 	const char *pmi = wrong_pmi_register(truth, sample);
 	const char *pebs = wrong_register(&sample->pebs, &truth->pebs);
-	struct regs at_entry = sample->user;
-	const char *user;
-
-	/* On the way out of the kernel it holds the result, and the truth its value at entry. */
-	if (!truth->user_saved)
-		regs_forget(&at_entry, REG_AX);
-	user = wrong_register(&at_entry, &truth->user);
+	const char *user = wrong_register(&sample->user, &truth->user);
 
 	if (pmi || pebs)
 		return g_strconcat(pmi ? "pmi." : "pebs.", pmi ?: pebs, NULL);
-	if (!user || (sample->flags & (SAMPLE_USER_REGS_UNSURE | SAMPLE_FROM_PERF)))
+	/* In exit code, and between two tasks, there are two right answers. */
+	if (!user || !truth->user_saved || sample->chains[CHAIN_KERNEL_PMI].stop != CHAIN_ROOT ||
+	    (sample->flags & SAMPLE_USER_REGS_UNSURE))
 		return NULL;
 	return g_strconcat("user.", user, NULL);
 }

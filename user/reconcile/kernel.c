@@ -17,6 +17,13 @@ static bool starts_task(const struct site *site)
 	return is_named(function, "ret_from_fork") && function->start == site->vaddr;
 }
 
+/* The code that started the kernel has been freed, and overwritten with int3. */
+static bool is_freed(const struct site *site)
+{
+	return unskew_insn_at(site->binary, site->vaddr - 1).kind == INSN_TRAP &&
+	       unskew_insn_at(site->binary, site->vaddr - 2).kind == INSN_TRAP;
+}
+
 /* The call edges are the kernel unwinder's independent witness. */
 static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
 {
@@ -25,7 +32,8 @@ static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
 
 		if (site && (!site->is_return || starts_task(site)))
 			continue;
-		if (site && !site_has_code(site)) {
+		if (site &&
+		    (!site_has_code(site) || (!insn_is_call(&site->insn) && is_freed(site)))) {
 			if (is_precise(evidence) && !unskew_window_is_empty(evidence))
 				stack_lower_verdict(stack, VERDICT_SPLICED);
 			continue;
@@ -48,7 +56,7 @@ static void drop_retpoline_targets(struct stack *stack)
 		const struct function *target;
 
 		if (!site || !next || site->is_return || site->insn.kind != INSN_RETURN ||
-		    !is_named(site->function, "__x86_indirect_"))
+		    !strstr(site_symbol(site) ?: "", "__x86_indirect_"))
 			continue;
 		target = unskew_function_at(next->binary, next->vaddr);
 		if (target && target->start == next->vaddr) {
