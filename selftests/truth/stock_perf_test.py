@@ -50,7 +50,7 @@ class StockPerf(ScoredCase):
         best, perf = (recording.method(name)["by_function"] for name in ("best", "perf"))
         tap.note(f"{recording.name}, by function: not right {total - best['right']}, perf "
                  f"{total - perf['right']}; wrong and not spliced {best['wrong_unspliced']}")
-        self.assertLessEqual(total - best["right"], (total - perf["right"]) / 5)
+        self.assert_share(best["right"], recording, 100 - (100 - 100 * perf["right"] / total) / 5)
         self.assert_share(total - best["wrong_unspliced"], recording, 99.9)
         self.assertNotIn("exact", {sample["verdict"] for sample in recording.samples})
 

@@ -63,7 +63,7 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 		return;
 	}
 	flow->state = FLOW_ENDED;
-	flow->after_gap = true;
+	flow->after_gap |= clock->info->snapshot;
 }
 
 void unskew_pt_flow_init(struct pt_flow *flow, const struct trace_stream *stream,
