@@ -184,17 +184,17 @@ u32 unskew_insn_writes(const struct full_insn *insn)
 
 	for (int i = 0; i < insn->details.operand_count; i++) {
 		const ZydisDecodedOperand *operand = &insn->operands[i];
-		int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ?
-				  general_reg(operand->reg.value) :
-				  -1;
+		int reg = -1;
 
-		if (reg >= 0 && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			regs |= BIT(reg);
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			reg = general_reg(operand->reg.value);
 		/* A string instruction moves its pointers, which Zydis may list as addresses only. */
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		    operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
-		    general_reg(operand->mem.base) >= 0)
-			regs |= BIT(general_reg(operand->mem.base));
+		    operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+			reg = general_reg(operand->mem.base);
+		if (reg >= 0)
+			regs |= BIT(reg);
 	}
 	return regs;
 }
