@@ -99,7 +99,8 @@ class Levels(unittest.TestCase):
         one, two = result("levels")["levels"][1:3]
         self.assertLess(one["differs"]["naive"]["share"], 0.02)
         self.assertGreater(two["blame"]["return"]["share"], 0.8)
-        self.assertLess(two["blame"]["other"]["share"], 0.05)
+        # Between a pop of BP and the return, perf's copy lacks the slot that the CFI still names.
+        self.assertLess(two["blame"]["other"]["share"], 0.15)
 
     def test_kept_files_give_the_same_figures(self):
         for there, here in zip(guests_result("levels")["levels"], result("levels")["levels"]):
