@@ -39,7 +39,8 @@ class Version1(unittest.TestCase):
         self.assertEqual([sample for sample in exact if not is_right(sample)], [])
         self.assertEqual({tool.symbols(sample)[-1] for sample in exact}, {"_start"})
 
-    def test_the_lbr_gives_every_stack(self):
+    def test_the_lbr_gives_every_stack_and_the_trace_does_not_override_it(self):
+        self.assertEqual(sum(map(is_right, samples())), 137)
         self.assertEqual(sum(map(is_right, samples("--stacks", "lbr"))), 137)
 
     def test_the_trace_runs_through_every_function(self):
