@@ -2,6 +2,7 @@
 #include <libiberty/demangle.h>
 #undef ARRAY_SIZE /* libiberty has its own */
 
+#include "base/sorted.h"
 #include "image/function.h"
 #include "image/symbols.h"
 
@@ -113,19 +114,14 @@ void unskew_functions_sort(struct binary *binary)
 	g_ptr_array_set_size(sorted, kept);
 }
 
+static u64 start_of(const void *function)
+{
+	return (*(struct function *const *)function)->start;
+}
+
 static guint count_up_to(const GPtrArray *sorted, u64 vaddr)
 {
-	guint low = 0, high = sorted->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (((struct function *)sorted->pdata[middle])->start <= vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return sorted_count_up_to(sorted->pdata, sorted->len, sizeof(void *), start_of, vaddr);
 }
 
 struct function *unskew_function_at(struct binary *binary, u64 vaddr)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sorted.h"
 #include "image/space.h"
 
 struct space *unskew_space_new(struct site_cache *cache, const struct space *kernel,
@@ -33,19 +34,15 @@ void unskew_space_put(struct space *space)
 		g_rc_box_release_full(space, clear_space);
 }
 
+static u64 end_of(const void *mapping)
+{
+	return ((const struct mapping *)mapping)->end;
+}
+
 static guint first_ending_after(const struct space *space, u64 address)
 {
-	guint low = 0, high = space->mappings->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (space_mapping_at(space, middle)->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return sorted_count_up_to(space->mappings->data, space->mappings->len,
+				  sizeof(struct mapping), end_of, address);
 }
 
 void unskew_space_map(struct space *space, const struct mapping *mapping)
