@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/baseline.h"
-#include "analysis/json_lines.h"
+#include "analysis/input.h"
 #include "analysis/profile.h"
 #include "base/text.h"
 
+#define CURE "make one with 'unskew check --json'"
+
 static char *key_of(const char *dso, const char *function)
 {
-	const char *slash = strrchr(dso, '/');
-
-	return g_strconcat(slash ? slash + 1 : dso, "/", function, NULL);
+	return g_strconcat(file_name(dso), "/", function, NULL);
 }
 
 /* By way of JSON, so that bytes which are not UTF-8 are spelled as in the baseline. */
@@ -16,44 +16,36 @@ static char *key_now(const struct coverage *coverage)
 {
 	g_autofree char *key = key_of(site_dso(coverage->site), unskew_site_label(coverage->site));
 	g_autoptr(GString) quoted = g_string_new(NULL);
-	json_object *parsed;
-	char *spelled;
+	g_autoptr(json_object) parsed = NULL;
 
 	unskew_text_append_json(quoted, key);
 	parsed = json_tokener_parse(quoted->str);
-	spelled = g_strdup(json_object_get_string(parsed));
-	json_object_put(parsed);
-	return spelled;
-}
-
-static json_object *member(json_object *object, const char *name, json_type type)
-{
-	json_object *value = NULL;
-
-	json_object_object_get_ex(object, name, &value);
-	return json_object_is_type(value, type) ? value : NULL;
+	return g_strdup(json_object_get_string(parsed));
 }
 
 static const char *text_of(json_object *object, const char *name)
 {
-	return json_object_get_string(member(object, name, json_type_string));
+	return json_object_get_string(unskew_input_typed(object, name, json_type_string));
 }
 
 static GArray *offsets_of(json_object *object)
 {
-	json_object *list = member(object, "offsets", json_type_array);
-	GArray *offsets;
+	json_object *list = unskew_input_typed(object, "offsets", json_type_array);
+	g_autoptr(GArray) offsets = NULL;
 
 	if (!list || !json_object_array_length(list) || !text_of(object, "dso") ||
 	    !text_of(object, "function"))
 		return NULL;
 	offsets = g_array_new(FALSE, FALSE, sizeof(u64));
 	for (size_t i = 0; i < json_object_array_length(list); i++) {
-		u64 offset = json_object_get_uint64(json_object_array_get_idx(list, i));
+		u64 offset;
 
+		if (!unskew_input_count(json_object_array_get_idx(list, i), &offset))
+			return NULL;
 		g_array_append_val(offsets, offset);
 	}
-	return offsets;
+	g_array_sort(offsets, compare_offsets);
+	return g_steal_pointer(&offsets);
 }
 
 static bool add_finding(struct baseline *baseline, json_object *object)
@@ -73,28 +65,36 @@ static bool add_finding(struct baseline *baseline, json_object *object)
 	return true;
 }
 
+/* Of two functions with one name, the first has the most steps, and counts. */
 static bool add_coverage(struct baseline *baseline, json_object *object)
 {
-	GArray *offsets = offsets_of(object);
-	struct coverage *coverage;
+	g_autoptr(GArray) offsets = offsets_of(object);
+	struct coverage coverage = { 0 };
+	g_autofree char *key = NULL;
 
-	if (!offsets)
+	if (!offsets || !unskew_input_count(unskew_input_member(object, "size"), &coverage.size))
 		return false;
-	coverage = g_new0(struct coverage, 1);
-	coverage->size = json_object_get_uint64(member(object, "size", json_type_int));
-	coverage->offsets = offsets;
-	g_hash_table_insert(baseline->coverage,
-			    key_of(text_of(object, "dso"), text_of(object, "function")), coverage);
+	key = key_of(text_of(object, "dso"), text_of(object, "function"));
+	if (g_hash_table_contains(baseline->coverage, key))
+		return true;
+	coverage.offsets = g_steal_pointer(&offsets);
+	g_hash_table_insert(baseline->coverage, g_steal_pointer(&key),
+			    g_memdup2(&coverage, sizeof(coverage)));
 	return true;
 }
 
-static bool add_all(struct baseline *baseline, json_object *list,
-		    bool (*add)(struct baseline *baseline, json_object *object))
+static bool add_all(struct baseline *baseline, json_object *top, const char *name,
+		    bool (*add)(struct baseline *baseline, json_object *object), GError **error)
 {
-	for (size_t i = 0; list && i < json_object_array_length(list); i++)
+	json_object *list = unskew_input_typed(top, name, json_type_array);
+
+	if (!list)
+		return unskew_fail(error, "it has no \"%s\"; " CURE, name);
+	for (size_t i = 0; i < json_object_array_length(list); i++)
 		if (!add(baseline, json_object_array_get_idx(list, i)))
-			return false;
-	return list;
+			return unskew_fail(error, "%s[%zu] has a bad or missing member; " CURE,
+					   name, i);
+	return true;
 }
 
 static void free_finding(void *data)
@@ -109,34 +109,23 @@ static void free_finding(void *data)
 	g_free(old);
 }
 
-static void free_coverage(void *data)
-{
-	g_array_unref(((struct coverage *)data)->offsets);
-	g_free(data);
-}
-
 struct baseline *unskew_baseline_read(const char *path, GError **error)
 {
-	g_autoptr(GError) cause = NULL;
-	g_autofree char *text = NULL;
+	g_autoptr(json_object) top = unskew_input_json(path, error);
 	struct baseline *baseline;
-	json_object *top;
 
-	if (!g_file_get_contents(path, &text, NULL, &cause)) {
-		unskew_fail(error, "%s; check the name after --baseline", cause->message);
+	if (*error)
 		return NULL;
-	}
-	top = json_tokener_parse(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0));
 	baseline = g_new0(struct baseline, 1);
 	baseline->findings = g_ptr_array_new_with_free_func(free_finding);
-	baseline->coverage = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_coverage);
-	if (!add_all(baseline, member(top, "findings", json_type_array), add_finding) ||
-	    !add_all(baseline, member(top, "coverage", json_type_array), add_coverage)) {
-		unskew_fail(error, "%s is no baseline; make one with 'unskew check --json'", path);
-		g_clear_pointer(&baseline, unskew_baseline_free);
-	}
-	json_object_put(top);
-	return baseline;
+	baseline->coverage =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unskew_coverage_free);
+	if (add_all(baseline, top, "findings", add_finding, error) &&
+	    add_all(baseline, top, "coverage", add_coverage, error))
+		return baseline;
+	g_prefix_error(error, "%s is no baseline: ", path);
+	unskew_baseline_free(baseline);
+	return NULL;
 }
 
 void unskew_baseline_free(struct baseline *baseline)

@@ -32,7 +32,7 @@ static void free_finding(void *data)
 	g_free(data);
 }
 
-static void free_coverage(void *data)
+void unskew_coverage_free(void *data)
 {
 	g_array_unref(((struct coverage *)data)->offsets);
 	g_free(data);
@@ -43,7 +43,7 @@ void unskew_findings_init(struct findings *findings)
 	*findings = (struct findings){
 		.points = g_hash_table_new_full(NULL, NULL, NULL, free_point),
 		.list = g_ptr_array_new_with_free_func(free_finding),
-		.coverage = g_ptr_array_new_with_free_func(free_coverage),
+		.coverage = g_ptr_array_new_with_free_func(unskew_coverage_free),
 	};
 }
 
@@ -103,11 +103,6 @@ static int by_steps(const void *a, const void *b)
 {
 	return COMPARE((*(struct coverage *const *)b)->steps,
 		       (*(struct coverage *const *)a)->steps);
-}
-
-static int compare_offsets(const void *a, const void *b)
-{
-	return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset)

@@ -81,6 +81,12 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 			 const struct fault *fault);
 void unskew_findings_finish(struct findings *findings);
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset);
+void unskew_coverage_free(void *data);
+
+static inline int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(load_u64(a), load_u64(b));
+}
 
 static inline u64 offset_at(const GArray *offsets, guint index)
 {

@@ -27,7 +27,8 @@ static double student_within(u32 freedom, double angle)
 	return freedom % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
 }
 
-double unskew_student_bound(u32 freedom, double risk)
+/* The t that Student's distribution exceeds, to either side, with probability @risk. */
+static double student_bound(u32 freedom, double risk)
 {
 	double low = 0, high = M_PI_2;
 
@@ -55,8 +56,7 @@ double unskew_estimate_margin(const struct estimate *estimate)
 {
 	if (estimate->runs < 2)
 		return NAN;
-	return unskew_student_bound(estimate->runs - 1, INTERVAL_RISK) *
-	       sqrt(variance_of_mean(estimate));
+	return student_bound(estimate->runs - 1, INTERVAL_RISK) * sqrt(variance_of_mean(estimate));
 }
 
 /* Welch's interval, with Bonferroni's correction. */
@@ -69,6 +69,6 @@ double unskew_difference_margin(const struct estimate *a, const struct estimate 
 	of_a = variance_of_mean(a);
 	of_b = variance_of_mean(b);
 	freedom = pow(of_a + of_b, 2) / (of_a * of_a / (a->runs - 1) + of_b * of_b / (b->runs - 1));
-	return unskew_student_bound(MAX((u32)freedom, 1), INTERVAL_RISK / (double)nr_tests) *
+	return student_bound(MAX((u32)freedom, 1), INTERVAL_RISK / (double)nr_tests) *
 	       sqrt(of_a + of_b);
 }

@@ -21,7 +21,5 @@ void unskew_estimate_add(struct estimate *estimate, double share, u64 samples);
 double unskew_estimate_margin(const struct estimate *estimate);
 /* That of the difference, such that all of @nr_tests such intervals hold at once. */
 double unskew_difference_margin(const struct estimate *a, const struct estimate *b, u64 nr_tests);
-/* The t that Student's distribution exceeds, to either side, with probability @risk. */
-double unskew_student_bound(u32 freedom, double risk);
 
 #endif

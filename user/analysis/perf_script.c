@@ -1,57 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/json_lines.h"
+#include "analysis/input.h"
 #include "analysis/perf_script.h"
+#include "analysis/units.h"
 
-#define NANOSECONDS 1000000000U
+#define CURE "make it with 'perf script -F tid,time,ip --ns --no-inline'"
+/* "TID SECONDS.NANOSECONDS:" starts a sample. An address follows it, or has a line of its own. */
+#define LINE_FORM "^\\s*(?:(-?\\d{1,10})\\s+(\\d{1,10}\\.\\d{9}):)?\\s*(?:0x)?([0-9a-f]{1,16})?$"
 
 struct parser {
+	GRegex *form;
 	GHashTable *script;
 	GArray *current;
 };
 
-static char *sample_key(u32 tid, u64 time)
-{
-	return g_strdup_printf("%u %" PRIu64 ".%09" PRIu64, tid, time / NANOSECONDS,
-			       time % NANOSECONDS);
-}
-
 static bool parse_line(char *line, void *data, GError **error)
 {
+	g_autoptr(GMatchInfo) match = NULL;
 	struct parser *parser = data;
-	char *colon = strchr(line, ':'), *end;
-	u64 address;
+	g_autofree char *tid = NULL;
+	g_autofree char *time = NULL;
+	g_autofree char *address = NULL;
 
-	if (colon) {
-		u32 tid = g_ascii_strtoull(line, &end, 10);
-		u64 seconds = g_ascii_strtoull(end, &end, 10);
-
-		if (*end != '.' || colon - end != 10)
-			return unskew_fail(
-				error,
-				"make this with 'perf script -F tid,time,ip --ns --no-inline'");
+	if (*line == '#')
+		return true;
+	if (!g_regex_match(parser->form, line, 0, &match))
+		return unskew_fail(error, "this is neither a sample's start nor an address; " CURE);
+	tid = g_match_info_fetch(match, 1);
+	time = g_match_info_fetch(match, 2);
+	address = g_match_info_fetch(match, 3);
+	if (time && *time) {
 		parser->current = g_array_new(FALSE, FALSE, sizeof(u64));
-		g_hash_table_insert(parser->script,
-				    sample_key(tid, seconds * NANOSECONDS +
-							    g_ascii_strtoull(end + 1, NULL, 10)),
+		g_hash_table_insert(parser->script, g_strconcat(tid, " ", time, NULL),
 				    parser->current);
-		line = colon + 1;
 	}
-	address = g_ascii_strtoull(line, &end, 16);
-	if (end != line && parser->current)
-		g_array_append_val(parser->current, address);
+	if (!parser->current)
+		return unskew_fail(error, "this address belongs to no sample; " CURE);
+	if (address && *address)
+		g_array_append_vals(parser->current, &(u64){ g_ascii_strtoull(address, NULL, 16) },
+				    1);
 	return true;
 }
 
 GHashTable *unskew_perf_script_read(const char *path, GError **error)
 {
-	struct parser parser = {
-		.script = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						(GDestroyNotify)g_array_unref),
-	};
+	g_autoptr(GRegex) form = g_regex_new(LINE_FORM, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autoptr(GHashTable) script = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							     (GDestroyNotify)g_array_unref);
 
-	if (!unskew_lines_read(path, parse_line, &parser, error))
-		g_clear_pointer(&parser.script, g_hash_table_unref);
-	return parser.script;
+	if (!unskew_input_lines(path, parse_line, &(struct parser){ form, script, NULL }, error))
+		return NULL;
+	return g_steal_pointer(&script);
 }
 
 static u64 run_time_address(const struct space *space, u64 printed, u64 near)
@@ -64,11 +62,13 @@ static u64 run_time_address(const struct space *space, u64 printed, u64 near)
 	return printed + 1 == near ? near : printed;
 }
 
-void unskew_perf_script_stack(GHashTable *script, const struct record *record,
+bool unskew_perf_script_stack(GHashTable *script, const struct record *record,
 			      const struct space *space, const struct stack *reference,
 			      struct stack *stack)
 {
-	g_autofree char *key = sample_key(record->tid, record->time);
+	g_autofree char *key = g_strdup_printf("%d %" PRIu64 ".%09" PRIu64, (s32)record->tid,
+					       record->time / NANOSECONDS,
+					       record->time % NANOSECONDS);
 	const GArray *printed = g_hash_table_lookup(script, key);
 
 	stack_reset(stack);
@@ -82,4 +82,5 @@ void unskew_perf_script_stack(GHashTable *script, const struct record *record,
 	/* perf does not say why a stack ends, so one that is merely short gets the benefit. */
 	stack->end = stack->nr >= reference->nr ? END_ROOT : END_NO_WITNESS;
 	stack->verdict = VERDICT_NONE;
+	return printed;
 }

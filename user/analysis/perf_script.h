@@ -8,9 +8,10 @@
 GHashTable *unskew_perf_script_read(const char *path, GError **error);
 /*
  * perf prints file offsets, and a caller's less one. Each becomes a run-time address by way of the
- * mapping that the same frame of @reference is in. A sample that perf left out has no frames.
+ * mapping that the same frame of @reference is in. Returns false, with no frames, for a sample
+ * that perf left out.
  */
-void unskew_perf_script_stack(GHashTable *script, const struct record *record,
+bool unskew_perf_script_stack(GHashTable *script, const struct record *record,
 			      const struct space *space, const struct stack *reference,
 			      struct stack *stack);
 

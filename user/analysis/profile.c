@@ -47,8 +47,7 @@ const char *unskew_site_label(struct site *site)
 		return g_intern_static_string("[unknown]");
 	if (site->label)
 		return site->label;
-	file = strrchr(site_dso(site), '/');
-	file = file ? file + 1 : site_dso(site);
+	file = file_name(site_dso(site));
 	site->label_dso = g_intern_string(site_dso(site));
 	if (site_symbol(site))
 		site->label = g_intern_string(site_symbol(site));
@@ -127,6 +126,26 @@ void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
 		node = add_frame(profile, node, &stack->frames[i], decoder->options->inlines);
 	node->samples++;
 	node->weight[stack->verdict] += decoder->record->sample.period;
+}
+
+void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
+				  struct stack *view)
+{
+	const struct stack *repaired = &decoder->stack;
+	u32 common;
+
+	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
+		unskew_stack_copy(view, repaired);
+	else
+		unskew_reconcile(&decoder->evidence, METHOD_NAIVE, view);
+	common = unskew_stack_common(view, repaired);
+	if (common < view->nr)
+		view->verdict = common == repaired->nr && repaired->end != END_ROOT ?
+					VERDICT_NONE :
+					VERDICT_SPLICED;
+	else
+		view->verdict = common < repaired->nr ? VERDICT_CHECKED : VERDICT_EXACT;
+	unskew_profile_add(profile, decoder, view);
 }
 
 const struct profile_node *unskew_profile_next(const struct profile_node *top,

@@ -43,6 +43,12 @@ void unskew_profile_clear(struct profile *profile);
 /* Adds @stack for the decoder's sample. One without a root hangs from a node such as "[no-cfi]". */
 void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
 			const struct stack *stack);
+/*
+ * Adds perf's view of it, which is made in @view. Its verdict stands for: the same as the repaired
+ * stack, short of it, another, or not known.
+ */
+void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
+				  struct stack *view);
 /* Sums a child of the root. The caller frees the array. */
 struct event_costs unskew_profile_costs(const struct profile_node *event);
 /* The next node of a depth-first walk below @top, or NULL. *@depth follows it. */
@@ -50,6 +56,13 @@ const struct profile_node *unskew_profile_next(const struct profile_node *top,
 					       const struct profile_node *node, u32 *depth);
 /* Its symbol; else the start of its function, or just its binary. Interned. */
 const char *unskew_site_label(struct site *site);
+
+static inline const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
 
 static inline u64 node_weight(const struct profile_node *node)
 {

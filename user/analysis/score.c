@@ -13,8 +13,9 @@ void unskew_score_clear(struct score *score)
 	unskew_stack_clear(&score->scratch);
 }
 
-enum grade unskew_grade(const struct stack *stack, const struct stack *expected, bool partial,
-			bool by_function)
+/* With @partial, @expected stops short of the root, and says nothing of what lies beyond. */
+static enum grade grade_of(const struct stack *stack, const struct stack *expected, bool partial,
+			   bool by_function)
 {
 	for (u32 i = 0; i < MIN(stack->nr, expected->nr); i++) {
 		const struct frame *frame = &stack->frames[i], *right = &expected->frames[i];
@@ -56,8 +57,8 @@ static void expect(const struct evidence *evidence, const GArray *addresses, str
 static void tally(struct method_score *score, const struct stack *stack,
 		  const struct stack *expected, bool partial, enum insn_class class)
 {
-	enum grade grade = unskew_grade(stack, expected, partial, false);
-	enum grade by_function = unskew_grade(stack, expected, partial, true);
+	enum grade grade = grade_of(stack, expected, partial, false);
+	enum grade by_function = grade_of(stack, expected, partial, true);
 
 	score->grades[grade]++;
 	score->by_function[by_function]++;
@@ -99,14 +100,14 @@ enum grade unskew_score_sample(struct score *score, struct decoder *decoder)
 		score->methods[method].applies |= method == SCORED_PERF ||
 						  unskew_method_applies(evidence, method);
 		if (method == SCORED_PERF)
-			unskew_perf_script_stack(score->perf_script, decoder->record,
-						 evidence->space, &score->expected,
-						 &score->scratch);
+			score->in_perf_script += unskew_perf_script_stack(
+				score->perf_script, decoder->record, evidence->space,
+				&score->expected, &score->scratch);
 		else if (method == (int)decoder->options->method)
 			stack = &decoder->stack;
 		else
 			unskew_reconcile(evidence, method, &score->scratch);
 		tally(&score->methods[method], stack, &score->expected, instant->partial, class);
 	}
-	return unskew_grade(&decoder->stack, &score->expected, instant->partial, false);
+	return grade_of(&decoder->stack, &score->expected, instant->partial, false);
 }

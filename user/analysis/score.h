@@ -38,15 +38,13 @@ struct score {
 	u64 unmatched;
 	u64 wrong_registers;
 	u64 partial;
+	u64 in_perf_script;
 	struct method_score methods[NR_SCORED];
 	struct stack expected; /* of the last sample; no frames if it was unmatched */
 	char *wrong_register; /* of the last sample */
 	struct stack scratch;
 };
 
-/* With @partial, @expected stops short of the root, and says nothing of what lies beyond. */
-enum grade unskew_grade(const struct stack *stack, const struct stack *expected, bool partial,
-			bool by_function);
 /* Scores the decoder's sample by every method, and returns the grade of its chosen one. */
 enum grade unskew_score_sample(struct score *score, struct decoder *decoder);
 void unskew_score_clear(struct score *score);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/json_lines.h"
+#include "analysis/input.h"
 #include "analysis/theirs.h"
 
 struct their_stack {
@@ -8,18 +8,6 @@ struct their_stack {
 	u32 nr;
 	u64 ips[];
 };
-
-static bool get_count(json_object *object, const char *name, u64 *count)
-{
-	json_object *value = json_object_object_get(object, name);
-
-	return json_object_is_type(value, json_type_int) && unskew_json_address(value, count);
-}
-
-static bool says(json_object *object, const char *name, const char *word)
-{
-	return !g_strcmp0(json_object_get_string(json_object_object_get(object, name)), word);
-}
 
 static char *number_key(u64 sample)
 {
@@ -37,42 +25,62 @@ static bool read_frames(json_object *frames, struct their_stack *stack, GError *
 		json_object *frame = json_object_array_get_idx(frames, i);
 
 		if (json_object_is_type(frame, json_type_object)) {
-			if (says(frame, "inline", "true") || says(frame, "source", "skew"))
+			if (unskew_input_says(frame, "inline", "true") ||
+			    unskew_input_says(frame, "source", "skew"))
 				continue;
-			frame = json_object_object_get(frame, "ip");
+			frame = unskew_input_member(frame, "ip");
 		}
-		if (!unskew_json_address(frame, &stack->ips[stack->nr++]))
+		if (!unskew_input_address(frame, &stack->ips[stack->nr++]))
 			return unskew_fail(
 				error, "frame %zu has no address; write it like \"0x401136\"", i);
 	}
 	return true;
 }
 
-static bool read_line(json_object *object, void *data, GError **error)
+static char *key_of(json_object *object)
 {
-	json_object *frames = json_object_object_get(object, "stack");
-	g_autofree struct their_stack *stack = NULL;
-	struct theirs *theirs = data;
-	g_autofree char *key = NULL;
+	json_object *sample = unskew_input_member(object, "sample");
 	u64 number, tid, time;
 
-	if (get_count(object, "sample", &number))
-		key = number_key(number);
-	else if (get_count(object, "tid", &tid) && get_count(object, "time", &time))
-		key = time_key(tid, time);
-	else
+	if (sample)
+		return unskew_input_count(sample, &number) ? number_key(number) : NULL;
+	if (unskew_input_count(unskew_input_member(object, "tid"), &tid) &&
+	    unskew_input_count(unskew_input_member(object, "time"), &time))
+		return time_key(tid, time);
+	return NULL;
+}
+
+static bool read_claims(json_object *object, struct their_stack *stack, GError **error)
+{
+	stack->at_pmi = unskew_input_says(object, "instant", "pmi");
+	stack->claims_root = unskew_input_says(object, "end", "root");
+	if (!stack->at_pmi && unskew_input_member(object, "instant") &&
+	    !unskew_input_says(object, "instant", "sample"))
+		return unskew_fail(error, "its \"instant\" is unknown; give \"sample\" or \"pmi\"");
+	if (unskew_input_member(object, "end") !=
+	    unskew_input_typed(object, "end", json_type_string))
+		return unskew_fail(error, "its \"end\" is no word; give \"root\", or a reason");
+	return true;
+}
+
+static bool read_line(json_object *object, void *data, GError **error)
+{
+	json_object *frames = unskew_input_typed(object, "stack", json_type_array);
+	g_autofree struct their_stack *stack = NULL;
+	g_autofree char *key = key_of(object);
+	struct theirs *theirs = data;
+
+	if (!key)
 		return unskew_fail(
 			error,
-			"it names no sample; copy \"sample\", or \"tid\" and \"time\", from script --json");
+			"it names no sample; copy the whole number \"sample\", or \"tid\" and \"time\", from script --json");
 	if (g_hash_table_contains(theirs->stacks, key))
 		return unskew_fail(error, "%s comes twice; give each sample one line", key);
-	if (!json_object_is_type(frames, json_type_array))
+	if (!frames)
 		return unskew_fail(error,
 				   "it has no \"stack\"; give an array of addresses, leaf first");
 	stack = g_malloc0(sizeof(*stack) + json_object_array_length(frames) * sizeof(u64));
-	stack->at_pmi = says(object, "instant", "pmi");
-	stack->claims_root = says(object, "end", "root");
-	if (!read_frames(frames, stack, error))
+	if (!read_claims(object, stack, error) || !read_frames(frames, stack, error))
 		return false;
 	g_hash_table_insert(theirs->stacks, g_steal_pointer(&key), g_steal_pointer(&stack));
 	return true;
@@ -83,7 +91,7 @@ struct theirs *unskew_theirs_read(const char *path, GError **error)
 	struct theirs *theirs = g_new0(struct theirs, 1);
 
 	theirs->stacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	if (unskew_json_lines_read(path, read_line, theirs, error))
+	if (unskew_input_json_lines(path, read_line, theirs, error))
 		return theirs;
 	unskew_theirs_free(theirs);
 	return NULL;

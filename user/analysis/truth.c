@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/json_lines.h"
+#include "analysis/input.h"
 #include "analysis/truth.h"
+#include "base/sorted.h"
 
 struct truth {
 	GArray *samples;
@@ -29,42 +30,59 @@ void unskew_truth_free(struct truth *truth)
 static void index_ip(struct truth *truth, u64 ip)
 {
 	GArray *indexes = g_hash_table_lookup(truth->by_ip, GSIZE_TO_POINTER(ip));
-	guint index = truth->samples->len - 1;
+	u64 index = truth->samples->len - 1;
 
 	if (!indexes) {
-		indexes = g_array_new(FALSE, FALSE, sizeof(guint));
+		indexes = g_array_new(FALSE, FALSE, sizeof(u64));
 		g_hash_table_insert(truth->by_ip, GSIZE_TO_POINTER(ip), indexes);
 	}
-	if (!indexes->len || g_array_index(indexes, guint, indexes->len - 1) != index)
+	if (!indexes->len || g_array_index(indexes, u64, indexes->len - 1) != index)
 		g_array_append_val(indexes, index);
+}
+
+static bool parse_regs(json_object *object, struct regs *regs, GError **error)
+{
+	for (int reg = 0; reg <= REG_IP; reg++) {
+		json_object *member = unskew_input_member(object, unskew_reg_names[reg]);
+		u64 value;
+
+		if (!member && reg != REG_IP)
+			continue;
+		if (!unskew_input_address(member, &value))
+			return unskew_fail(error, "needs its \"%s\" in hex, like \"0x401136\"",
+					   unskew_reg_names[reg]);
+		regs_set(regs, reg, value);
+	}
+	return true;
+}
+
+static bool parse_stack(json_object *stack, GArray **addresses, GError **error)
+{
+	bool ok = json_object_is_type(stack, json_type_array);
+
+	*addresses = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_array_set_size(*addresses, ok ? json_object_array_length(stack) : 0);
+	for (guint i = 0; ok && i < (*addresses)->len; i++)
+		ok = unskew_input_address(json_object_array_get_idx(stack, i),
+					  &g_array_index(*addresses, u64, i));
+	return ok || unskew_fail(error, "needs its \"stack\" as an array of hex addresses");
 }
 
 static bool parse_instant(struct truth *truth, json_object *line, const char *name,
 			  struct true_instant *instant, GError **error)
 {
-	json_object *object = json_object_object_get(line, name);
-	json_object *stack = json_object_object_get(object, "stack");
-	u64 value;
+	json_object *object = unskew_input_member(line, name);
+	json_object *stack = unskew_input_member(object, "stack");
 
 	if (!object)
 		return true;
-	for (int reg = 0; reg <= REG_IP; reg++)
-		if (unskew_json_address(json_object_object_get(object, unskew_reg_names[reg]),
-					&value))
-			regs_set(&instant->regs, reg, value);
-	if (!regs_has(&instant->regs, REG_IP))
-		return unskew_fail(error, "\"%s\" has no \"ip\"; is this a truth file?", name);
-	index_ip(truth, instant->regs.value[REG_IP]);
-	instant->partial = json_object_get_boolean(json_object_object_get(object, "partial"));
-	if (!json_object_is_type(stack, json_type_array))
-		return true;
-	instant->stack = g_array_new(FALSE, FALSE, sizeof(u64));
-	for (size_t i = 0; i < json_object_array_length(stack); i++) {
-		if (!unskew_json_address(json_object_array_get_idx(stack, i), &value))
-			return unskew_fail(error, "the stack of \"%s\" must hold hex addresses",
-					   name);
-		g_array_append_val(instant->stack, value);
+	if (!parse_regs(object, &instant->regs, error) ||
+	    (stack && !parse_stack(stack, &instant->stack, error))) {
+		g_prefix_error(error, "\"%s\" ", name);
+		return false;
 	}
+	index_ip(truth, instant->regs.value[REG_IP]);
+	instant->partial = unskew_input_says(object, "partial", "true");
 	return true;
 }
 
@@ -72,16 +90,16 @@ static bool parse_line(json_object *line, void *data, GError **error)
 {
 	struct truth *truth = data;
 	struct true_sample *sample;
+	u64 cpu;
 
-	if (!json_object_object_get(line, "pmi") ||
-	    !json_object_is_type(json_object_object_get(line, "cpu"), json_type_int))
-		return unskew_fail(
-			error, "it needs a \"pmi\" and a numeric \"cpu\"; is this a truth file?");
+	if (!unskew_input_member(line, "pmi"))
+		return unskew_fail(error, "it has no \"pmi\"; give a file from the lab's --truth");
+	if (!unskew_input_count(unskew_input_member(line, "cpu"), &cpu) || cpu >= NO_CPU)
+		return unskew_fail(error, "it names no CPU; give its number as \"cpu\"");
 	g_array_set_size(truth->samples, truth->samples->len + 1);
 	sample = &g_array_index(truth->samples, struct true_sample, truth->samples->len - 1);
-	sample->cpu = json_object_get_int(json_object_object_get(line, "cpu"));
-	sample->user_saved = json_object_get_boolean(
-		json_object_object_get(json_object_object_get(line, "user"), "saved"));
+	sample->cpu = cpu;
+	sample->user_saved = unskew_input_says(unskew_input_member(line, "user"), "saved", "true");
 	return parse_instant(truth, line, "event", &sample->event, error) &&
 	       parse_instant(truth, line, "pebs", &sample->pebs, error) &&
 	       parse_instant(truth, line, "pmi", &sample->pmi, error) &&
@@ -96,7 +114,7 @@ struct truth *unskew_truth_read(const char *path, GError **error)
 	g_array_set_clear_func(truth->samples, clear_sample);
 	truth->by_ip = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	truth->last_by_cpu = g_hash_table_new(NULL, NULL);
-	if (unskew_json_lines_read(path, parse_line, truth, error) &&
+	if (unskew_input_json_lines(path, parse_line, truth, error) &&
 	    (truth->samples->len ||
 	     unskew_fail(error, "%s is empty; write it in the same run as the capture", path)))
 		return truth;
@@ -150,35 +168,21 @@ static bool is_match(const struct true_sample *truth, const struct record *recor
 	return (has_pmi || !has_pebs) && !wrong_pmi_register(truth, sample);
 }
 
-static guint count_below(const GArray *indexes, guint limit)
-{
-	guint low = 0, high = indexes->len;
-
-	while (low < high) {
-		guint middle = low + (high - low) / 2;
-
-		if (g_array_index(indexes, guint, middle) < limit)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Registers can recur, so the search starts behind the CPU's last match. */
 const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record)
 {
 	const GArray *indexes =
 		g_hash_table_lookup(truth->by_ip, GSIZE_TO_POINTER(record->sample.ip));
 	void *cpu = GUINT_TO_POINTER(record->cpu);
-	guint first;
+	guint last = GPOINTER_TO_UINT(g_hash_table_lookup(truth->last_by_cpu, cpu)), first = 0;
 
 	if (!indexes)
 		return NULL;
-	first = count_below(indexes,
-			    GPOINTER_TO_UINT(g_hash_table_lookup(truth->last_by_cpu, cpu)));
+	if (last)
+		first = sorted_count_up_to(indexes->data, indexes->len, sizeof(u64), load_u64,
+					   last);
 	for (guint i = 0; i < indexes->len; i++) {
-		guint index = g_array_index(indexes, guint, (first + i) % indexes->len);
+		guint index = g_array_index(indexes, u64, (first + i) % indexes->len);
 		struct true_sample *sample =
 			&g_array_index(truth->samples, struct true_sample, index);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a decoding lacked, summed up once. */
 #include "analysis/decoder.h"
+#include "analysis/units.h"
 
 #define MAX_BINARIES_NAMED 5
 
@@ -8,11 +9,6 @@ static int by_samples_cut(const void *a, const void *b)
 {
 	return COMPARE((*(struct binary *const *)b)->samples_cut,
 		       (*(struct binary *const *)a)->samples_cut);
-}
-
-static double percent_of_samples(const struct decoder *decoder, u64 count)
-{
-	return 100.0 * (double)count / (double)decoder->totals.samples;
 }
 
 static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
@@ -33,7 +29,7 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 		if (i < MAX_BINARIES_NAMED)
 			g_string_append_printf(
 				names, "%s%s (%.1f%%%s)", i ? ", " : "", binary->path,
-				percent_of_samples(decoder, binary->samples_cut),
+				percent(binary->samples_cut, decoder->totals.samples),
 				binary->replaced ?
 					"; the file there is another build, by its build-id or layout" :
 					"");
@@ -45,7 +41,7 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 			warnings,
 			g_strdup_printf(
 				"missing binaries cost %.1f%% of the samples their stacks: %s; supply them with --binaries DIR or --symfs DIR",
-				percent_of_samples(decoder, cost), names->str));
+				percent(cost, decoder->totals.samples), names->str));
 }
 
 static void warn_of_unverified(const struct decoder *decoder, GPtrArray *warnings)

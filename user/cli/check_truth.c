@@ -20,6 +20,20 @@ static void show_sample(GString *out, const struct decoder *decoder, const struc
 	unskew_print(out);
 }
 
+static bool is_meaningful(const struct score *score, const struct truth_options *options,
+			  GError **error)
+{
+	if (!score->samples)
+		return unskew_fail(error,
+				   "the capture has no samples to score; use a shorter period");
+	if (score->perf_script && score->unmatched < score->samples && !score->in_perf_script)
+		return unskew_fail(
+			error,
+			"%s has none of this capture's samples; run perf script on the same file",
+			options->perf_script);
+	return true;
+}
+
 int unskew_check_truth(const struct decoding *decoding, struct decoder *decoder,
 		       const struct truth_options *options)
 {
@@ -38,7 +52,7 @@ int unskew_check_truth(const struct decoding *decoding, struct decoder *decoder,
 			show_sample(out, decoder, &score, grade);
 	}
 	unskew_decoding_finish(decoding, decoder);
-	if (!error) {
+	if (!error && is_meaningful(&score, options, &error)) {
 		(options->json ? unskew_score_json : unskew_score_text)(out, &score,
 									&decoder->reader->info);
 		unskew_print(out);

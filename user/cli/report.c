@@ -3,25 +3,6 @@
 #include "output/html.h"
 #include "output/report.h"
 
-static void add_perf_view(struct profile *profile, struct decoder *decoder, struct stack *view)
-{
-	const struct stack *repaired = &decoder->stack;
-	u32 common;
-
-	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
-		unskew_stack_copy(view, repaired);
-	else
-		unskew_reconcile(&decoder->evidence, METHOD_NAIVE, view);
-	common = unskew_stack_common(view, repaired);
-	if (common < view->nr)
-		view->verdict = common == repaired->nr && repaired->end != END_ROOT ?
-					VERDICT_NONE :
-					VERDICT_SPLICED;
-	else
-		view->verdict = common < repaired->nr ? VERDICT_CHECKED : VERDICT_EXACT;
-	unskew_profile_add(profile, decoder, view);
-}
-
 static void write_page(const char *path, struct decoder *decoder, GError **error)
 {
 	FILE *file = unskew_result_open(path, decoder, error);
@@ -34,7 +15,7 @@ static void write_page(const char *path, struct decoder *decoder, GError **error
 	unskew_profile_init(&as_perf);
 	while (unskew_decoder_next(decoder, error)) {
 		unskew_profile_add(&repaired, decoder, &decoder->stack);
-		add_perf_view(&as_perf, decoder, &view);
+		unskew_profile_add_perf_view(&as_perf, decoder, &view);
 	}
 	unskew_flame_html(file, decoder, &repaired, &as_perf);
 	unskew_result_close(file, path, error);

@@ -3,11 +3,9 @@
 
 #include "cli/decoding.h"
 #include "output/explain.h"
+#include "output/format.h"
 #include "output/script.h"
-#include "output/script_raw.h"
 #include "record/parse.h"
-
-#define OUTPUT_BATCH (64U << 10)
 
 struct script {
 	gboolean json;

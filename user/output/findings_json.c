@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <math.h>
-
 #include "analysis/profile.h"
 #include "output/findings.h"
 #include "output/json.h"
@@ -32,7 +30,10 @@ static void append_claim(GString *out, const char *key, const struct claim *clai
 	unskew_json_text(out, "symbol", site_symbol(claim->site));
 	unskew_rule_format(claim->rule, rule);
 	unskew_json_text(out, "rule", claim->rule ? rule->str : NULL);
-	unskew_json_real(out, "cfa_offset", claim->depth ? (double)claim->depth : NAN);
+	if (claim->depth)
+		unskew_json_signed(out, "cfa_offset", claim->depth);
+	else
+		unskew_json_text(out, "cfa_offset", NULL);
 	json_close(out, '}');
 }
 

@@ -19,10 +19,8 @@ static const char *const fault_phrases[NR_FAULT_KINDS] = {
 
 static void append_file(GString *out, const char *dso)
 {
-	const char *slash = strrchr(dso, '/');
-
 	g_string_append(out, " (");
-	unskew_text_append(out, slash ? slash + 1 : dso, "#");
+	unskew_text_append(out, file_name(dso), "#");
 	g_string_append(out, ")");
 }
 

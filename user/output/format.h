@@ -3,7 +3,11 @@
 #ifndef UNSKEW_OUTPUT_FORMAT_H
 #define UNSKEW_OUTPUT_FORMAT_H
 
+#include "analysis/units.h"
 #include "base/text.h"
+
+/* How much text is gathered for one write. */
+#define OUTPUT_BATCH (64U << 10)
 
 #define append_literal(out, text) append_bytes(out, text, sizeof(text) - 1)
 
@@ -48,11 +52,6 @@ static inline void append_json_address(GString *out, u64 address)
 	append_literal(out, "\"0x");
 	append_number(out, address, 16, 0, 0);
 	append_literal(out, "\"");
-}
-
-static inline double percent(u64 part, u64 whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
 #endif

@@ -8,7 +8,6 @@
 #include "analysis/comparison.h"
 #include "analysis/profile.h"
 
-/* In @as_perf the verdicts stand for: the same as the repaired stack, short of it, and another. */
 void unskew_flame_html(FILE *file, const struct decoder *decoder, const struct profile *repaired,
 		       const struct profile *as_perf);
 void unskew_comparison_html(FILE *file, const struct comparison *comparison);

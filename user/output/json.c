@@ -6,7 +6,7 @@
 
 static void start_value(GString *out, const char *key)
 {
-	if (out->len && !strchr("{[>\n", out->str[out->len - 1]))
+	if (out->len && !strchr("{[\n", out->str[out->len - 1]))
 		append_literal(out, ",");
 	if (key) {
 		unskew_text_append_json(out, key);
@@ -30,6 +30,12 @@ void unskew_json_count(GString *out, const char *key, u64 count)
 {
 	start_value(out, key);
 	append_decimal(out, count);
+}
+
+void unskew_json_signed(GString *out, const char *key, s64 value)
+{
+	start_value(out, key);
+	g_string_append_printf(out, "%" PRId64, value);
 }
 
 void unskew_json_hex(GString *out, const char *key, u64 address)

@@ -9,8 +9,9 @@
 void unskew_json_open(GString *out, const char *key, char bracket);
 void unskew_json_text(GString *out, const char *key, const char *text);
 void unskew_json_count(GString *out, const char *key, u64 count);
+void unskew_json_signed(GString *out, const char *key, s64 value);
 void unskew_json_hex(GString *out, const char *key, u64 address);
-/* NaN becomes null. */
+/* To six digits. NaN becomes null. */
 void unskew_json_real(GString *out, const char *key, double value);
 void unskew_json_bool(GString *out, const char *key, bool value);
 /* The members that say where a capture is from. */

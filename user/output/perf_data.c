@@ -2,15 +2,10 @@
 /* Threads and mappings are written when a sample first needs them, with that sample's time. */
 #include <sys/mman.h>
 
-#include "capture/perf/format.h"
 #include "output/perf_data.h"
+#include "output/perf_header.h"
+#include "output/perf_put.h"
 
-#define SAMPLE_FIELDS                                                                   \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
-#define ATTR_SIZE PERF_ATTR_SIZE_VER5
-#define NAME_ALIGNMENT 64
-#define MAX_NAME 4095
 #define SAMPLES_PER_ROUND 4096
 /* Room ahead of the data, for events that a pipe or a trace adds on the way. */
 #define LATE_EVENTS 64
@@ -25,56 +20,8 @@ struct writer {
 	struct record origin; /* the task and time of the last sample */
 	GHashTable *comms; /* the last one written, by tid */
 	GHashTable *versions; /* of the last space written, by pid */
-	u64 data_size;
 	u64 stacks_cut;
 };
-
-#define put(out, value) g_string_append_len(out, (const char *)&(value), sizeof(value))
-
-static void put_u32(GString *out, u32 value)
-{
-	put(out, value);
-}
-
-static void put_u64(GString *out, u64 value)
-{
-	put(out, value);
-}
-
-static u32 padded_size(const char *text, u32 alignment)
-{
-	return strnlen(text, MAX_NAME) / alignment * alignment + alignment;
-}
-
-static void put_padded(GString *out, const char *text, u32 alignment)
-{
-	gsize end = out->len + padded_size(text, alignment);
-
-	g_string_append_len(out, text, strnlen(text, MAX_NAME));
-	while (out->len < end)
-		g_string_append_c(out, 0);
-}
-
-static void put_string(GString *out, const char *text)
-{
-	put_u32(out, padded_size(text, NAME_ALIGNMENT));
-	put_padded(out, text, NAME_ALIGNMENT);
-}
-
-static gsize begin_record(GString *out, u32 type, u16 misc)
-{
-	struct perf_event_header header = { type, misc, 0 };
-
-	put(out, header);
-	return out->len - sizeof(header);
-}
-
-static void end_record(GString *out, gsize start)
-{
-	u16 size = out->len - start;
-
-	memcpy(out->str + start + offsetof(struct perf_event_header, size), &size, sizeof(size));
-}
 
 static void put_origin(GString *out, const struct record *record)
 {
@@ -226,12 +173,10 @@ static void put_losses(struct writer *writer, u64 count)
 	end_sideband(writer, start);
 }
 
-static u64 flush(struct writer *writer)
+static void flush(struct writer *writer)
 {
-	u64 size = fwrite(writer->out->str, 1, writer->out->len, writer->file);
-
+	fwrite(writer->out->str, 1, writer->out->len, writer->file);
 	g_string_truncate(writer->out, 0);
-	return size;
 }
 
 static void write_data(struct writer *writer, GError **error)
@@ -251,135 +196,12 @@ static void write_data(struct writer *writer, GError **error)
 		if (ordered && !(totals->samples % SAMPLES_PER_ROUND))
 			end_record(writer->out,
 				   begin_record(writer->out, TOOL_RECORD_FINISHED_ROUND, 0));
-		writer->data_size += flush(writer);
+		flush(writer);
 	}
 	if (totals->losses[LOSS_SAMPLES] > lost)
 		put_losses(writer, totals->losses[LOSS_SAMPLES] - lost);
 	/* perf takes a file without data for one that was never finished. */
 	end_record(writer->out, begin_record(writer->out, TOOL_RECORD_FINISHED_ROUND, 0));
-	writer->data_size += flush(writer);
-}
-
-/* Not precise, whatever its name: IP and callchain are now from one instant. */
-static void put_attr(GString *out, const struct event_info *event)
-{
-	struct perf_event_attr attr = {
-		.type = event->type,
-		.size = ATTR_SIZE,
-		.config = event->config,
-		.sample_period = event->frequency ?: event->period,
-		.freq = !!event->frequency,
-		.sample_type = SAMPLE_FIELDS,
-		.exclude_user = !event->user,
-		.exclude_kernel = !event->kernel,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.sample_id_all = 1,
-	};
-
-	g_string_append_len(out, (const char *)&attr, ATTR_SIZE);
-}
-
-static void put_build_id(GString *out, const struct binary *binary)
-{
-	bool kernel = binary->kind == BINARY_KERNEL || g_str_has_suffix(binary->path, ".ko");
-	u8 field[PERF_BUILD_ID_FIELD] = { 0 };
-	gsize start;
-
-	if (!binary->build_id.size)
-		return;
-	start = begin_record(out, 0,
-			     PERF_MISC_BUILD_ID_SIZE |
-				     (kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER));
-	memcpy(field, binary->build_id.bytes, binary->build_id.size);
-	field[MAX_BUILD_ID] = binary->build_id.size;
-	put_u32(out, KERNEL_PID);
-	put(out, field);
-	put_padded(out, binary->path, NAME_ALIGNMENT);
-	end_record(out, start);
-}
-
-static void put_events(GString *out, const struct capture_info *info)
-{
-	put_u32(out, info->events->len);
-	put_u32(out, ATTR_SIZE);
-	for (u32 i = 0; i < info->events->len; i++) {
-		put_attr(out, info_event(info, i));
-		put_u32(out, 1);
-		put_string(out, info_event(info, i)->name);
-		put_u64(out, i + 1);
-	}
-}
-
-static void put_feature(GString *out, enum perf_feature feature, const struct decoder *decoder)
-{
-	const struct capture_info *info = &decoder->reader->info;
-	const struct machine *machine = decoder->machine;
-
-	switch (feature) {
-	case FEATURE_BUILD_ID:
-		if (!g_ptr_array_find(machine->binaries, machine->kernel, NULL))
-			put_build_id(out, machine->kernel);
-		for (guint i = 0; i < machine->binaries->len; i++)
-			put_build_id(out, machine->binaries->pdata[i]);
-		break;
-	case FEATURE_OS_RELEASE:
-		put_string(out, info->kernel_release ?: "unknown");
-		break;
-	case FEATURE_ARCH:
-		put_string(out, info->arch ?: "x86_64");
-		break;
-	case FEATURE_CPU_NAME:
-		put_string(out, info->cpu_name ?: "unknown");
-		break;
-	case FEATURE_COMMAND:
-		put_u32(out, 1 + !!info->label);
-		put_string(out, info->command ?: "unskew");
-		if (info->label)
-			put_string(out, info->label);
-		break;
-	default:
-		put_events(out, info);
-		break;
-	}
-}
-
-static void write_features(struct writer *writer, struct perf_file_header *header)
-{
-	static const u8 features[] = { FEATURE_BUILD_ID, FEATURE_OS_RELEASE, FEATURE_ARCH,
-				       FEATURE_CPU_NAME, FEATURE_COMMAND,    FEATURE_EVENTS };
-	struct perf_section table[ARRAY_SIZE(features)];
-	u64 base = header->data.offset + header->data.size + sizeof(table);
-	GString *out = writer->out;
-
-	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
-		table[i].offset = base + out->len;
-		put_feature(out, features[i], writer->decoder);
-		table[i].size = base + out->len - table[i].offset;
-		header->features[0] |= BIT(features[i]);
-	}
-	fwrite(table, sizeof(table), 1, writer->file);
-	flush(writer);
-}
-
-static void write_head(struct writer *writer, struct perf_file_header *header)
-{
-	const struct capture_info *info = &writer->decoder->reader->info;
-	u32 count = info->events->len;
-	GString *out = writer->out;
-
-	header->attrs = (struct perf_section){ sizeof(*header) + count * sizeof(u64),
-					       count * header->attr_size };
-	put(out, *header);
-	for (u32 i = 0; i < count; i++)
-		put_u64(out, i + 1);
-	for (u32 i = 0; i < count; i++) {
-		put_attr(out, info_event(info, i));
-		put_u64(out, sizeof(*header) + i * sizeof(u64));
-		put_u64(out, sizeof(u64));
-	}
-	fseek(writer->file, 0, SEEK_SET);
 	flush(writer);
 }
 
@@ -390,19 +212,12 @@ u64 unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error)
 	g_autoptr(GString) out = g_string_new(NULL);
 	struct writer writer = { file, decoder, out, .comms = comms, .versions = versions };
 	u32 max_events = decoder->reader->info.events->len + LATE_EVENTS;
-	struct perf_file_header header = {
-		.size = sizeof(header),
-		.attr_size = ATTR_SIZE + sizeof(struct perf_section),
-	};
+	u64 offset = unskew_perf_header_size(max_events);
 
-	memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
-	header.data.offset = sizeof(header) + max_events * (header.attr_size + sizeof(u64));
-	fseek(file, (long)header.data.offset, SEEK_SET);
+	fseeko(file, (off_t)offset, SEEK_SET);
 	write_data(&writer, error);
-	header.data.size = writer.data_size;
-	write_features(&writer, &header);
 	if (decoder->reader->info.events->len <= max_events)
-		write_head(&writer, &header);
+		unskew_perf_header_write(file, offset, decoder);
 	else if (!*error)
 		unskew_fail(
 			error,

@@ -41,12 +41,12 @@ static int compare_costs(const void *left, const void *right, void *data)
 {
 	const struct function_cost *a = left, *b = right;
 	const struct report_options *options = data;
+	int order = options->by_inclusive ? 0 : COMPARE(b->self, a->self);
 
-	return (options->by_inclusive ? 0 : COMPARE(b->self, a->self)) ?:
-		       COMPARE(b->inclusive, a->inclusive)	       ?:
-		       COMPARE(b->self, a->self)		       ?:
-		       strcmp(a->name, b->name)			       ?:
-									 strcmp(a->dso, b->dso);
+	order = order ?: COMPARE(b->inclusive, a->inclusive);
+	order = order ?: COMPARE(b->self, a->self);
+	order = order ?: strcmp(a->name, b->name);
+	return order ?: strcmp(a->dso, b->dso);
 }
 
 static void append_functions(GString *out, const struct event_costs *costs,
@@ -61,11 +61,10 @@ static void append_functions(GString *out, const struct event_costs *costs,
 		double self = percent(cost->self, costs->weight);
 		double inclusive = percent(cost->inclusive, costs->weight);
 		g_autoptr(GString) file = g_string_new(NULL);
-		const char *slash = strrchr(cost->dso, '/');
 
 		if ((options->by_inclusive ? inclusive : self) < options->percent_limit)
 			break;
-		unskew_text_append(file, slash ? slash + 1 : cost->dso, "");
+		unskew_text_append(file, file_name(cost->dso), "");
 		g_string_append_printf(out, "%8.2f%% %9.2f%% %9" PRIu64 "  %-24s ", self, inclusive,
 				       cost->self_samples, file->str);
 		unskew_text_append(out, cost->name, "");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "output/format.h"
+#include "output/json.h"
 #include "output/score.h"
 
 static const char *scored_name(int method)
@@ -35,43 +36,39 @@ void unskew_score_text(GString *out, const struct score *score, const struct cap
 	}
 }
 
-static void append_counts(GString *out, const char *const *names, const u64 *counts, int nr)
+static void open_counts(GString *out, const char *key, const char *const *names, const u64 *counts,
+			int nr)
 {
+	unskew_json_open(out, key, '{');
 	for (int i = 0; i < nr; i++)
-		g_string_append_printf(out, "%s\"%s\":%" PRIu64, i ? "," : "", names[i], counts[i]);
+		unskew_json_count(out, names[i], counts[i]);
 }
 
-static void append_method(GString *out, const struct method_score *result)
+static void append_method(GString *out, const char *name, const struct method_score *result)
 {
-	append_counts(out, unskew_grade_names, result->grades, NR_GRADES);
-	g_string_append_printf(out,
-			       ",\"exact\":%" PRIu64 ",\"exact_wrong\":%" PRIu64
-			       ",\"by_function\":{",
-			       result->exact, result->exact_wrong);
-	append_counts(out, unskew_grade_names, result->by_function, NR_GRADES);
-	g_string_append_printf(out, ",\"wrong_unspliced\":%" PRIu64 "},\"not_right_on\":{",
-			       result->wrong_unspliced);
-	append_counts(out, unskew_insn_class_names, result->not_right_on, NR_INSN_CLASSES);
-	g_string_append(out, "}");
+	open_counts(out, name, unskew_grade_names, result->grades, NR_GRADES);
+	unskew_json_count(out, "exact", result->exact);
+	unskew_json_count(out, "exact_wrong", result->exact_wrong);
+	open_counts(out, "by_function", unskew_grade_names, result->by_function, NR_GRADES);
+	unskew_json_count(out, "wrong_unspliced", result->wrong_unspliced);
+	json_close(out, '}');
+	open_counts(out, "not_right_on", unskew_insn_class_names, result->not_right_on,
+		    NR_INSN_CLASSES);
+	g_string_append(out, "}}");
 }
 
 void unskew_score_json(GString *out, const struct score *score, const struct capture_info *info)
 {
-	g_string_append_printf(out,
-			       "{\"samples\":%" PRIu64 ",\"unmatched\":%" PRIu64
-			       ",\"wrong_registers\":%" PRIu64 ",\"partial\":%" PRIu64
-			       ",\"label\":",
-			       score->samples, score->unmatched, score->wrong_registers,
-			       score->partial);
-	unskew_text_append_json(out, info->label);
-	g_string_append(out, ",\"methods\":{");
-	for (int method = 0; method < NR_SCORED; method++) {
-		/* The design's five are always there, so that a reader need not test for them. */
-		if (method > METHOD_PEBS && !score->methods[method].applies)
-			continue;
-		g_string_append_printf(out, "%s\"%s\":{", method ? "," : "", scored_name(method));
-		append_method(out, &score->methods[method]);
-		g_string_append(out, "}");
-	}
+	unskew_json_open(out, NULL, '{');
+	unskew_json_count(out, "samples", score->samples);
+	unskew_json_count(out, "unmatched", score->unmatched);
+	unskew_json_count(out, "wrong_registers", score->wrong_registers);
+	unskew_json_count(out, "partial", score->partial);
+	unskew_json_text(out, "label", info->label);
+	unskew_json_open(out, "methods", '{');
+	/* The first five are always there, so that a reader need not test for them. */
+	for (int method = 0; method < NR_SCORED; method++)
+		if (method <= METHOD_PEBS || score->methods[method].applies)
+			append_method(out, scored_name(method), &score->methods[method]);
 	g_string_append(out, "}}\n");
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One sample at a time. Sites keep what these print, so a run must use only one of the two. */
+/* One sample at a time. Sites keep what these print, so a run must use only text or only JSON. */
 #ifndef UNSKEW_OUTPUT_SCRIPT_H
 #define UNSKEW_OUTPUT_SCRIPT_H
 
@@ -9,7 +9,7 @@
 void unskew_text_sample(GString *out, const struct decoder *decoder);
 void unskew_text_stack(GString *out, const struct stack *stack, bool inlines);
 void unskew_json_sample(GString *out, const struct decoder *decoder);
-/* What a trace adds to that object, each member behind a comma. */
-void unskew_json_trace_members(GString *out, const struct decoder *decoder);
+/* The same, with all that another unwinder needs. */
+void unskew_json_raw_sample(GString *out, const struct decoder *decoder);
 
 #endif

@@ -117,6 +117,23 @@ static void append_origin(GString *out, const struct decoder *decoder)
 	append_count(out, "sample", decoder->totals.samples);
 }
 
+static void append_trace(GString *out, const struct decoder *decoder)
+{
+	const struct traced *traced = decoder->evidence.traced;
+
+	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED) {
+		append_literal(out, ",\"synthesized\":true");
+		append_count(out, "span", decoder->synthesized.span);
+		append_count(out, "branch", decoder->synthesized.branch);
+	} else if (decoder->tracer) {
+		append_text(out, traced ? ",\"in_trace\":true" : ",\"in_trace\":false");
+	}
+	if (traced && traced->disagreement)
+		g_string_append_printf(
+			out, ",\"disagreement\":{\"witnesses\":[\"cfi\",\"pt\"],\"frame\":%u}",
+			traced->disagreement);
+}
+
 void unskew_json_sample(GString *out, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
@@ -137,7 +154,7 @@ void unskew_json_sample(GString *out, const struct decoder *decoder)
 		append_literal(out, ",\"throttled\":true");
 	if (decoder->evidence.event->lbr)
 		append_string(out, "lbr_instant", sample->lbr.at_pebs ? "pebs" : "pmi");
-	unskew_json_trace_members(out, decoder);
+	append_trace(out, decoder);
 	append_string(out, "verdict", unskew_verdict_names[stack->verdict]);
 	append_string(out, "end", unskew_end_names[stack->end]);
 	append_literal(out, ",\"stack\":[");

@@ -2,7 +2,6 @@
 #include "output/format.h"
 #include "output/json.h"
 #include "output/script.h"
-#include "output/script_raw.h"
 #include "witness/lbr.h"
 #include "witness/memory.h"
 

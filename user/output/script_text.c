@@ -3,8 +3,6 @@
 #include "output/format.h"
 #include "output/script.h"
 
-#define NANOSECONDS 1000000000U
-
 static const char *describe(struct site *site)
 {
 	GString *text;

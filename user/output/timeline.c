@@ -3,8 +3,6 @@
 #include "output/format.h"
 #include "output/timeline.h"
 
-#define OUTPUT_BATCH (64U << 10)
-
 static void flush(struct timeline *timeline, size_t threshold)
 {
 	if (timeline->out->len < threshold)
@@ -130,7 +128,7 @@ void unskew_timeline_write(struct timeline *timeline, FILE *file, struct decoder
 			   GError **error)
 {
 	begin(timeline, file, decoder);
-	while (unskew_decoder_next(decoder, error))
+	while (!ferror(file) && unskew_decoder_next(decoder, error))
 		add_sample(timeline);
 	append_literal(timeline->out, "\n]}\n");
 	flush(timeline, 0);

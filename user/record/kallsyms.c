@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sorted.h"
 #include "record/kallsyms.h"
 #include "record/sysfs.h"
 
@@ -18,7 +19,7 @@ struct kallsyms {
 
 static int compare_u64(const void *a, const void *b)
 {
-	return (load_u64(a) > load_u64(b)) - (load_u64(a) < load_u64(b));
+	return COMPARE(load_u64(a), load_u64(b));
 }
 
 static void store_mapping(struct kallsyms *kallsyms, const char *name, u64 start, u64 size)
@@ -110,25 +111,19 @@ struct kallsyms *unskew_kallsyms_new(struct output *output)
 
 bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, u64 *start, u64 *end)
 {
-	unsigned int low = 0, high;
+	const GArray *starts = kallsyms->starts;
+	size_t next;
 
 	if ((address < kallsyms->text_start || address >= kallsyms->text_end) &&
 	    g_get_monotonic_time() - kallsyms->last_look > RELOAD_INTERVAL &&
 	    store_modules(kallsyms))
 		store_symbols(kallsyms, true);
 
-	for (high = kallsyms->starts->len; low < high;) {
-		unsigned int middle = low + (high - low) / 2;
-
-		if (g_array_index(kallsyms->starts, u64, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (!low)
+	next = sorted_count_up_to(starts->data, starts->len, sizeof(u64), load_u64, address);
+	if (!next)
 		return false;
-	*start = g_array_index(kallsyms->starts, u64, low - 1);
-	*end = low < kallsyms->starts->len ? g_array_index(kallsyms->starts, u64, low) : UINT64_MAX;
+	*start = g_array_index(starts, u64, next - 1);
+	*end = next < starts->len ? g_array_index(starts, u64, next) : UINT64_MAX;
 	return true;
 }
 
