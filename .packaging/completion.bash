@@ -5,7 +5,11 @@
 _unskew() {
 	local current=$2 previous=$3 words=
 
-	if [ "$COMP_CWORD" = 1 ]; then
+	# Bash makes a word of the = in --option=value.
+	[ "$previous" != = ] || previous=${COMP_WORDS[COMP_CWORD - 2]}=
+	[ "${COMP_WORDS[COMP_CWORD]}" != = ] || previous+="="
+
+	if [ "$COMP_CWORD" = 1 ] || [ "$COMP_CWORD $previous" = "2 help" ]; then
 		words=$("$1" --help | sed -n 's/^  \([a-z]\+\).*/\1/p')
 	elif [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
 		[ "$previous" != -- ] || words=$(compgen -c -- "$current")
@@ -13,11 +17,12 @@ _unskew() {
 		words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null |
 			sed -n 's/^ \+\(-., \)\?\(--[a-z-]\+\).*/\2/p')
 	else
-		case $previous in
+		case ${previous%=} in
 		--stacks) words="best naive pmi splice pebs fp lbr pt kernel" ;;
 		--to) words="folded perf timeline" ;;
 		--lbr) words="any call-stack" ;;
 		--pt-timing) words="tsc mtc cyc" ;;
+		--pt) [ "$previous" = --pt ] || words="full snapshot" ;;
 		esac
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

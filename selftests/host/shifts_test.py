@@ -58,7 +58,7 @@ class Shifts(unittest.TestCase):
     def test_mistakes(self):
         [run] = runs("cycles:u", [1])
         for words, message in (((run, "vs"), "both sides"), ((run, "-r", 2), "add -- CMD"),
-                               ((run, "--html", run), "is a capture"),
+                               ((run, "--html", run), "the capture itself"),
                                (("--levels", 4, "--", "true"), "--levels"),
                                (("-o", "x", "--", "true"), "--keep")):
             self.assertIn(message, tool.unskew("compare", *words, status=2).stderr)

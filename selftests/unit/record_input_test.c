@@ -32,7 +32,17 @@ TEST(sizes)
 
 TEST(numbers)
 {
-	static const char *const bad[] = { "", "0", "-5", "1001", "1k", "1,000", "1.0", "0x" };
+	static const char *const bad[] = { "",
+					   "0",
+					   "-5",
+					   "1001",
+					   "1k",
+					   "1,000",
+					   "1.0",
+					   "0x",
+					   "1e2",
+					   "5 5",
+					   "18446744073709551621" };
 	u64 value;
 
 	EXPECT_TRUE(unskew_parse_number("-c", " 010\r\n", 1, 1000, &value, NULL) && value == 10);
@@ -43,7 +53,7 @@ TEST(numbers)
 
 static u64 cpus_of(const char *text)
 {
-	g_autoptr(GArray) list = unskew_parse_list("-C", text, 0, 9, NULL);
+	g_autoptr(GArray) list = unskew_parse_set(text, 9);
 	u64 digits = 0;
 
 	for (unsigned int i = 0; list && i < list->len; i++)
@@ -54,7 +64,9 @@ static u64 cpus_of(const char *text)
 TEST(lists)
 {
 	static const char *const same[] = { "1,3-5", " 1, 3  -  5\r\n", "5 4\n3\t1", "3-5,1,4," };
-	static const char *const bad[] = { "", ",", "5-3", "1-", "-1", "1-2-3", "10", "1;2", "a" };
+	static const char *const bad[] = { "",	 ",",	       "5-3", "1-",   "-1",   "1-2-3",
+					   "10", "1;2",	       "a",   "1 -3", "1,,2", ",1",
+					   " ",	 "4294967297", "1x",  "1.5" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
 		EXPECT_EQ(1345, cpus_of(same[i]));
@@ -62,9 +74,33 @@ TEST(lists)
 		EXPECT_EQ(REFUSED, cpus_of(bad[i]));
 }
 
+TEST(levels_keep_their_order_and_repeats)
+{
+	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(u32));
+	static const u32 expected[] = { 2, 2, 0, 1 };
+
+	ASSERT_TRUE(unskew_parse_numbers("--levels", "2 2, 0-1", 0, 3, list, NULL));
+	ASSERT_EQ(ARRAY_SIZE(expected), list->len);
+	EXPECT_EQ(0, memcmp(expected, list->data, sizeof(expected)));
+}
+
+TEST(percentages)
+{
+	static const char *const same[] = { "0.5", ".5", " 0.50 %\r\n", "5E-1" };
+	static const char *const bad[] = {
+		"", "%", "-1", "101", "nan", "0,5", "0x1", "1%%", "1 1"
+	};
+	double value;
+
+	for (size_t i = 0; i < ARRAY_SIZE(same); i++)
+		EXPECT_TRUE(unskew_parse_percent("-x", same[i], &value, NULL) && value == 0.5);
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		EXPECT_FALSE(unskew_parse_percent("-x", bad[i], &value, NULL));
+}
+
 TEST(registers_and_choices)
 {
-	static const char *const modes[] = { "any", "call-stack", NULL };
+	static const char *const modes[] = { "any", "call-stack" };
 	static const char *const bad[] = { "", "xmm0", "r16", "rr8", "r", "cs" };
 	unsigned int index;
 	u32 mask;
@@ -73,9 +109,9 @@ TEST(registers_and_choices)
 	EXPECT_EQ(BIT(REG_AX) | BIT(REG_BX) | BIT(REG_15) | BIT(REG_FLAGS) | BIT(REG_IP), mask);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		EXPECT_FALSE(unskew_parse_regs(bad[i], &mask, NULL));
-	EXPECT_TRUE(unskew_parse_choice("--lbr", " Call_Stack\n", modes, &index, NULL) &&
+	EXPECT_TRUE(unskew_parse_choice("--lbr", " Call_Stack\n", modes, 2, &index, NULL) &&
 		    index == 1);
-	EXPECT_FALSE(unskew_parse_choice("--lbr", "call", modes, &index, NULL));
+	EXPECT_FALSE(unskew_parse_choice("--lbr", "call", modes, 2, &index, NULL));
 }
 
 static void put(const char *root, const char *pmu, const char *name, const char *text)
@@ -160,6 +196,8 @@ TEST(bad_events_name_the_cause)
 	static const char *const cases[][2] = {
 		{ "cycles:uppp", "needs precise level 3, and this CPU's highest is 2" },
 		{ "cycles:pppp", "no precise level 4" },
+		{ "CYCLES:UP", "one precise level or the highest" },
+		{ "cycles:uPp", "one precise level or the highest" },
 		{ "cycles:x", "'x' is not a modifier" },
 		{ "cpu-clock:p", "a clock has no precise levels" },
 		{ "cycles,instructions", "several events" },

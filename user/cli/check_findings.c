@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/audit.h"
-#include "cli/check_findings.h"
+#include "cli/check.h"
 #include "output/findings.h"
 
 static bool gather(struct decoder *decoder, struct theirs *theirs, struct findings *findings,
@@ -26,14 +26,14 @@ static bool gather(struct decoder *decoder, struct theirs *theirs, struct findin
 			"no sample could be checked; that takes stack copies and the binaries, or kernel samples from unskew record");
 }
 
-static int print(const struct check_result *result, const struct findings_options *options)
+static int print(const struct check_result *result, const struct check *check)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	const GPtrArray *list = result->findings->list;
 
-	if (options->json)
+	if (check->json)
 		unskew_findings_json(out, result);
-	else if (options->ktap)
+	else if (check->ktap)
 		unskew_findings_ktap(out, result);
 	else
 		unskew_findings_text(out, result);
@@ -46,8 +46,7 @@ static int print(const struct check_result *result, const struct findings_option
 	return EXIT_DONE;
 }
 
-int unskew_check_findings(const struct decoding *decoding, struct decoder *decoder,
-			  const struct findings_options *options)
+int unskew_check_findings(const struct check *check, struct decoder *decoder)
 {
 	g_autoptr(GError) error = NULL;
 	struct baseline *baseline = NULL;
@@ -56,19 +55,19 @@ int unskew_check_findings(const struct decoding *decoding, struct decoder *decod
 	int status;
 
 	unskew_findings_init(&findings);
-	if (options->baseline)
-		baseline = unskew_baseline_read(options->baseline, &error);
-	if (!error && options->theirs)
-		theirs = unskew_theirs_read(options->theirs, &error);
+	if (check->baseline)
+		baseline = unskew_baseline_read(check->baseline, &error);
+	if (!error && check->theirs)
+		theirs = unskew_theirs_read(check->theirs, &error);
 	if (!error && gather(decoder, theirs, &findings, &error) && baseline)
 		unskew_baseline_compare(baseline, &findings);
-	unskew_decoding_finish(decoding, decoder);
+	unskew_decoding_finish(&check->decoding, decoder);
 	if (error)
 		status = unskew_exit_with(error);
 	else
 		status = print(&(struct check_result){ decoder, &findings, baseline, theirs,
-						       options->functions, options->verbose },
-			       options);
+						       check->functions, check->verbose },
+			       check);
 	g_clear_pointer(&baseline, unskew_baseline_free);
 	g_clear_pointer(&theirs, unskew_theirs_free);
 	unskew_findings_clear(&findings);

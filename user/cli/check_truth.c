@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/perf_script.h"
-#include "cli/check_truth.h"
+#include "cli/check.h"
 #include "output/score.h"
 #include "output/script.h"
 
@@ -20,8 +20,7 @@ static void show_sample(GString *out, const struct decoder *decoder, const struc
 	unskew_print(out);
 }
 
-static bool is_meaningful(const struct score *score, const struct truth_options *options,
-			  GError **error)
+static bool is_meaningful(const struct score *score, const struct check *check, GError **error)
 {
 	if (!score->samples)
 		return unskew_fail(error,
@@ -30,31 +29,30 @@ static bool is_meaningful(const struct score *score, const struct truth_options 
 		return unskew_fail(
 			error,
 			"%s has none of this capture's samples; run perf script on the same file",
-			options->perf_script);
+			check->perf_script);
 	return true;
 }
 
-int unskew_check_truth(const struct decoding *decoding, struct decoder *decoder,
-		       const struct truth_options *options)
+int unskew_check_truth(const struct check *check, struct decoder *decoder)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
-	struct score score = { .truth = unskew_truth_read(options->truth, &error) };
+	struct score score = { .truth = unskew_truth_read(check->truth, &error) };
 	bool promise_broken;
 
-	if (!error && options->perf_script)
-		score.perf_script = unskew_perf_script_read(options->perf_script, &error);
+	if (!error && check->perf_script)
+		score.perf_script = unskew_perf_script_read(check->perf_script, &error);
 	while (!error && unskew_decoder_next(decoder, &error)) {
 		enum grade grade = unskew_score_sample(&score, decoder);
 
-		if ((grade != GRADE_RIGHT || score.wrong_register) && options->verbose &&
-		    !options->json)
+		if ((grade != GRADE_RIGHT || score.wrong_register) && check->verbose &&
+		    !check->json)
 			show_sample(out, decoder, &score, grade);
 	}
-	unskew_decoding_finish(decoding, decoder);
-	if (!error && is_meaningful(&score, options, &error)) {
-		(options->json ? unskew_score_json : unskew_score_text)(out, &score,
-									&decoder->reader->info);
+	unskew_decoding_finish(&check->decoding, decoder);
+	if (!error && is_meaningful(&score, check, &error)) {
+		(check->json ? unskew_score_json : unskew_score_text)(out, &score,
+								      &decoder->reader->info);
 		unskew_print(out);
 	}
 	promise_broken = score.methods[METHOD_BEST].exact_wrong || score.wrong_registers ||

@@ -3,7 +3,11 @@
 #ifndef UNSKEW_CLI_CLI_H
 #define UNSKEW_CLI_CLI_H
 
+#include <stdio.h>
+
 #include "base/base.h"
+
+#define DEFAULT_CAPTURE "unskew.usk"
 
 enum exit_status {
 	EXIT_DONE,
@@ -23,7 +27,18 @@ int unskew_cmd_doctor(int argc, char **argv);
 
 /* Prints one line on standard error, with control characters escaped. */
 void unskew_say(const char *format, ...) __printf(1, 2);
-/* Prints @error, and returns the exit status that goes with it. */
+/* Prints @error, which is NULL if all went well, and returns the exit status that goes with it. */
 int unskew_exit_with(const GError *error);
+
+/* Writes @text to standard output and empties it. If that fails, it says so and exits. */
+void unskew_print(GString *text);
+/* With EXIT_FAILED instead, if standard output could not be written. */
+G_NORETURN void unskew_exit(int status);
+/* Refuses a @path, which may be NULL, that names the open file @capture. */
+bool unskew_result_spares(const char *path, int capture, GError **error);
+/* NULL and "-" are standard output. */
+FILE *unskew_result_open(const char *path, GError **error);
+/* Call it right after the last write, while errno holds. It keeps an earlier @error. */
+bool unskew_result_close(FILE *file, const char *path, GError **error);
 
 #endif

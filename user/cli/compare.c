@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/stat.h>
-
 #include "cli/compare_record.h"
 #include "cli/decoding.h"
 #include "cli/record_options.h"
@@ -8,14 +6,16 @@
 #include "output/html.h"
 #include "record/parse.h"
 
-#define DEFAULT_REPEATS "5"
+#define DEFAULT_REPEATS 5
+#define MAX_PRECISE 3
 #define MAX_REPEATS 1000
 
 struct compare {
 	struct decoding decoding;
+	struct recording recording;
 	struct comparison comparison;
 	GHashTable *warned;
-	gboolean json;
+	bool json;
 	char *html;
 	char *repeats;
 	char *levels;
@@ -34,24 +34,13 @@ static void warn(struct compare *compare, const struct decoder *decoder, const c
 			unskew_say("warning: %s: %s", path, (char *)warnings->pdata[i]);
 }
 
-static bool is_open_as(const char *path, int fd)
-{
-	struct stat named, open;
-
-	return !stat(path, &named) && !fstat(fd, &open) && named.st_dev == open.st_dev &&
-	       named.st_ino == open.st_ino;
-}
-
 static bool take(const char *path, u32 set, void *data, GError **error)
 {
 	struct compare *compare = data;
 	g_autoptr(decoder_t) decoder = unskew_decoder_open(path, &compare->decoding.options, error);
 
-	if (!decoder)
-		return false;
-	if (compare->html && is_open_as(compare->html, decoder->reader->fd))
-		return unskew_misuse(error, "%s is a capture; give --html another file", path);
-	if (!unskew_comparison_add(&compare->comparison, decoder, set, error))
+	if (!decoder || !unskew_result_spares(compare->html, decoder->reader->fd, error) ||
+	    !unskew_comparison_add(&compare->comparison, decoder, set, error))
 		return false;
 	warn(compare, decoder, path);
 	return true;
@@ -61,16 +50,13 @@ static bool take_files(struct compare *compare, char **words, GError **error)
 {
 	u32 set = 0;
 
-	if (compare->repeats || compare->levels || compare->keep)
-		return unskew_misuse(error,
-				     "--repeat, --levels and --keep are for recording; add -- CMD");
 	if (!*words)
-		return take(compare->decoding.input, 0, compare, error);
+		return take(compare->decoding.input ?: DEFAULT_CAPTURE, 0, compare, error);
 	for (char **word = words; *word; word++) {
-		if (strcmp(*word, "vs") != 0) {
+		if (g_ascii_strcasecmp(*word, "vs") != 0) {
 			if (!take(*word, set, compare, error))
 				return false;
-		} else if (word == words || !word[1]) {
+		} else if (word == words || !word[1] || !g_ascii_strcasecmp(word[1], "vs")) {
 			return unskew_misuse(
 				error, "'vs' parts two sets of runs; give files on both sides");
 		} else {
@@ -80,33 +66,30 @@ static bool take_files(struct compare *compare, char **words, GError **error)
 	return true;
 }
 
-static bool take_recordings(struct compare *compare, GPtrArray *words, GError **error)
+static bool take_recordings(struct compare *compare, const struct command_line *line, char **argv,
+			    GError **error)
 {
-	g_autofree char *line = g_strjoinv(" ", (char **)words->pdata + 1);
-	g_autofree char *command_line = g_strconcat("unskew compare ", line, NULL);
-	struct campaign campaign = { .keep = compare->keep, .take = take, .data = compare };
-	struct record_command command;
-	u64 repeats = 0;
-	bool done;
+	g_autoptr(GArray) levels = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct campaign campaign = {
+		.options = &compare->recording.options,
+		.levels = levels,
+		.keep = compare->keep,
+		.quiet = compare->decoding.quiet,
+		.take = take,
+		.data = compare,
+	};
+	u64 repeats = DEFAULT_REPEATS;
 
-	done = unskew_record_command_parse(&command, words->len - 1, (char **)words->pdata,
-					   error) &&
-	       unskew_parse_number("--repeat", compare->repeats ?: DEFAULT_REPEATS, 1, MAX_REPEATS,
-				   &repeats, error);
-	if (done && !command.options.command)
-		done = unskew_misuse(error, "there is nothing to run; give a command after --");
-	if (done && strcmp(command.options.path, "unskew.usk") != 0)
-		done = unskew_misuse(error, "compare makes many captures; use --keep DIR, not -o");
-	if (done)
-		campaign.levels = unskew_campaign_levels(compare->levels, error);
-	campaign.options = command.options;
-	campaign.options.command_line = command_line;
+	if (!*line->command)
+		return unskew_misuse(error, "there is nothing to run; give a command after --");
+	if (!unskew_recording_read(&compare->recording, line, argv, error) ||
+	    (compare->repeats &&
+	     !unskew_parse_number("--repeat", compare->repeats, 1, MAX_REPEATS, &repeats, error)) ||
+	    (compare->levels &&
+	     !unskew_parse_numbers("--levels", compare->levels, 0, MAX_PRECISE, levels, error)))
+		return false;
 	campaign.repeats = repeats;
-	campaign.quiet = compare->decoding.quiet;
-	done = campaign.levels && unskew_campaign_run(&campaign, error);
-	g_clear_pointer(&campaign.levels, g_array_unref);
-	unskew_record_command_clear(&command);
-	return done;
+	return unskew_campaign_run(&campaign, error);
 }
 
 static bool show(struct compare *compare, GError **error)
@@ -126,86 +109,64 @@ static bool show(struct compare *compare, GError **error)
 	}
 	if (!compare->html)
 		return true;
-	page = unskew_result_open(compare->html, NULL, error);
+	page = unskew_result_open(compare->html, error);
 	if (!page)
 		return false;
 	unskew_comparison_html(page, &compare->comparison);
 	return unskew_result_close(page, compare->html, error);
 }
 
-/* How many words, from @word on, are an option of compare's own or of the decoder's. */
-static int own_option(const char *word)
+/* @for_recording is the name of an option that only a recording takes, or NULL. */
+static bool options_agree(const struct compare *compare, const struct command_line *line,
+			  const char *for_recording, GError **error)
 {
-	static const char *const flags[] = { "--json", "--inline", "--quiet", "-q",
-					     "--help", "-h",	   NULL };
-	static const char *const valued[] = { "--html",	  "--repeat", "-r",	    "--levels",
-					      "--keep",	  "--symfs",  "--binaries", "--kallsyms",
-					      "--stacks", NULL };
-	g_autofree char *name = g_strndup(word, strcspn(word, "="));
-
-	if (g_strv_contains(valued, name))
-		return strchr(word, '=') ? 1 : 2;
-	return g_strv_contains(flags, word);
-}
-
-/* Moves what belongs to record out of @argv. Returns NULL if there is no command. */
-static GPtrArray *split_record_words(int *argc, char **argv)
-{
-	GPtrArray *words;
-	int kept = 1, i = 1;
-
-	if (!g_strv_contains((const char *const *)argv, "--"))
-		return NULL;
-	words = g_ptr_array_new();
-	g_ptr_array_add(words, argv[0]);
-	while (i < *argc && strcmp(argv[i], "--") != 0) {
-		int count = own_option(argv[i]);
-
-		if (!count)
-			g_ptr_array_add(words, argv[i++]);
-		while (count-- && i < *argc && strcmp(argv[i], "--") != 0)
-			argv[kept++] = argv[i++];
-	}
-	while (i <= *argc)
-		g_ptr_array_add(words, argv[i++]);
-	argv[kept] = NULL;
-	*argc = kept;
-	return words;
+	if (compare->decoding.options.method != METHOD_BEST)
+		return unskew_misuse(error, "compare shows every method; drop --stacks");
+	if (!!compare->decoding.input + !!line->words->len + !!line->command > 1)
+		return unskew_misuse(error,
+				     "-i, FILE... and -- CMD exclude each other; give one of them");
+	if (for_recording && !line->command)
+		return unskew_misuse(error, "--%s is for recording; add -- CMD", for_recording);
+	return true;
 }
 
 static bool run(struct compare *compare, int argc, char **argv, GError **error)
 {
-	g_autoptr(GPtrArray) record_words = split_record_words(&argc, argv);
-	const GOptionEntry options[] = {
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &compare->json, "Print one JSON object", NULL },
-		{ "html", 0, 0, G_OPTION_ARG_FILENAME, &compare->html, "Write a page of plots too",
-		  "FILE" },
-		{ "repeat", 'r', 0, G_OPTION_ARG_FILENAME, &compare->repeats,
-		  "Runs of CMD at each level (" DEFAULT_REPEATS ")", "N" },
-		{ "levels", 0, 0, G_OPTION_ARG_FILENAME, &compare->levels,
-		  "Only these precise levels; one given twice makes two sets", "LIST" },
-		{ "keep", 0, 0, G_OPTION_ARG_FILENAME, &compare->keep, "Keep the captures here",
-		  "DIR" },
-		{ NULL, 0, 0, 0, NULL, NULL, NULL },
+	const struct cli_option campaign[] = {
+		{ 'r', "repeat", "N",
+		  "runs of CMD at each level (default: " G_STRINGIFY(DEFAULT_REPEATS) ")",
+		  .text = &compare->repeats },
+		{ 0, "levels", "LIST", "only these precise levels; one given twice makes two sets",
+		  .text = &compare->levels },
+		{ 0, "keep", "DIR", "keep the captures here", .text = &compare->keep },
+		{ 'o', "output", .refusal = "compare makes many captures; use --keep DIR" },
+		{},
 	};
-	const struct usage usage = {
-		.arguments = "(FILE... [vs FILE...] | [RECORD OPTIONS] -- CMD...)",
+	const struct cli_option results[] = {
+		{ 0, "json", NULL, "print one JSON object", .set = &compare->json },
+		{ 0, "html", "FILE", "write a page of plots too", .text = &compare->html },
+		{},
+	};
+	g_auto(command_line_t) line = {
+		.arguments = "[OPTIONS] (FILE... [vs FILE...] | -- CMD...)",
 		.summary =
 			"Shows how precise levels differ: the PMI's distance, broken stacks, shifted cost.",
-		.examples = "Examples:\n"
-			    "  unskew compare -c 100003 --html levels.html -- ./program\n"
+		.examples = "  unskew compare -c 100003 --html levels.html -- ./program\n"
 			    "  unskew compare --json perf.data\n"
 			    "  unskew compare old/*.usk vs new/*.usk\n",
-		.options = options,
 	};
+	guint nr_for_recording;
 
-	if (!unskew_decoding_parse(&compare->decoding, &usage, &argc, &argv, error))
+	unskew_options_add(&line, campaign);
+	unskew_recording_add_options(&compare->recording, &line);
+	nr_for_recording = line.options->len;
+	unskew_options_add(&line, results);
+	if (!unskew_decoding_parse(&compare->decoding, &line, argc, argv, error) ||
+	    !options_agree(compare, &line, unskew_options_given(&line, nr_for_recording), error))
 		return false;
-	if (compare->decoding.options.method != METHOD_BEST)
-		return unskew_misuse(error, "compare shows every method; drop --stacks");
 	compare->decoding.options.progress = NULL;
-	if (record_words ? take_recordings(compare, record_words, error) :
-			   take_files(compare, argv + 1, error))
+	if (line.command ? take_recordings(compare, &line, argv, error) :
+			   take_files(compare, (char **)line.words->pdata, error))
 		return show(compare, error);
 	return false;
 }
@@ -219,10 +180,6 @@ int unskew_cmd_compare(int argc, char **argv)
 	unskew_comparison_init(&compare.comparison);
 	run(&compare, argc, argv, &error);
 	unskew_comparison_clear(&compare.comparison);
-	unskew_decoding_clear(&compare.decoding);
-	g_free(compare.html);
-	g_free(compare.repeats);
-	g_free(compare.levels);
-	g_free(compare.keep);
-	return error ? unskew_exit_with(error) : EXIT_DONE;
+	unskew_recording_clear(&compare.recording);
+	return unskew_exit_with(error);
 }

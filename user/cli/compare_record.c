@@ -2,74 +2,41 @@
 /* The recordings of "compare -- CMD". */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "analysis/comparison.h"
 #include "cli/cli.h"
 #include "cli/compare_record.h"
-#include "record/machine.h"
-#include "record/parse.h"
+#include "record/event.h"
 #include "record/recorder.h"
 
-#define MAX_PRECISE 3
-
-GArray *unskew_campaign_levels(const char *text, GError **error)
+static bool choose_levels(GArray *levels, GError **error)
 {
-	g_autoptr(GArray) levels = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_auto(GStrv) words = g_strsplit(text ?: "", ",", -1);
-	int highest = unskew_machine_max_precise();
+	int highest = unskew_pmu_max_precise(PMU_DIRECTORY);
 
-	for (char **word = words; *word; word++) {
-		u64 level;
-
-		if (!unskew_parse_number("--levels", *word, 0, MAX_PRECISE, &level, error))
-			return NULL;
-		g_array_append_vals(levels, &(u32){ level }, 1);
-	}
-	if (levels->len)
-		return g_steal_pointer(&levels);
-	if (highest < 1) {
-		unskew_fail(
+	if (highest < 1)
+		return unskew_fail(
 			error,
 			"this machine has no precise events to compare; see 'unskew doctor', or give captures from another");
-		return NULL;
-	}
 	for (u32 level = 0; level <= (u32)highest; level++)
 		g_array_append_val(levels, level);
-	return g_steal_pointer(&levels);
+	return true;
 }
 
-/* The recorder changes these for itself, and the next run's command must not inherit that. */
-static const int ignored_signals[] = { SIGPIPE, SIGXFSZ, SIGHUP };
-
-struct heritage {
-	int priority;
-	struct rlimit files;
-	struct sigaction actions[ARRAY_SIZE(ignored_signals)];
-};
-
-static void save(struct heritage *heritage)
+/* By way of perf's own spelling, in which the level that was typed can be found and replaced. */
+static char *event_at_level(const char *typed, u32 level, GError **error)
 {
-	heritage->priority = getpriority(PRIO_PROCESS, 0);
-	getrlimit(RLIMIT_NOFILE, &heritage->files);
-	for (size_t i = 0; i < ARRAY_SIZE(ignored_signals); i++)
-		sigaction(ignored_signals[i], NULL, &heritage->actions[i]);
-}
+	struct event event;
+	char *name = NULL;
 
-static void restore(const struct heritage *heritage)
-{
-	setpriority(PRIO_PROCESS, 0, heritage->priority);
-	setrlimit(RLIMIT_NOFILE, &heritage->files);
-	for (size_t i = 0; i < ARRAY_SIZE(ignored_signals); i++)
-		sigaction(ignored_signals[i], &heritage->actions[i], NULL);
+	if (unskew_event_parse(&event, PMU_DIRECTORY, typed, error))
+		name = unskew_event_at_level(event.name, level);
+	unskew_event_clear(&event);
+	return name;
 }
 
 /* The LBR counts the instructions of a window, so it is on wherever it can be. */
-static struct recorder *start(struct record_options *options, const struct heritage *heritage,
-			      GError **error)
+static struct recorder *start(struct record_options *options, GError **error)
 {
 	struct recorder *recorder;
 
@@ -79,7 +46,6 @@ static struct recorder *start(struct record_options *options, const struct herit
 	recorder = unskew_recorder_new(options, NULL);
 	if (recorder)
 		return recorder;
-	restore(heritage);
 	options->lbr = LBR_OFF;
 	return unskew_recorder_new(options, error);
 }
@@ -87,23 +53,20 @@ static struct recorder *start(struct record_options *options, const struct herit
 static bool record(const struct campaign *campaign, u32 level, u32 repeat, const char *path,
 		   GError **error)
 {
-	struct record_options options = campaign->options;
-	g_autofree char *event = unskew_event_at_level(options.event ?: "cycles:u", level);
+	struct record_options options = *campaign->options;
+	g_autofree char *event = event_at_level(options.event ?: "cycles:u", level, error);
 	struct record_summary summary;
-	struct heritage heritage;
 	struct recorder *recorder;
 	bool recorded;
 	int status;
 
 	options.event = event;
 	options.path = path;
-	save(&heritage);
-	recorder = start(&options, &heritage, error);
+	recorder = event ? start(&options, error) : NULL;
 	if (!recorder)
 		return false;
 	recorded = unskew_recorder_run(recorder, &summary, error);
 	status = unskew_recorder_free(recorder);
-	restore(&heritage);
 	if (!recorded)
 		return false;
 	if (status)
@@ -155,6 +118,8 @@ bool unskew_campaign_run(struct campaign *campaign, GError **error)
 	int output;
 	bool done;
 
+	if (!campaign->levels->len && !choose_levels(campaign->levels, error))
+		return false;
 	if (campaign->keep ? g_mkdir_with_parents(directory, 0777) : !g_mkdtemp(directory))
 		return unskew_fail(error,
 				   "cannot create %s: %s; name another directory with --keep",

@@ -5,8 +5,8 @@
 #include "record/options.h"
 
 struct campaign {
-	struct record_options options; /* but for the event's level and the path */
-	GArray *levels; /* of u32; a level that comes again starts another set */
+	const struct record_options *options; /* but for the event's level and the path */
+	GArray *levels; /* of u32, or empty for all; a level that comes again starts another set */
 	u32 repeats;
 	const char *keep; /* a directory, or NULL */
 	bool quiet;
@@ -14,8 +14,6 @@ struct campaign {
 	void *data;
 };
 
-/* @text is a list such as "0,2,3", or NULL for all that this machine has. */
-GArray *unskew_campaign_levels(const char *text, GError **error);
 /* Records the command again and again, and hands each capture to @take. */
 bool unskew_campaign_run(struct campaign *campaign, GError **error);
 

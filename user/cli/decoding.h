@@ -3,41 +3,22 @@
 #ifndef UNSKEW_CLI_DECODING_H
 #define UNSKEW_CLI_DECODING_H
 
-#include <stdio.h>
-
 #include "analysis/decoder.h"
-#include "cli/cli.h"
+#include "cli/options.h"
 
 struct decoding {
-	char *input;
+	char *input; /* NULL for the default */
 	struct decoder_options options;
 	bool quiet;
 };
 
-struct usage {
-	const char *arguments; /* NULL if the command takes none but its options */
-	const char *summary;
-	const char *examples;
-	const GOptionEntry *options;
-};
-
-/* Parses the command's own options and the shared ones, and leaves any arguments in @argv. */
-bool unskew_decoding_parse(struct decoding *decoding, const struct usage *usage, int *argc,
-			   char ***argv, GError **error);
-void unskew_decoding_clear(struct decoding *decoding);
+/* Adds the shared options to the command's own, and parses them all. */
+bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line, int argc,
+			   char **argv, GError **error);
+/* Refuses a capture that writing to @output, which may be NULL, would destroy. */
+struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
+				     GError **error);
 /* Ends the progress line, and prints the decoder's warnings. */
 void unskew_decoding_finish(const struct decoding *decoding, const struct decoder *decoder);
-/* The index of @word among @choices, in any letter case; -1 with an error that lists them. */
-int unskew_choose(const char *option, const char *word, const char *const *choices, int count,
-		  GError **error);
-
-/* NULL and "-" are standard output. It refuses to overwrite the capture that is being read. */
-FILE *unskew_result_open(const char *path, const struct decoder *decoder, GError **error);
-bool unskew_result_close(FILE *file, const char *path, GError **error);
-/* Writes @text to standard output and empties it. Returns false if that has failed. */
-bool unskew_print(GString *text);
-
-typedef struct decoding decoding_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(decoding_t, unskew_decoding_clear)
 
 #endif

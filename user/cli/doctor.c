@@ -2,10 +2,10 @@
 /* Tells what this machine can record, by trying it. */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "base/text.h"
+#include "cli/options.h"
 #include "record/attach.h"
 #include "record/device.h"
 #include "record/kcore.h"
@@ -13,24 +13,18 @@
 
 #define LABEL_WIDTH 14
 
-static const char help[] =
-	"usage: unskew doctor\n"
-	"\n"
-	"Checks the module, permissions, lockdown, precise levels, PEBS, LBR and Intel PT, and\n"
-	"names the cure for what is missing. The exit status is 1 if nothing can be recorded.\n"
-	"\n"
-	"Example:\n"
-	"  sudo unskew doctor\n";
-
 static __printf(2, 3) void report(const char *subject, const char *format, ...)
 {
+	g_autoptr(GString) line = g_string_new(NULL);
 	g_autofree char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
 	text = g_strdup_vprintf(format, args);
 	va_end(args);
-	printf("%-*s %s\n", LABEL_WIDTH, subject, text);
+	g_string_printf(line, "%-*s ", LABEL_WIDTH, subject);
+	unskew_text_append(line, text, "");
+	unskew_print(g_string_append_c(line, '\n'));
 }
 
 /* Sets up a recording of this process's next exec, which never comes. */
@@ -122,7 +116,7 @@ static void report_policy(void)
 	       geteuid() ? "not root" : "root", paranoid,
 	       geteuid() && paranoid > 2 ? "; run as root, or set it to 2" : "");
 	report("sample rate", "up to %" PRId64 " a second (kernel.perf_event_max_sample_rate)",
-	       unskew_sysfs_number(0, "/proc/sys/kernel/perf_event_max_sample_rate"));
+	       unskew_sysfs_number(0, MAX_RATE_PATH));
 }
 
 static bool report_trials(void)
@@ -152,18 +146,19 @@ static void report_untried(void)
 
 int unskew_cmd_doctor(int argc, char **argv)
 {
+	g_auto(command_line_t) line = {
+		.summary =
+			"Checks the module, permissions, lockdown, precise levels, PEBS, LBR and Intel PT, and\n"
+			"names the cure for what is missing. The exit status is 1 if nothing can be recorded.",
+		.examples = "  sudo unskew doctor\n",
+		.stray_cure = "run doctor without it",
+	};
 	g_autoptr(GError) error = NULL;
 	struct unskew_info module;
 	int fd;
 
-	if (argc == 2 && (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h"))) {
-		fputs(help, stdout);
-		return EXIT_DONE;
-	}
-	if (argc > 1) {
-		unskew_say("doctor takes no arguments; run it without '%s'", argv[1]);
-		return EXIT_USAGE;
-	}
+	if (!unskew_options_parse(&line, argc, argv, &error))
+		return unskew_exit_with(error);
 
 	fd = unskew_device_open(&module, &error);
 	report_machine(fd < 0 ? NULL : &module);

@@ -6,92 +6,106 @@
 #include "output/folded.h"
 #include "output/perf_data.h"
 #include "output/timeline.h"
+#include "record/parse.h"
 
-struct exporting {
-	struct decoder *decoder;
-	FILE *file;
-	gboolean count_samples;
-	struct timeline *timeline;
+enum format {
+	FORMAT_FOLDED,
+	FORMAT_PERF,
+	FORMAT_TIMELINE,
+	NR_FORMATS,
 };
 
-static void export_folded(const struct exporting *export, GError **error)
+struct exporting {
+	u32 format;
+	char *output;
+	bool count_samples;
+	struct timeline timeline;
+};
+
+static void export_folded(FILE *file, struct decoder *decoder, bool count_samples, GError **error)
 {
 	struct profile profile;
 
 	unskew_profile_init(&profile);
-	while (unskew_decoder_next(export->decoder, error))
-		unskew_profile_add(&profile, export->decoder, &export->decoder->stack);
-	unskew_folded_write(export->file, &profile, export->count_samples);
+	while (unskew_decoder_next(decoder, error))
+		unskew_profile_add(&profile, decoder, &decoder->stack);
+	unskew_folded_write(file, &profile, count_samples);
 	unskew_profile_clear(&profile);
 }
 
-static void export_timeline(const struct exporting *export, GError **error)
+static bool can_hold_perf_data(int fd, GError **error)
 {
-	unskew_timeline_write(export->timeline, export->file, export->decoder, error);
+	if (isatty(fd) || lseek(fd, 0, SEEK_CUR) || (fcntl(fd, F_GETFL) & O_APPEND))
+		return unskew_misuse(error,
+				     "a perf.data needs a file of its own; name one with -o");
+	return true;
 }
 
-static void export_perf(const struct exporting *export, GError **error)
+static void write_all(struct exporting *export, const struct decoding *decoding,
+		      struct decoder *decoder, GError **error)
 {
-	int fd = fileno(export->file);
-	u64 cut;
+	FILE *file = unskew_result_open(export->output, error);
+	u64 cut = 0;
 
-	if (isatty(fd) || lseek(fd, 0, SEEK_CUR) || (fcntl(fd, F_GETFL) & O_APPEND)) {
-		unskew_misuse(error, "a perf.data needs a file of its own; name one with -o");
+	if (!file)
 		return;
-	}
-	cut = unskew_perf_data_write(export->file, export->decoder, error);
+	if (export->format == FORMAT_FOLDED)
+		export_folded(file, decoder, export->count_samples, error);
+	else if (export->format == FORMAT_TIMELINE)
+		unskew_timeline_write(&export->timeline, file, decoder, error);
+	else if (can_hold_perf_data(fileno(file), error))
+		cut = unskew_perf_data_write(file, decoder, error);
+	unskew_result_close(file, export->output, error);
+	unskew_decoding_finish(decoding, decoder);
 	if (cut)
 		unskew_say("warning: %" PRIu64
 			   " stacks were cut to fit perf's records, at %u frames",
 			   cut, MAX_EXPORTED_FRAMES);
 }
 
-static const char *const format_names[] = { "folded", "perf", "timeline" };
-static void (*const exporters[])(const struct exporting *export,
-				 GError **error) = { export_folded, export_perf, export_timeline };
+static bool choose_format(struct exporting *export, const char *to, GError **error)
+{
+	static const char *const names[NR_FORMATS] = { "folded", "perf", "timeline" };
+
+	if (!to)
+		return unskew_misuse(error, "--to is needed; choose from folded, perf, timeline");
+	if (!unskew_parse_choice("--to", to, names, NR_FORMATS, &export->format, error))
+		return false;
+	return !export->count_samples || export->format == FORMAT_FOLDED ||
+	       unskew_misuse(error, "--count is for folded stacks; drop it");
+}
 
 int unskew_cmd_export(int argc, char **argv)
 {
-	g_auto(decoding_t) decoding = { 0 };
-	g_autoptr(decoder_t) decoder = NULL;
-	g_autoptr(GError) error = NULL;
-	g_autofree char *output = NULL;
-	g_autofree char *to = NULL;
-	struct timeline timeline;
-	struct exporting export = { .timeline = &timeline };
-	const GOptionEntry options[] = {
-		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &to, "folded, perf, or timeline for a trace",
-		  "FORMAT" },
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-		  "Write here, not to standard output", "FILE" },
-		{ "count", 0, 0, G_OPTION_ARG_NONE, &export.count_samples,
-		  "In folded stacks, count samples and not their periods", NULL },
-		{ NULL, 0, 0, 0, NULL, NULL, NULL },
+	struct decoding decoding = { 0 };
+	struct exporting export = { 0 };
+	char *to = NULL;
+	const struct cli_option options[] = {
+		{ 0, "to", "FORMAT", "folded, perf, or timeline for a trace", .text = &to },
+		{ 'o', "output", "FILE", "write here, not to standard output",
+		  .text = &export.output },
+		{ 0, "count", NULL, "in folded stacks, count samples and not their periods",
+		  .set = &export.count_samples },
+		{},
 	};
-	const struct usage usage = {
+	g_auto(command_line_t) line = {
 		.summary = "Writes the repaired stacks for other tools.",
 		.examples =
-			"Examples:\n"
 			"  unskew export --to folded | flamegraph.pl > flames.svg\n"
 			"  unskew export --to perf -o repaired.data && perf report -i repaired.data\n"
 			"  unskew export --to timeline -o timeline.json\n",
-		.options = options,
 	};
-	int format = -1;
+	g_autoptr(decoder_t) decoder = NULL;
+	g_autoptr(GError) error = NULL;
 
-	if (unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error))
-		format = unskew_choose("--to", to, format_names, ARRAY_SIZE(format_names), &error);
-	if (format >= 0 && exporters[format] == export_timeline)
-		decoding.options.trace.listener = unskew_timeline_listener(&timeline);
-	if (format >= 0)
-		decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
-	if (decoder)
-		export.file = unskew_result_open(output, decoder, &error);
-	if (format < 0 || !export.file)
+	unskew_options_add(&line, options);
+	if (!unskew_decoding_parse(&decoding, &line, argc, argv, &error) ||
+	    !choose_format(&export, to, &error))
 		return unskew_exit_with(error);
-	export.decoder = decoder;
-	exporters[format](&export, &error);
-	unskew_decoding_finish(&decoding, decoder);
-	unskew_result_close(export.file, output, &error);
-	return error ? unskew_exit_with(error) : EXIT_DONE;
+	if (export.format == FORMAT_TIMELINE)
+		decoding.options.trace.listener = unskew_timeline_listener(&export.timeline);
+	decoder = unskew_decoding_open(&decoding, export.output, &error);
+	if (decoder)
+		write_all(&export, &decoding, decoder, &error);
+	return unskew_exit_with(error);
 }

@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <locale.h>
-#include <stdio.h>
-
 #include "cli/cli.h"
 
 static const struct command {
@@ -27,18 +24,10 @@ static void print_usage(FILE *out)
 	fputs("\n'unskew COMMAND --help' gives a command's options, with examples.\n", out);
 }
 
-static int run(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
 	const char *name = argv[0];
 
-	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
-		print_usage(stdout);
-		return EXIT_DONE;
-	}
-	if (!strcmp(name, "--version") || !strcmp(name, "version")) {
-		puts("unskew " UNSKEW_VERSION);
-		return EXIT_DONE;
-	}
 	for (const struct command *command = commands; command->name; command++) {
 		g_autofree char *program = NULL;
 
@@ -52,20 +41,28 @@ static int run(int argc, char **argv)
 	return EXIT_USAGE;
 }
 
+static int run(int argc, char **argv)
+{
+	const char *name = argv[0];
+
+	if (!strcmp(name, "help") && argc > 1)
+		return run_command(2, (char *[]){ argv[1], "--help", NULL });
+	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+		print_usage(stdout);
+		return EXIT_DONE;
+	}
+	if (!strcmp(name, "--version") || !strcmp(name, "version")) {
+		puts("unskew " UNSKEW_VERSION);
+		return EXIT_DONE;
+	}
+	return run_command(argc, argv);
+}
+
 int main(int argc, char **argv)
 {
-	int status;
-
-	/* Only the character set: numbers keep their decimal point, which JSON needs. */
-	setlocale(LC_CTYPE, "");
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
-	status = run(argc - 1, argv + 1);
-	if (fflush(stdout) || ferror(stdout)) {
-		unskew_say("cannot write the output; check the space on its disk");
-		return EXIT_FAILED;
-	}
-	return status;
+	unskew_exit(run(argc - 1, argv + 1));
 }

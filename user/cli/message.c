@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Messages on standard error. */
-#include <stdio.h>
-
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -20,9 +18,8 @@ void unskew_say(const char *format, ...)
 
 int unskew_exit_with(const GError *error)
 {
+	if (!error)
+		return EXIT_DONE;
 	unskew_say("%s", error->message);
-	if (error->domain == G_OPTION_ERROR ||
-	    g_error_matches(error, UNSKEW_ERROR, UNSKEW_ERROR_USAGE))
-		return EXIT_USAGE;
-	return EXIT_FAILED;
+	return g_error_matches(error, UNSKEW_ERROR, UNSKEW_ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILED;
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/cli.h"
 #include "cli/record_options.h"
 #include "record/recorder.h"
 
@@ -32,9 +31,8 @@ static void print_summary(const struct record_summary *summary, const char *even
 		   summary->losses[LOSS_THROTTLES], summary->size, path);
 }
 
-static int record(const struct record_command *command)
+static int record(const struct record_options *options, bool quiet)
 {
-	const struct record_options *options = &command->options;
 	g_autoptr(GError) error = NULL;
 	struct recorder *recorder = unskew_recorder_new(options, &error);
 	struct record_summary summary;
@@ -42,7 +40,7 @@ static int record(const struct record_command *command)
 
 	if (!recorder)
 		return unskew_exit_with(error);
-	if (!options->event && !command->quiet)
+	if (!options->event && !quiet)
 		unskew_say("sampling %s; -e chooses another event",
 			   unskew_recorder_event(recorder));
 
@@ -52,25 +50,42 @@ static int record(const struct record_command *command)
 		return status;
 	}
 	print_warnings(&summary);
-	if (!command->quiet)
+	if (!quiet)
 		print_summary(&summary, unskew_recorder_event(recorder), options->path);
 	return unskew_recorder_free(recorder);
 }
 
 int unskew_cmd_record(int argc, char **argv)
 {
-	g_autofree char *arguments = g_strjoinv(" ", argv);
-	g_autofree char *command_line = g_strconcat("unskew ", arguments, NULL);
+	g_auto(recording_t) recording = { 0 };
+	char *output = DEFAULT_CAPTURE;
+	bool quiet = false;
+	const struct cli_option options[] = {
+		{ 'o', "output", "FILE",
+		  "the capture, or - for standard output (default: " DEFAULT_CAPTURE ")",
+		  .text = &output },
+		{ 'q', "quiet", NULL, "print only warnings and errors", .set = &quiet },
+		{},
+	};
+	g_auto(command_line_t) line = {
+		.arguments = "[OPTIONS] [-- CMD...]",
+		.summary =
+			"Samples CMD with its threads and children, or with -p, -t, -a or -C those targets until\n"
+			"CMD ends or Ctrl-C is pressed.",
+		.examples =
+			"  unskew record -- ./program\n"
+			"  unskew record -e cycles:upp -c 100003 --lbr any -p 1234 -- sleep 10\n"
+			"  unskew record -e cycles:pp -a --fp -o system.usk -- sleep 5\n"
+			"  unskew record -e instructions:upp --pt --embed -- ./program\n",
+		.runs_command = true,
+	};
 	g_autoptr(GError) error = NULL;
-	struct record_command command;
-	int status = EXIT_DONE;
 
-	if (!unskew_record_command_parse(&command, argc, argv, &error)) {
-		status = unskew_exit_with(error);
-	} else if (!command.answered) {
-		command.options.command_line = command_line;
-		status = record(&command);
-	}
-	unskew_record_command_clear(&command);
-	return status;
+	unskew_recording_add_options(&recording, &line);
+	unskew_options_add(&line, options);
+	if (!unskew_options_parse(&line, argc, argv, &error) ||
+	    !unskew_recording_read(&recording, &line, argv, &error))
+		return unskew_exit_with(error);
+	recording.options.path = output;
+	return record(&recording.options, quiet);
 }

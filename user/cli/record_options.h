@@ -1,19 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The command line of 'unskew record'. */
+/* The options of a recording, which record and compare share. */
 #ifndef UNSKEW_CLI_RECORD_OPTIONS_H
 #define UNSKEW_CLI_RECORD_OPTIONS_H
 
+#include "cli/options.h"
 #include "record/options.h"
 
-struct record_command {
+struct recording {
 	struct record_options options;
-	bool quiet;
-	bool answered; /* help or a list was printed, and there is nothing to record */
+	char *command_line;
+
+	/* As they were typed. */
+	char *event;
+	char *period;
+	char *frequency;
+	char *stack_size;
+	char *fp_max_frame;
+	char *lbr;
+	char *pt;
+	char *pt_timing;
+	char **pids;
+	char **tids;
+	char **cpus;
+	char **regs;
+	char **buffers;
 };
 
-/* Clear @command afterwards, even on failure. */
-bool unskew_record_command_parse(struct record_command *command, int argc, char **argv,
-				 GError **error);
-void unskew_record_command_clear(struct record_command *command);
+void unskew_recording_add_options(struct recording *recording, struct command_line *line);
+/* Once @line is parsed, fills in all options but the path. For --user-regs '?' it exits. */
+bool unskew_recording_read(struct recording *recording, const struct command_line *line,
+			   char **argv, GError **error);
+void unskew_recording_clear(struct recording *recording);
+
+typedef struct recording recording_t;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(recording_t, unskew_recording_clear)
 
 #endif

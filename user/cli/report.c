@@ -2,10 +2,11 @@
 #include "cli/decoding.h"
 #include "output/html.h"
 #include "output/report.h"
+#include "record/parse.h"
 
 static void write_page(const char *path, struct decoder *decoder, GError **error)
 {
-	FILE *file = unskew_result_open(path, decoder, error);
+	FILE *file = unskew_result_open(path, error);
 	struct profile repaired, as_perf;
 	struct stack view = { 0 };
 
@@ -24,49 +25,62 @@ static void write_page(const char *path, struct decoder *decoder, GError **error
 	unskew_profile_clear(&repaired);
 }
 
-int unskew_cmd_report(int argc, char **argv)
+static void print_table(const struct decoding *decoding, struct decoder *decoder,
+			const struct report_options *options, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	g_auto(decoding_t) decoding = { 0 };
-	g_autoptr(decoder_t) decoder = NULL;
-	g_autoptr(GError) error = NULL;
-	struct report_options report = { 0 };
-	g_autofree char *html = NULL;
-	gboolean children = FALSE;
-	const GOptionEntry options[] = {
-		{ "html", 0, 0, G_OPTION_ARG_FILENAME, &html, "Write a flame graph instead",
-		  "FILE" },
-		{ "children", 0, 0, G_OPTION_ARG_NONE, &children, "Sort by inclusive cost", NULL },
-		{ "percent-limit", 0, 0, G_OPTION_ARG_DOUBLE, &report.percent_limit,
-		  "Leave out the functions below this share", "PERCENT" },
-		{ NULL, 0, 0, 0, NULL, NULL, NULL },
-	};
-	const struct usage usage = {
-		.summary = "Sums the samples by function, weighted by their periods.",
-		.examples = "Examples:\n"
-			    "  unskew report\n"
-			    "  unskew report --html flames.html\n"
-			    "  unskew report -i perf.data --children --percent-limit 1\n",
-		.options = options,
-	};
 	struct profile profile;
 
-	if (unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error))
-		decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
-	if (!decoder)
-		return unskew_exit_with(error);
-	if (html) {
-		write_page(html, decoder, &error);
-		unskew_decoding_finish(&decoding, decoder);
-		return error ? unskew_exit_with(error) : EXIT_DONE;
-	}
-	report.by_inclusive = children;
 	unskew_profile_init(&profile);
-	while (unskew_decoder_next(decoder, &error))
+	while (unskew_decoder_next(decoder, error))
 		unskew_profile_add(&profile, decoder, &decoder->stack);
-	unskew_decoding_finish(&decoding, decoder);
-	unskew_report_text(out, decoder, &profile, &report);
+	unskew_decoding_finish(decoding, decoder);
+	unskew_report_text(out, decoder, &profile, options);
 	unskew_print(out);
 	unskew_profile_clear(&profile);
-	return error ? unskew_exit_with(error) : EXIT_DONE;
+}
+
+static bool options_agree(const char *html, const char *limit, struct report_options *report,
+			  GError **error)
+{
+	if (html && (limit || report->by_inclusive))
+		return unskew_misuse(
+			error,
+			"--children and --percent-limit are for the table; drop them, or --html");
+	return !limit ||
+	       unskew_parse_percent("--percent-limit", limit, &report->percent_limit, error);
+}
+
+int unskew_cmd_report(int argc, char **argv)
+{
+	struct report_options report = { 0 };
+	struct decoding decoding = { 0 };
+	char *html = NULL, *limit = NULL;
+	const struct cli_option options[] = {
+		{ 0, "html", "FILE", "write a flame graph instead", .text = &html },
+		{ 0, "children", NULL, "sort by inclusive cost", .set = &report.by_inclusive },
+		{ 0, "percent-limit", "PERCENT", "leave out the functions below this share",
+		  .text = &limit },
+		{},
+	};
+	g_auto(command_line_t) line = {
+		.summary = "Sums the samples by function, weighted by their periods.",
+		.examples = "  unskew report\n"
+			    "  unskew report --html flames.html\n"
+			    "  unskew report -i perf.data --children --percent-limit 1\n",
+	};
+	g_autoptr(decoder_t) decoder = NULL;
+	g_autoptr(GError) error = NULL;
+
+	unskew_options_add(&line, options);
+	if (unskew_decoding_parse(&decoding, &line, argc, argv, &error) &&
+	    options_agree(html, limit, &report, &error))
+		decoder = unskew_decoding_open(&decoding, html, &error);
+	if (decoder && html) {
+		write_page(html, decoder, &error);
+		unskew_decoding_finish(&decoding, decoder);
+	} else if (decoder) {
+		print_table(&decoding, decoder, &report, &error);
+	}
+	return unskew_exit_with(error);
 }

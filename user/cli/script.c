@@ -8,9 +8,9 @@
 #include "record/parse.h"
 
 struct script {
-	gboolean json;
-	gboolean raw;
-	gboolean explain;
+	bool json;
+	bool raw;
+	bool explain;
 	u64 sample; /* 0 for all */
 };
 
@@ -32,8 +32,8 @@ static void print_all(const struct script *script, struct decoder *decoder, GErr
 
 	while (unskew_decoder_next(decoder, error)) {
 		append_sample(out, script, decoder);
-		if (out->len >= OUTPUT_BATCH && !unskew_print(out))
-			break;
+		if (out->len >= OUTPUT_BATCH)
+			unskew_print(out);
 	}
 	unskew_print(out);
 }
@@ -74,42 +74,40 @@ static bool options_agree(struct script *script, const char *sample, enum method
 
 int unskew_cmd_script(int argc, char **argv)
 {
-	g_auto(decoding_t) decoding = { 0 };
-	g_autoptr(decoder_t) decoder = NULL;
-	g_autoptr(GError) error = NULL;
-	g_autofree char *sample = NULL;
+	struct decoding decoding = { 0 };
 	struct script script = { 0 };
-	const GOptionEntry options[] = {
-		{ "json", 0, 0, G_OPTION_ARG_NONE, &script.json, "One JSON object for each sample",
-		  NULL },
-		{ "raw", 0, 0, G_OPTION_ARG_NONE, &script.raw,
-		  "Add the stack bytes, the LBR and the mappings to the JSON", NULL },
-		{ "sample", 0, 0, G_OPTION_ARG_FILENAME, &sample, "Only this one, counting from 1",
-		  "N" },
-		{ "explain", 0, 0, G_OPTION_ARG_NONE, &script.explain,
-		  "Show its witnesses side by side, and how the verdict was reached", NULL },
-		{ NULL, 0, 0, 0, NULL, NULL, NULL },
+	char *sample = NULL;
+	const struct cli_option options[] = {
+		{ 0, "json", NULL, "one JSON object for each sample", .set = &script.json },
+		{ 0, "raw", NULL, "add the stack bytes, the LBR and the mappings to the JSON",
+		  .set = &script.raw },
+		{ 0, "sample", "N", "only this one, counting from 1", .text = &sample },
+		{ 0, "explain", NULL,
+		  "show its witnesses side by side, and how the verdict was reached",
+		  .set = &script.explain },
+		{},
 	};
-	const struct usage usage = {
+	g_auto(command_line_t) line = {
 		.summary = "Prints each sample with its stack, and how well that is known.",
-		.examples = "Examples:\n"
-			    "  unskew script\n"
+		.examples = "  unskew script\n"
 			    "  unskew script -i perf.data --inline\n"
 			    "  unskew script --json --stacks naive\n"
 			    "  unskew script --sample 42 --explain\n",
-		.options = options,
 	};
+	g_autoptr(decoder_t) decoder = NULL;
+	g_autoptr(GError) error = NULL;
 
-	if (!unskew_decoding_parse(&decoding, &usage, &argc, &argv, &error) ||
+	unskew_options_add(&line, options);
+	if (!unskew_decoding_parse(&decoding, &line, argc, argv, &error) ||
 	    !options_agree(&script, sample, decoding.options.method, &error))
 		return unskew_exit_with(error);
 	/* On a terminal the samples themselves show the progress. */
 	if (isatty(STDOUT_FILENO) && !script.sample)
 		decoding.options.progress = NULL;
-	decoder = unskew_decoder_open(decoding.input, &decoding.options, &error);
+	decoder = unskew_decoding_open(&decoding, NULL, &error);
 	if (!decoder)
 		return unskew_exit_with(error);
 	(script.sample ? print_one : print_all)(&script, decoder, &error);
 	unskew_decoding_finish(&decoding, decoder);
-	return error ? unskew_exit_with(error) : EXIT_DONE;
+	return unskew_exit_with(error);
 }

@@ -210,8 +210,7 @@ static bool attach_tasks(struct session *session, GError **error)
 	for (unsigned int i = 0; i < tasks->len; i++) {
 		u32 id = list_item(tasks, i);
 
-		if (!(options->pids ? unskew_tasks_process_lives(id) :
-				      unskew_tasks_thread_lives(id)))
+		if (!unskew_tasks_lives(id, options->pids))
 			return unskew_fail(error, "there is no %s %u; 'ps -eL' lists them",
 					   options->pids ? "process" : "thread", id);
 	}

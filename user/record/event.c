@@ -188,6 +188,12 @@ static bool parse_modifiers(struct event *event, const char *modifiers, bool *hi
 	if (!event->user && !event->kernel)
 		event->user = event->kernel = true;
 	*highest = event->precise == 1 && strchr(modifiers, 'P');
+	if (strchr(modifiers, 'P') &&
+	    (*highest ? strpbrk(modifiers, "UK") : strchr(modifiers, 'p')))
+		return unskew_misuse(
+			error,
+			"-e: the P of '%s' could be one precise level or the highest; write them like up and uP",
+			modifiers);
 	return event->precise <= 3 ||
 	       unskew_misuse(error, "-e: there is no precise level %u; the highest is ppp",
 			     event->precise);

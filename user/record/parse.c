@@ -65,9 +65,21 @@ bool unskew_parse_size(const char *what, const char *text, u64 unit, u64 max, u6
 	return true;
 }
 
+bool unskew_parse_percent(const char *what, const char *text, double *percent, GError **error)
+{
+	g_autofree char *word = tidy(text);
+
+	*percent = g_ascii_strtod(word, NULL);
+	if (g_regex_match_simple("^(\\d+\\.?\\d*|\\.\\d+)(e-?\\d+)? *%?$", word, G_REGEX_RAW, 0) &&
+	    *percent <= 100)
+		return true;
+	return unskew_misuse(error, "%s: '%s' is not a percentage up to 100; write it like 0.5",
+			     what, text);
+}
+
 static int compare_u32(const void *a, const void *b)
 {
-	return (*(const u32 *)a > *(const u32 *)b) - (*(const u32 *)a < *(const u32 *)b);
+	return COMPARE(*(const u32 *)a, *(const u32 *)b);
 }
 
 static bool add_range(const char *what, const char *text, u32 min, u32 max, GArray *list,
@@ -80,8 +92,11 @@ static bool add_range(const char *what, const char *text, u32 min, u32 max, GArr
 		return unskew_misuse(error, "%s: the range '%s' lacks an end; write it like 0-3",
 				     what, text);
 	if (!unskew_parse_number(what, ends[0], min, max, &first, error) ||
-	    !unskew_parse_number(what, ends[1] ?: ends[0], first, max, &last, error))
+	    !unskew_parse_number(what, ends[1] ?: ends[0], min, max, &last, error))
 		return false;
+	if (last < first)
+		return unskew_misuse(error, "%s: the range '%s' runs backwards; write it like 0-3",
+				     what, text);
 	if (last - first >= MAX_CPUS)
 		return unskew_misuse(error, "%s: the range '%s' is too long; list at most %u", what,
 				     text, MAX_CPUS);
@@ -93,7 +108,7 @@ static bool add_range(const char *what, const char *text, u32 min, u32 max, GArr
 	return true;
 }
 
-static void sort_and_drop_repeats(GArray *list)
+void unskew_list_make_set(GArray *list)
 {
 	unsigned int kept = 0;
 
@@ -105,24 +120,32 @@ static void sort_and_drop_repeats(GArray *list)
 	g_array_set_size(list, kept);
 }
 
-GArray *unskew_parse_list(const char *what, const char *text, u32 min, u32 max, GError **error)
+bool unskew_parse_numbers(const char *what, const char *text, u32 min, u32 max, GArray *list,
+			  GError **error)
 {
-	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(u32));
-	g_autoptr(GString) closed = g_string_new(text);
-	g_auto(GStrv) items = NULL;
+	/* "1 - 3" is a range, but the second item of "1 -3" is negative. */
+	g_autoptr(GRegex) dash = g_regex_new("\\s*-\\s+", G_REGEX_RAW, 0, NULL);
+	g_autofree char *closed = g_regex_replace_literal(dash, text, -1, 0, "-", 0, NULL);
+	g_auto(GStrv) items = g_strsplit_set(closed, SEPARATORS, -1);
 
-	while (g_string_replace(closed, " -", "-", 0) + g_string_replace(closed, "- ", "-", 0))
-		continue;
-	items = g_strsplit_set(closed->str, SEPARATORS, -1);
+	/* It may be a shell variable that was not set. A last comma is what tr '\n' , leaves. */
+	if (g_regex_match_simple("^\\s*$|(^|,)\\s*,", text, G_REGEX_RAW, 0))
+		return unskew_misuse(error, "%s: '%s' has an empty item; write it like 0,2-3", what,
+				     text);
 	for (char **item = items; *item; item++) {
 		if (**item && !add_range(what, *item, min, max, list, error))
-			return NULL;
+			return false;
 	}
-	if (!list->len) {
-		unskew_misuse(error, "%s: the list is empty; write it like 1,3-5", what);
+	return true;
+}
+
+GArray *unskew_parse_set(const char *text, u32 max)
+{
+	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(u32));
+
+	if (!unskew_parse_numbers("", text, 0, max, list, NULL))
 		return NULL;
-	}
-	sort_and_drop_repeats(list);
+	unskew_list_make_set(list);
 	return g_steal_pointer(&list);
 }
 
@@ -164,15 +187,24 @@ bool unskew_parse_regs(const char *text, u32 *mask, GError **error)
 			     "--user-regs: the list is empty; --user-regs '?' gives the names");
 }
 
-bool unskew_parse_choice(const char *what, const char *text, const char *const *choices,
-			 unsigned int *index, GError **error)
+bool unskew_parse_is(const char *text, const char *word)
 {
-	g_autofree char *word = g_strdelimit(tidy(text), "_ ", '-');
-	g_autofree char *all = g_strjoinv(", ", (char **)choices);
+	g_autofree char *typed = g_strdelimit(tidy(text), "_ ", '-');
 
-	for (*index = 0; choices[*index]; ++*index) {
-		if (!strcmp(word, choices[*index]))
+	return !strcmp(typed, word);
+}
+
+bool unskew_parse_choice(const char *what, const char *text, const char *const *choices, u32 count,
+			 u32 *index, GError **error)
+{
+	g_autoptr(GString) all = g_string_new(NULL);
+
+	if (!text)
+		return true;
+	for (*index = 0; *index < count; ++*index) {
+		if (unskew_parse_is(text, choices[*index]))
 			return true;
+		g_string_append_printf(all, "%s%s", *index ? ", " : "", choices[*index]);
 	}
-	return unskew_misuse(error, "%s: '%s' is not a choice; give one of: %s", what, text, all);
+	return unskew_misuse(error, "%s cannot be '%s'; choose from %s", what, text, all->str);
 }

@@ -91,7 +91,7 @@ static bool deposit(const char *format, u64 value, u64 config[NR_CONFIGS])
 {
 	g_auto(GStrv) parts = g_strsplit(format, ":", 2);
 	int index = parts[0] && parts[1] ? find_config(parts[0]) : -1;
-	g_autoptr(GArray) bits = index < 0 ? NULL : unskew_parse_list("", parts[1], 0, 63, NULL);
+	g_autoptr(GArray) bits = index < 0 ? NULL : unskew_parse_set(parts[1], 63);
 
 	for (unsigned int i = 0; bits && i < bits->len; i++, value >>= 1) {
 		config[index] &= ~BIT(list_item(bits, i));

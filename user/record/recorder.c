@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <errno.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "record/attach.h"
 #include "record/drain.h"
 #include "record/parse.h"
+#include "record/process.h"
 #include "record/recorder.h"
 #include "record/tasks.h"
 #include "record/workload.h"
@@ -17,8 +13,6 @@
 #define FLUSH_MICROSECONDS 850000 /* with a round on top, within a second */
 /* Longer than a record takes from its timestamp to its buffer. */
 #define COMMIT_MICROSECONDS 200
-#define PRIORITY (-10)
-#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 struct recorder {
 	const struct record_options *options;
@@ -30,41 +24,8 @@ struct recorder {
 	struct drain drain;
 	struct unskew_stats stats; /* as far as they are in the capture */
 	s64 max_rate; /* at the start */
-	sigset_t old_mask;
-	int signals;
-	bool stop_wanted;
-	bool snapshot_wanted;
+	struct process process;
 };
-
-/* After the fork, so that the command inherits none of this. */
-static bool prepare_process(struct recorder *recorder, GError **error)
-{
-	static const int wanted[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR2 };
-	struct rlimit files;
-	sigset_t mask;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-	/* A reader that waits its turn behind the targets loses samples. */
-	setpriority(PRIO_PROCESS, 0, MIN(PRIORITY, getpriority(PRIO_PROCESS, 0)));
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&mask);
-	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
-		sigaddset(&mask, wanted[i]);
-	/* nohup must keep its meaning, and a blocked signal is queued even if it is ignored. */
-	if (signal(SIGHUP, SIG_IGN) == SIG_IGN)
-		sigdelset(&mask, SIGHUP);
-	sigprocmask(SIG_BLOCK, &mask, NULL);
-	recorder->signals = signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK);
-	return recorder->signals >= 0 ||
-	       unskew_fail(error, "cannot wait for signals: %s; raise 'ulimit -n'",
-			   g_strerror(errno));
-}
 
 static bool open_output(struct recorder *recorder, GError **error)
 {
@@ -121,7 +82,7 @@ static bool set_up(struct recorder *recorder, GError **error)
 	if (options->command && !unskew_workload_prepare(&recorder->workload, options->command,
 							 !strcmp(options->path, "-"), error))
 		return false;
-	if (!prepare_process(recorder, error) ||
+	if (!unskew_process_prepare(&recorder->process, error) ||
 	    !unskew_session_open(&recorder->session, options, &recorder->event, error) ||
 	    !unskew_attach_targets(&recorder->session, recorder->workload.pid, error) ||
 	    !open_output(recorder, error))
@@ -136,9 +97,7 @@ struct recorder *unskew_recorder_new(const struct record_options *options, GErro
 
 	recorder->options = options;
 	recorder->session.fd = -1;
-	recorder->signals = -1;
 	recorder->max_rate = unskew_sysfs_number(0, MAX_RATE_PATH);
-	sigprocmask(SIG_BLOCK, NULL, &recorder->old_mask);
 	unskew_output_init(&recorder->output);
 	if (set_up(recorder, error))
 		return recorder;
@@ -149,18 +108,6 @@ struct recorder *unskew_recorder_new(const struct record_options *options, GErro
 const char *unskew_recorder_event(const struct recorder *recorder)
 {
 	return recorder->event.name;
-}
-
-static void take_signals(struct recorder *recorder)
-{
-	struct signalfd_siginfo info;
-
-	while (read(recorder->signals, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGUSR2)
-			recorder->snapshot_wanted = true;
-		else if (info.ssi_signo != SIGCHLD)
-			recorder->stop_wanted = true;
-	}
 }
 
 static struct stream *nth_stream(struct session *session, size_t n)
@@ -182,12 +129,12 @@ static void wait_for_work(struct recorder *recorder)
 					  0 };
 	}
 	fds[nr] = (struct pollfd){ session->fd, POLLIN, 0 };
-	fds[nr + 1] = (struct pollfd){ recorder->signals, POLLIN, 0 };
+	fds[nr + 1] = (struct pollfd){ recorder->process.signals, POLLIN, 0 };
 
 	poll(fds, nr + 2, ROUND_MILLISECONDS);
 	for (size_t i = 0; i < nr; i++)
 		nth_stream(session, i)->hung_up |= !!(fds[i].revents & (POLLHUP | POLLERR));
-	take_signals(recorder);
+	unskew_process_take_signals(&recorder->process);
 }
 
 static void enable_traces(struct session *session, bool enable)
@@ -271,9 +218,7 @@ static bool targets_live(const struct record_options *options)
 	const GArray *tasks = options->pids ?: options->tids;
 
 	for (unsigned int i = 0; tasks && i < tasks->len; i++) {
-		u32 id = list_item(tasks, i);
-
-		if (options->pids ? unskew_tasks_process_lives(id) : unskew_tasks_thread_lives(id))
+		if (unskew_tasks_lives(list_item(tasks, i), options->pids))
 			return true;
 	}
 	return !tasks;
@@ -283,7 +228,8 @@ static bool is_done(struct recorder *recorder)
 {
 	if (recorder->options->command && unskew_workload_has_exited(&recorder->workload))
 		return true;
-	return recorder->stop_wanted || recorder->output.error || !targets_live(recorder->options);
+	return recorder->process.stop_wanted || recorder->output.error ||
+	       !targets_live(recorder->options);
 }
 
 static void record_until_done(struct recorder *recorder)
@@ -292,9 +238,10 @@ static void record_until_done(struct recorder *recorder)
 	s64 flushed = g_get_monotonic_time();
 
 	for (wait_for_work(recorder); !is_done(recorder); wait_for_work(recorder)) {
-		bool snapshot = recorder->snapshot_wanted && recorder->options->pt == PT_SNAPSHOT;
+		bool snapshot = recorder->process.snapshot_wanted &&
+				recorder->options->pt == PT_SNAPSHOT;
 
-		recorder->snapshot_wanted = false;
+		recorder->process.snapshot_wanted = false;
 		if (snapshot)
 			enable_traces(session, false);
 		store_round(recorder);
@@ -338,9 +285,9 @@ bool unskew_recorder_run(struct recorder *recorder, struct record_summary *summa
 	struct output *output = &recorder->output;
 	bool done;
 
-	take_signals(recorder);
+	unskew_process_take_signals(&recorder->process);
 	unskew_session_enable(&recorder->session, true);
-	done = !recorder->options->command || recorder->stop_wanted ||
+	done = !recorder->options->command || recorder->process.stop_wanted ||
 	       unskew_workload_start(&recorder->workload, error);
 	if (done)
 		record_until_done(recorder);
@@ -366,11 +313,7 @@ int unskew_recorder_free(struct recorder *recorder)
 	unskew_event_clear(&recorder->event);
 
 	/* The capture is safe, so a second Ctrl-C may cut short the wait for the command. */
-	if (recorder->signals >= 0) {
-		take_signals(recorder);
-		close(recorder->signals);
-	}
-	sigprocmask(SIG_SETMASK, &recorder->old_mask, NULL);
+	unskew_process_restore(&recorder->process);
 	unskew_workload_end(&recorder->workload);
 	status = recorder->workload.status;
 	g_free(recorder);

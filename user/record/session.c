@@ -37,8 +37,7 @@ static u32 regs_to_keep(const struct record_options *options)
 static bool check_options(const struct record_options *options, const struct event *event,
 			  GError **error)
 {
-	s64 max_rate =
-		unskew_sysfs_number(INT64_MAX, "/proc/sys/kernel/perf_event_max_sample_rate");
+	s64 max_rate = unskew_sysfs_number(INT64_MAX, MAX_RATE_PATH);
 
 	if (options->frequency > (u64)max_rate)
 		return unskew_fail(error,

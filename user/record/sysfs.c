@@ -43,5 +43,5 @@ GArray *unskew_sysfs_cpus(const char *format, ...)
 	va_start(args, format);
 	text = read_text(format, args);
 	va_end(args);
-	return text ? unskew_parse_list("CPUs", text, 0, MAX_CPUS - 1, NULL) : NULL;
+	return text ? unskew_parse_set(text, MAX_CPUS - 1) : NULL;
 }

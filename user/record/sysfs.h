@@ -6,6 +6,7 @@
 #include "base/base.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices"
+#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 /* Returns the contents without surrounding space, or NULL. */
 char *unskew_sysfs_text(const char *format, ...) __printf(1, 2);

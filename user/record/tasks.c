@@ -52,21 +52,15 @@ u32 unskew_tasks_process_of(u32 tid)
 	return pid ? g_ascii_strtoull(pid, NULL, 10) : 0;
 }
 
-bool unskew_tasks_thread_lives(u32 tid)
+bool unskew_tasks_lives(u32 tid, bool whole_process)
 {
 	g_autofree char *state = status_field(tid, "State");
-
-	return state && *state != 'Z' && *state != 'X';
-}
-
-/* The first thread stays, as a zombie, for as long as any other runs. */
-bool unskew_tasks_process_lives(u32 pid)
-{
 	g_autofree char *threads = NULL;
 
-	if (unskew_tasks_thread_lives(pid))
+	if (state && *state != 'Z' && *state != 'X')
 		return true;
-	threads = status_field(pid, "Threads");
+	/* The first thread stays, as a zombie, for as long as any other runs. */
+	threads = whole_process ? status_field(tid, "Threads") : NULL;
 	return threads && g_ascii_strtoull(threads, NULL, 10) > 1;
 }
 

@@ -10,8 +10,8 @@ GArray *unskew_tasks_list_processes(void);
 GArray *unskew_tasks_list_threads(u32 pid);
 /* Returns 0 if there is no such thread. */
 u32 unskew_tasks_process_of(u32 tid);
-bool unskew_tasks_thread_lives(u32 tid);
-bool unskew_tasks_process_lives(u32 pid);
+/* Whether the thread runs; with @whole_process, any of its process. */
+bool unskew_tasks_lives(u32 tid, bool whole_process);
 /* False if /proc was mounted in another pid namespace. */
 bool unskew_tasks_proc_is_ours(void);
 /* Adds the names of a process's threads, and its executable mappings, to the capture. */
