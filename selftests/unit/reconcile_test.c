@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Properties of the address space, the stack copy and the reconciler, on seeded random input. */
 #include <link.h>
+#include <sys/auxv.h>
 
 #include "image/flow.h"
 #include "image/machine.h"
-#include "reconcile/reconcile.h"
+#include "reconcile/trace/tracer.h"
 #include "witness/memory.h"
 
 #include <kselftest_harness.h>
@@ -100,6 +101,80 @@ TEST_F(decoder, the_latest_mapping_of_a_page_holds)
 				  mapping ? mapping->offset + page * 4096 - mapping->start : 0);
 		}
 	}
+}
+
+TEST_F(decoder, a_32_bit_task_does_not_get_the_64_bit_vdso)
+{
+	const Elf64_Ehdr *vdso = (const void *)getauxval(AT_SYSINFO_EHDR);
+	const struct space *space = unskew_machine_thread(self->machine, PID, PID)->space;
+	struct record record = { .type = RECORD_BINARY };
+
+	if (!vdso)
+		SKIP(return, "this kernel maps no vDSO");
+	record.binary =
+		(struct binary_record){ VDSO_NAME, .data = (const u8 *)vdso,
+					.size = vdso->e_shoff + vdso->e_shnum * vdso->e_shentsize };
+	unskew_machine_apply(self->machine, &record);
+	map(self->machine, VDSO_NAME, 0xf7f00000, 8192, 0);
+	map(self->machine, VDSO_NAME, STACK_BASE, 8192, 0);
+	EXPECT_FALSE(unskew_binary_load(unskew_space_mapping(space, 0xf7f00000)->binary));
+	EXPECT_TRUE(unskew_binary_load(unskew_space_mapping(space, STACK_BASE)->binary));
+}
+
+TEST_F(decoder, rules_with_extreme_offsets_are_kept_apart)
+{
+	struct binary *binary = self->machine->kernel;
+	struct rule low = { .cfa.offset = INT32_MIN,
+			    .nr_saved = 1,
+			    .saved = { { .offset = INT32_MIN, .reg = REG_IP } } };
+	struct rule high = low;
+	const struct rule *first = unskew_rule_intern(binary, &low);
+
+	high.cfa.offset = INT32_MAX;
+	EXPECT_EQ(INT32_MAX, unskew_rule_intern(binary, &high)->cfa.offset);
+	EXPECT_EQ(first, unskew_rule_intern(binary, &low));
+}
+
+TEST_F(decoder, traced_calls_that_never_return_are_not_kept_for_ever)
+{
+	const struct space *space = unskew_machine_thread(self->machine, PID, PID)->space;
+	struct traced_thread *thread = unskew_traced_new(PID, PID, NULL, NULL, false);
+	u64 next = g_array_index(self->returns, u64, self->returns->len / 2);
+	struct pt_step step = { .ip = next - space_site(space, next, true)->insn.length };
+	u32 links = 0;
+
+	step.to = step.ip;
+	step.block = site_block(space_site(space, step.ip, false));
+	for (u32 i = 0; i < 8 * MAX_STACK_DEPTH + 5; i++)
+		unskew_traced_branch(thread, space, &step);
+	for (const struct link *link = thread->top; link->state == LINK_KNOWN; link = link->caller)
+		links++;
+	EXPECT_EQ(5, links);
+	EXPECT_TRUE(unskew_link_is_open(thread->top));
+	unskew_traced_free(thread);
+}
+
+TEST_F(decoder, a_damaged_chunk_leaves_it_unknown_whose_trace_follows)
+{
+	const struct record loss = { RECORD_LOSS, .cpu = NO_CPU, .loss = { LOSS_CHUNKS, 1 } };
+	const struct record switch_in = { RECORD_SWITCH, PID, PID, .cpu = 3 };
+	g_autoptr(GArray) breaks = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_autoptr(GPtrArray) streams = g_ptr_array_new();
+	struct trace_stream stream = { .cpu = 3, .breaks = breaks };
+	const struct tracer_options options = { 0 };
+	struct capture_info info;
+	struct tracer *tracer;
+
+	unskew_info_init(&info);
+	g_ptr_array_add(streams, &stream);
+	tracer =
+		unskew_tracer_new(&(struct trace_store){ streams }, &info, self->machine, &options);
+	unskew_tracer_apply(tracer, &switch_in);
+	EXPECT_TRUE(tracer->cpus[0].has_task);
+	unskew_tracer_apply(tracer, &loss);
+	EXPECT_FALSE(tracer->cpus[0].has_task);
+	unskew_tracer_free(tracer);
+	unskew_info_clear(&info);
 }
 
 TEST(a_word_is_read_only_if_all_of_it_was_copied)

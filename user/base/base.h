@@ -52,4 +52,10 @@ static inline bool is_kernel_address(u64 address)
 	return address >> 63;
 }
 
+/* 0 stands for no address, or for a kernel address that was withheld. */
+static inline bool is_user_address(u64 address)
+{
+	return address && !is_kernel_address(address);
+}
+
 #endif

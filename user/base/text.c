@@ -50,3 +50,13 @@ void unskew_text_append_json(GString *out, const char *text)
 	}
 	g_string_append_c(out, '"');
 }
+
+void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args)
+{
+	char *line = g_strdup_vprintf(format, args);
+
+	if (g_ptr_array_find_with_equal_func(lines, line, g_str_equal, NULL))
+		g_free(line);
+	else
+		g_ptr_array_add(lines, line);
+}

@@ -12,5 +12,7 @@ void unskew_text_append(GString *out, const char *text, const char *reserved);
  * that is not UTF-8 becomes the four characters \xNN.
  */
 void unskew_text_append_json(GString *out, const char *text);
+/* Adds a line to @lines, which owns its strings, unless it is there already. */
+void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args) __printf(2, 0);
 
 #endif

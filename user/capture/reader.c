@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "capture/reader.h"
 
 #define MAX_WARNINGS 32
@@ -56,15 +57,10 @@ ssize_t unskew_reader_read(struct reader *reader, void *buffer, size_t size, GEr
 void unskew_reader_warn(struct reader *reader, const char *format, ...)
 {
 	va_list args;
-	char *text;
 
 	if (reader->warnings->len >= MAX_WARNINGS)
 		return;
 	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
+	unskew_text_add_once(reader->warnings, format, args);
 	va_end(args);
-	if (g_ptr_array_find_with_equal_func(reader->warnings, text, g_str_equal, NULL))
-		g_free(text);
-	else
-		g_ptr_array_add(reader->warnings, text);
 }

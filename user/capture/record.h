@@ -14,6 +14,8 @@
 #define MAX_BUILD_ID 20
 #define NO_CPU UINT32_MAX
 #define KERNEL_PID UINT32_MAX
+#define KERNEL_DSO "[kernel.kallsyms]"
+#define VDSO_NAME "[vdso]"
 
 struct build_id {
 	u8 size; /* 0 if unknown */

@@ -41,20 +41,6 @@ void unskew_binary_free(struct binary *binary)
 	g_free(binary);
 }
 
-Elf_Scn *unskew_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (!elf || elf_getshdrstrndx(elf, &names))
-		return NULL;
-	while ((section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
-		    !g_strcmp0(elf_strptr(elf, names, header->sh_name), name))
-			return section;
-	return NULL;
-}
-
 static void read_layout(struct binary *binary)
 {
 	size_t file_size = 0;

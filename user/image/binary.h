@@ -6,12 +6,7 @@
 #ifndef UNSKEW_IMAGE_BINARY_H
 #define UNSKEW_IMAGE_BINARY_H
 
-#include <gelf.h>
-
-#include "capture/record.h"
-
-#define KERNEL_DSO "[kernel.kallsyms]"
-#define VDSO_NAME "[vdso]"
+#include "image/elf_file.h"
 
 enum binary_kind {
 	BINARY_FILE,
@@ -33,6 +28,7 @@ struct binary {
 	struct build_id build_id;
 	struct segment mapped; /* the part of the file that its first mapping shows */
 	u32 pid; /* for anonymous code */
+	bool compat_vdso; /* a 32-bit task's: other code, under the same name and perf's same build-id */
 	struct locator *locator;
 
 	bool sought;
@@ -67,8 +63,5 @@ Elf *unskew_binary_debug(struct binary *binary);
 /* Copies code, and returns how many bytes there were at @vaddr. */
 size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size);
 void unskew_binary_add_code(struct binary *binary, const struct code_record *code);
-
-/* A section that has contents, or NULL. */
-Elf_Scn *unskew_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 #endif

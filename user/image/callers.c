@@ -73,9 +73,9 @@ static struct entrances *entrances_to(struct call_index *index, struct destinati
 
 static struct entrances *entrances_at(struct binary *binary, u64 vaddr)
 {
-	struct function *function = unskew_function_at(binary, vaddr);
+	struct function *function = unskew_function_starting_at(binary, vaddr);
 
-	if (!function || function->start != vaddr)
+	if (!function)
 		return NULL;
 	return entrances_to(binary->call_index, (struct destination){ .function = function });
 }

@@ -104,9 +104,9 @@ static enum outcome at_return(struct search *search, const struct emulation *sta
 }
 
 /* A PLT's header pushes a GOT entry and jumps to the lazy resolver, above two extra words. */
-static s32 pushed_for_resolver(const struct binary *binary, u64 jump)
+static s32 pushed_for_resolver(struct binary *binary, u64 jump)
 {
-	const struct function *function = unskew_function_at((struct binary *)binary, jump);
+	const struct function *function = unskew_function_at(binary, jump);
 	u8 code[2];
 
 	return function && function->is_plt &&

@@ -3,7 +3,7 @@
 #include "image/rule.h"
 
 #define UNKNOWN ((struct value){ VALUE_UNKNOWN, 0, 0 })
-#define MAX_OFFSET (1 << 30)
+#define MAX_OFFSET (1 << 30) /* so that the difference of two fits an s32 */
 #define SYSCALL_RESULTS (BIT(REG_AX) | BIT(REG_CX) | BIT(REG_11))
 
 void unskew_emulation_start(struct emulation *state)
@@ -17,7 +17,7 @@ void unskew_emulation_start(struct emulation *state)
 struct value unskew_value_add(struct value value, s64 amount)
 {
 	amount += value.offset;
-	if (value.kind != VALUE_SUM || ABS(amount) > MAX_OFFSET)
+	if (value.kind != VALUE_SUM || ABS(amount) >= MAX_OFFSET)
 		return UNKNOWN;
 	return (struct value){ VALUE_SUM, value.base, (s32)amount };
 }

@@ -68,12 +68,8 @@ bool unskew_flow_calls_into_itself(const struct function *function, const struct
 /* An IFUNC resolver stands for a function that jumps to one of those whose address it loads. */
 static bool resolves_to(struct function *function, const struct insn *insn)
 {
-	const struct function *choice;
-
-	if (insn->kind != INSN_PLAIN || !insn->operand)
-		return false;
-	choice = unskew_function_at(function->binary, insn->operand);
-	return choice && choice->start == insn->operand;
+	return insn->kind == INSN_PLAIN && insn->operand &&
+	       unskew_function_starting_at(function->binary, insn->operand);
 }
 
 void unskew_flow_sweep(struct function *function,
@@ -175,8 +171,7 @@ static bool has_hidden_entrance(const struct reach *reach)
 	     g_hash_table_contains(unskew_linkage_of(binary)->exports, "__tls_get_addr")))
 		return true;
 	/* A cold part may be reached from a jump table, or by an exception. */
-	return (callee->symbol && strstr(callee->symbol, ".cold")) ||
-	       !frame_is_empty(binary, callee->start);
+	return function_is_cold(callee) || !frame_is_empty(binary, callee->start);
 }
 
 enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,

@@ -133,6 +133,13 @@ struct function *unskew_function_at(struct binary *binary, u64 vaddr)
 	return function && vaddr < function->end ? function : NULL;
 }
 
+struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr)
+{
+	struct function *function = unskew_function_at(binary, vaddr);
+
+	return function && function->start == vaddr ? function : NULL;
+}
+
 struct function *unskew_function_after(struct binary *binary, u64 vaddr)
 {
 	const GPtrArray *sorted = unskew_functions_of(binary)->sorted;

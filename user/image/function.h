@@ -30,6 +30,7 @@ struct functions {
 struct functions *unskew_functions_of(struct binary *binary);
 void unskew_functions_free(struct functions *functions);
 struct function *unskew_function_at(struct binary *binary, u64 vaddr);
+struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr);
 /* The first that starts after @vaddr. */
 struct function *unskew_function_after(struct binary *binary, u64 vaddr);
 const char *unskew_function_name(struct function *function);
@@ -40,5 +41,11 @@ char *unskew_demangle(const char *symbol);
 struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,
 				      const char *symbol);
 void unskew_functions_sort(struct binary *binary);
+
+/* The part of a function that the compiler has moved out of line. */
+static inline bool function_is_cold(const struct function *function)
+{
+	return function->symbol && strstr(function->symbol, ".cold");
+}
 
 #endif

@@ -2,10 +2,8 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
-#include <fcntl.h>
 #include <fts.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -54,15 +52,6 @@ void unskew_locator_free(struct locator *locator)
 	g_free(locator);
 }
 
-char *unskew_build_id_text(const struct build_id *id)
-{
-	GString *text = g_string_new(NULL);
-
-	for (u32 i = 0; i < id->size; i++)
-		g_string_append_printf(text, "%02x", id->bytes[i]);
-	return g_string_free(text, FALSE);
-}
-
 static char *embedded_key(const char *path, const struct build_id *id)
 {
 	return id->size ? unskew_build_id_text(id) : g_strdup(path);
@@ -86,99 +75,28 @@ void unskew_locator_embed(struct locator *locator, const struct binary_record *r
 		keep(locator, record->path, bytes);
 }
 
-static struct build_id build_id_of(Elf *elf)
-{
-	struct build_id id = { 0 };
-	const void *bytes;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-
-	if (size > 0) {
-		id.size = MIN(size, MAX_BUILD_ID);
-		memcpy(id.bytes, bytes, id.size);
-	}
-	return id;
-}
-
-/* Older perf pads a short build-id with zeroes, and does not say how long it is. */
-static bool same_build_id(const struct build_id *a, const struct build_id *b)
-{
-	u8 padded[2][MAX_BUILD_ID] = { 0 };
-
-	memcpy(padded[0], a->bytes, a->size);
-	memcpy(padded[1], b->bytes, b->size);
-	return !memcmp(padded[0], padded[1], MAX_BUILD_ID);
-}
-
-/* A capture may name anything, and opening a device or a FIFO can block or do harm. */
-static Elf *open_elf(const char *path)
-{
-	struct stat status;
-	Elf *elf;
-	int fd;
-
-	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
-		return NULL;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0)
-		return NULL;
-	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD)) {
-		elf_end(elf);
-		elf = NULL;
-	}
-	close(fd);
-	return elf;
-}
-
-static bool has_code(Elf *elf)
-{
-	GElf_Shdr header;
-	size_t sections;
-
-	/* A debug file keeps the sections' headers, but not their contents. */
-	return elf_getshdrnum(elf, &sections) || !sections ||
-	       unskew_elf_section(elf, ".text", &header);
-}
-
-/* Without a build-id, a file is refused if its code does not lie where the mapping says. */
-static bool has_layout(Elf *elf, const struct segment *mapped)
-{
-	u64 mask = CAPTURE_PAGE_SIZE - 1;
-	GElf_Phdr program;
-
-	for (int i = 0; gelf_getphdr(elf, i, &program); i++) {
-		u64 start = program.p_offset & ~mask;
-		u64 end = (program.p_offset + program.p_filesz + mask) & ~mask;
-
-		/* A loader may first map the whole file with its first segment's permissions. */
-		if (program.p_type == PT_LOAD && (program.p_flags & PF_X) &&
-		    start == mapped->offset &&
-		    (end - start == mapped->size || (!start && end < mapped->size)))
-			return true;
-	}
-	return false;
-}
-
 static bool is_wanted(struct wanted *wanted, Elf *elf)
 {
-	struct build_id id = build_id_of(elf);
+	struct build_id id = unskew_elf_build_id(elf);
 	GElf_Shdr header;
 	const char *bytes;
 	size_t size;
 
-	if (wanted->build_id.size && !same_build_id(&id, &wanted->build_id)) {
+	if (wanted->build_id.size && !unskew_build_id_equal(&id, &wanted->build_id)) {
 		wanted->binary->replaced |= !wanted->debug;
 		return false;
 	}
 	if (!wanted->debug && !wanted->build_id.size && *wanted->binary->path == '/' &&
-	    !has_layout(elf, &wanted->binary->mapped)) {
+	    !unskew_elf_has_layout(elf, wanted->binary->mapped.offset,
+				   wanted->binary->mapped.size)) {
 		wanted->binary->replaced = true;
 		return false;
 	}
 	if (!wanted->debug)
-		return has_code(elf);
+		return unskew_elf_has_code(elf) &&
+		       !(wanted->binary->compat_vdso && gelf_getclass(elf) == ELFCLASS64);
 	if (!unskew_elf_section(elf, ".debug_info", &header) &&
-	    (!unskew_elf_section(elf, ".symtab", &header) || has_code(elf)))
+	    (!unskew_elf_section(elf, ".symtab", &header) || unskew_elf_has_code(elf)))
 		return false;
 	bytes = elf_rawfile(elf, &size);
 	return wanted->build_id.size ||
@@ -202,7 +120,7 @@ static bool __printf(2, 3) try_path(struct wanted *wanted, const char *format, .
 	va_start(args, format);
 	path = g_strdup_vprintf(format, args);
 	va_end(args);
-	return try_elf(wanted, open_elf(path));
+	return try_elf(wanted, unskew_elf_open(path));
 }
 
 static bool try_embedded(struct wanted *wanted)
@@ -250,10 +168,11 @@ static GArray *list_binaries(char **directories)
 
 	g_array_set_clear_func(listed, clear_listed);
 	for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
-		Elf *elf = open_elf(entry->fts_path);
+		Elf *elf = unskew_elf_open(entry->fts_path);
 
 		if (elf) {
-			struct listed_file file = { g_strdup(entry->fts_path), build_id_of(elf) };
+			struct listed_file file = { g_strdup(entry->fts_path),
+						    unskew_elf_build_id(elf) };
 
 			g_array_append_val(listed, file);
 		}
@@ -276,7 +195,7 @@ static bool try_listed(struct wanted *wanted, const char *path)
 			&g_array_index(locator->listed, struct listed_file, i);
 		g_autofree char *its_name = g_path_get_basename(file->path);
 		bool match = wanted->build_id.size ?
-				     same_build_id(&file->build_id, &wanted->build_id) :
+				     unskew_build_id_equal(&file->build_id, &wanted->build_id) :
 				     !strcmp(its_name, name);
 
 		if (match && try_path(wanted, "%s", file->path))
@@ -372,7 +291,7 @@ Elf *unskew_locate_debug(struct binary *binary)
 {
 	struct wanted wanted = { .binary = binary,
 				 .debug = true,
-				 .build_id = build_id_of(binary->elf) };
+				 .build_id = unskew_elf_build_id(binary->elf) };
 	g_autofree char *id = unskew_build_id_text(&wanted.build_id);
 	const char *root = binary->locator->root;
 	GElf_Shdr header;

@@ -21,6 +21,4 @@ Elf *unskew_locate_debug(struct binary *binary);
 /* The text of a kernel's kallsyms, or of a process's /tmp/perf-PID.map; NULL if there is none. */
 char *unskew_locate_symbol_list(const struct binary *binary);
 
-char *unskew_build_id_text(const struct build_id *id);
-
 #endif

@@ -103,6 +103,7 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 {
 	const struct mapping_record *mapping = &record->mapping;
 	g_autofree char *id = unskew_build_id_text(&mapping->build_id);
+	bool compat_vdso = !strcmp(mapping->path, VDSO_NAME) && mapping->start <= UINT32_MAX;
 	enum binary_kind kind = BINARY_FILE;
 	struct binary *binary;
 	char *key;
@@ -111,7 +112,7 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 		kind = BINARY_KERNEL;
 	else if (is_anonymous(mapping->path) && !mapping->build_id.size)
 		kind = BINARY_ANONYMOUS;
-	key = g_strdup_printf("%s %u %s", id, kind == BINARY_ANONYMOUS ? record->pid : 0,
+	key = g_strdup_printf("%s %u %s", id, kind == BINARY_ANONYMOUS ? record->pid : compat_vdso,
 			      mapping->path);
 	binary = g_hash_table_lookup(machine->binary_by_key, key);
 	if (!binary) {
@@ -120,6 +121,7 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 		binary->mapped =
 			(struct segment){ .offset = mapping->offset, .size = mapping->size };
 		binary->pid = record->pid;
+		binary->compat_vdso = compat_vdso;
 	}
 	g_hash_table_insert(machine->binary_by_key, key, binary);
 	return binary;

@@ -9,10 +9,10 @@ static size_t stored_size(const struct rule *rule)
 static guint hash_rule(const void *key)
 {
 	const struct rule *rule = key;
-	guint hash = rule->cfa.offset * 31 + rule->cfa.base;
+	guint hash = (guint)rule->cfa.offset * 31 + rule->cfa.base;
 
 	for (u32 i = 0; i < rule->nr_saved; i++)
-		hash = hash * 31 + rule->saved[i].offset * rule->saved[i].reg;
+		hash = hash * 31 + (guint)rule->saved[i].offset * rule->saved[i].reg;
 	return hash;
 }
 

@@ -31,15 +31,12 @@ static bool ends_with(struct binary *binary, u64 end, u8 length, enum insn_kind 
 /* Read backwards, the bytes can be several calls at once: the likeliest reading wins. */
 static struct insn call_before(struct binary *binary, u64 vaddr)
 {
-	const struct function *callee = NULL;
 	struct insn direct, other;
 	u8 byte;
 
-	if (ends_with(binary, vaddr, DIRECT_CALL_LENGTH, INSN_CALL, &direct))
-		callee = unskew_function_at(binary, direct.operand);
-	else
+	if (!ends_with(binary, vaddr, DIRECT_CALL_LENGTH, INSN_CALL, &direct))
 		direct.kind = INSN_UNKNOWN;
-	if (callee && callee->start == direct.operand)
+	else if (unskew_function_starting_at(binary, direct.operand))
 		return direct;
 	if (ends_with(binary, vaddr, GOT_CALL_LENGTH, INSN_INDIRECT_CALL, &other))
 		return other;
@@ -55,11 +52,10 @@ static struct insn call_before(struct binary *binary, u64 vaddr)
 /* makecontext() gives a new stack the return address of a function that follows no call. */
 static bool starts_context(struct binary *binary, u64 vaddr)
 {
-	const struct function *function = unskew_function_at(binary, vaddr);
 	static const u8 mov_bx_to_sp[] = { 0x48, 0x89, 0xdc };
 	u8 code[sizeof(mov_bx_to_sp)];
 
-	return function && function->start == vaddr &&
+	return unskew_function_starting_at(binary, vaddr) &&
 	       unskew_binary_read(binary, vaddr, code, sizeof(code)) == sizeof(code) &&
 	       !memcmp(code, mov_bx_to_sp, sizeof(code));
 }

@@ -45,10 +45,22 @@ static inline struct site *unskew_site_examine(struct site *site)
 	return site;
 }
 
-/* The rule to believe, or NULL. */
+/* The rule to believe, or NULL. This and the next two take a NULL @site too. */
 static inline const struct rule *site_rule(struct site *site)
 {
-	return unskew_site_examine(site)->code ?: site->cfi;
+	return site ? unskew_site_examine(site)->code ?: site->cfi : NULL;
+}
+
+static inline bool site_is_root(struct site *site)
+{
+	const struct rule *rule = site_rule(site);
+
+	return rule && rule->root;
+}
+
+static inline bool site_starts_function(const struct site *site)
+{
+	return site && unskew_function_starting_at(site->binary, site->vaddr);
 }
 
 /* The address to look up, for symbols, lines and CFI. */

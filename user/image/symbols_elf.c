@@ -15,13 +15,6 @@ static bool is_plt_section(const char *name)
 	return name && (g_str_has_prefix(name, ".plt") || !strcmp(name, ".iplt"));
 }
 
-static const char *section_name(Elf *elf, const GElf_Shdr *header)
-{
-	size_t names;
-
-	return elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header->sh_name);
-}
-
 static void add_symbol(struct binary *binary, Elf *elf, const GElf_Sym *symbol, const char *name)
 {
 	int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
@@ -33,7 +26,7 @@ static void add_symbol(struct binary *binary, Elf *elf, const GElf_Sym *symbol, 
 	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR) ||
 	    symbol->st_value - section.sh_addr >= section.sh_size ||
-	    (binary->native && is_plt_section(section_name(elf, &section))))
+	    (binary->native && is_plt_section(unskew_elf_section_name(elf, &section))))
 		return;
 	/* MiniDebugInfo is unpacked only while it is read. */
 	if (elf != binary->elf && elf != binary->debug)
@@ -58,29 +51,22 @@ static bool read_table(struct binary *binary, Elf *elf, const char *name)
 
 static void read_mini_debug_info(struct binary *binary)
 {
-	g_autoptr(GByteArray) image = g_byte_array_new();
-	lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status;
 	GElf_Shdr header;
 	Elf_Data *data =
 		elf_rawdata(unskew_elf_section(binary->elf, ".gnu_debugdata", &header), NULL);
+	/* Only the pages that get written cost memory. */
+	g_autofree u8 *image = data ? g_try_malloc(MAX_MINI_DEBUG_INFO) : NULL;
+	u64 dictionary_limit = MAX_MINI_DEBUG_INFO;
+	size_t used = 0, size = 0;
 	Elf *elf;
 
-	if (!data)
+	if (!image ||
+	    lzma_stream_buffer_decode(&dictionary_limit, 0, NULL, data->d_buf, &used, data->d_size,
+				      image, &size, MAX_MINI_DEBUG_INFO) != LZMA_OK)
 		return;
-	status = lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO, 0);
-	stream.next_in = data->d_buf;
-	stream.avail_in = data->d_size;
-	while (status == LZMA_OK && image->len < MAX_MINI_DEBUG_INFO) {
-		g_byte_array_set_size(image, image->len * 2 + 65536);
-		stream.next_out = image->data + stream.total_out;
-		stream.avail_out = image->len - stream.total_out;
-		status = lzma_code(&stream, LZMA_FINISH);
-	}
-	elf = status == LZMA_STREAM_END ? elf_memory((char *)image->data, stream.total_out) : NULL;
+	elf = elf_memory((char *)image, size);
 	read_table(binary, elf, ".symtab");
 	elf_end(elf);
-	lzma_end(&stream);
 }
 
 /* A stub is named after the GOT slot that it jumps through, however the linker laid it out. */
@@ -122,7 +108,7 @@ static void read_plt(struct binary *binary)
 	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header)) {
 		u64 size, end = header.sh_addr + header.sh_size;
 
-		if (!is_plt_section(section_name(binary->elf, &header)))
+		if (!is_plt_section(unskew_elf_section_name(binary->elf, &header)))
 			continue;
 		size = stub_size(binary, &header);
 		for (u64 at = header.sh_addr;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
+#include "witness/kernel.h"
 
 /* Whether a walk ended for a reason that a later instant's memory can have caused. */
 static bool is_broken(const struct stack *stack)
@@ -45,6 +46,19 @@ static void across_window(struct evidence *evidence, struct stack *stack)
 		evidence_note(evidence, "every call edge from the PEBS registers fits the code");
 }
 
+static void splice_from_perf(struct evidence *evidence, struct stack *stack)
+{
+	const struct sample *sample = evidence->sample;
+	struct sample assumed = *sample;
+
+	/* An old kernel's callchain starts at the sample's IP, not at the PMI's. */
+	if (!regs_has(&sample->pmi, REG_IP) && sample->chains[CHAIN_KERNEL_PMI].stop)
+		regs_set(&assumed.pmi, REG_IP, sample->ip);
+	evidence->sample = &assumed;
+	splice(evidence, "the file has no registers or code to step back with", stack);
+	evidence->sample = sample;
+}
+
 /* perf keeps one register set, so only the PMI's IP, where it is known, can show a window. */
 static void from_perf(struct evidence *evidence, struct stack *stack)
 {
@@ -58,16 +72,7 @@ static void from_perf(struct evidence *evidence, struct stack *stack)
 	if (is_kernel_address(sample->ip) ||
 	    (!regs_has(&sample->pebs, REG_SP) && regs_has(pmi, REG_IP) &&
 	     (!adjacent || is_kernel_address(pmi->value[REG_IP])))) {
-		splice(evidence, "the file has no registers or code to step back with", stack);
-		if (!regs_has(pmi, REG_IP) && sample->chains[CHAIN_KERNEL_PMI].stop) {
-			/* An old kernel's callchain starts at the sample's IP, not at the PMI's. */
-			struct sample assumed = *sample;
-
-			regs_set(&assumed.pmi, REG_IP, sample->ip);
-			evidence->sample = &assumed;
-			unskew_stack_splice(evidence, stack);
-			evidence->sample = sample;
-		}
+		splice_from_perf(evidence, stack);
 		return;
 	}
 	evidence_note(evidence, "perf.data has one register set: the window is taken to be empty");
@@ -113,21 +118,15 @@ static void carry_on_by_lbr(struct evidence *evidence, struct stack *stack)
 static void as_recorded(struct evidence *evidence, struct stack *stack)
 {
 	const struct sample *sample = evidence->sample;
-	static const enum chain_kind kinds[] = { CHAIN_KERNEL_PMI, CHAIN_USER_FP };
+	u64 entry = sample->user.value[REG_IP];
+	const struct space *space = evidence->space;
 
 	unskew_stack_leaf(evidence, END_NOT_X86_64, stack);
-	for (size_t k = 0; k < ARRAY_SIZE(kinds); k++) {
-		const struct chain *chain = &sample->chains[kinds[k]];
-		enum frame_source source = k ? SOURCE_FP : SOURCE_KERNEL;
-		u64 entry = sample->user.value[REG_IP];
-
-		if (k && regs_has(&sample->user, REG_IP) && entry != sample->ip)
-			stack_push(stack, entry, space_site(evidence->space, entry, false),
-				   SOURCE_KERNEL);
-		for (u32 i = 0; i < chain->nr; i++)
-			stack_push(stack, chain->links[i].ip,
-				   space_site(evidence->space, chain->links[i].ip, true), source);
-	}
+	unskew_kernel_callers(&sample->chains[CHAIN_KERNEL_PMI], SOURCE_KERNEL, space, stack);
+	if (regs_has(&sample->user, REG_IP) && entry != sample->ip)
+		stack_push(stack, entry, space_site(space, entry, false), SOURCE_KERNEL);
+	unskew_kernel_callers(&sample->chains[CHAIN_USER_FP], SOURCE_FP, space, stack);
+	stack->end = END_NOT_X86_64;
 	stack->verdict = stack->nr > 1 ? VERDICT_SPLICED : VERDICT_EXACT;
 }
 

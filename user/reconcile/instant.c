@@ -85,11 +85,10 @@ void unskew_stack_leaf(struct evidence *evidence, enum stack_end end, struct sta
 {
 	u64 ip = evidence->sample->ip;
 	struct site *site = space_site(evidence->space, ip, false);
-	const struct rule *rule = site ? site_rule(site) : NULL;
 
 	stack_reset(stack);
 	stack_push(stack, ip, site, SOURCE_SAMPLE);
-	stack->end = rule && rule->root ? END_ROOT : end;
+	stack->end = site_is_root(site) ? END_ROOT : end;
 }
 
 static void user_stack_at_event(struct evidence *evidence, u32 flags, const struct stack *guide,

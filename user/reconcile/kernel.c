@@ -12,9 +12,7 @@ static bool is_named(const struct function *function, const char *prefix)
 /* A new task's stack is made up to return to this. */
 static bool starts_task(const struct site *site)
 {
-	const struct function *function = unskew_function_at(site->binary, site->vaddr);
-
-	return is_named(function, "ret_from_fork") && function->start == site->vaddr;
+	return is_named(unskew_function_starting_at(site->binary, site->vaddr), "ret_from_fork");
 }
 
 /* The code that started the kernel has been freed, and overwritten with int3. */
@@ -53,13 +51,11 @@ static void drop_retpoline_targets(struct stack *stack)
 {
 	for (u32 i = 0; i + 2 < stack->nr; i++) {
 		const struct site *site = stack->frames[i].site, *next = stack->frames[i + 1].site;
-		const struct function *target;
 
 		if (!site || !next || site->is_return || site->insn.kind != INSN_RETURN ||
 		    !strstr(site_symbol(site) ?: "", "__x86_indirect_"))
 			continue;
-		target = unskew_function_at(next->binary, next->vaddr);
-		if (target && target->start == next->vaddr) {
+		if (site_starts_function(next)) {
 			unskew_stack_remove(stack, i + 1);
 			stack_lower_verdict(stack, VERDICT_CHECKED);
 		}

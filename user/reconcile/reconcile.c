@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The methods: the best stack, and each view alone. */
+#include "base/text.h"
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
 #include "reconcile/odds.h"
@@ -24,15 +25,10 @@ void unskew_evidence_clear(struct evidence *evidence)
 void unskew_evidence_add_note(struct evidence *evidence, const char *format, ...)
 {
 	va_list args;
-	char *note;
 
 	va_start(args, format);
-	note = g_strdup_vprintf(format, args);
+	unskew_text_add_once(evidence->notes, format, args);
 	va_end(args);
-	if (g_ptr_array_find_with_equal_func(evidence->notes, note, g_str_equal, NULL))
-		g_free(note);
-	else
-		g_ptr_array_add(evidence->notes, note);
 }
 
 void unskew_evidence_learn(struct evidence *evidence, const struct stack *stack)

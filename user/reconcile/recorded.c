@@ -5,7 +5,6 @@
  */
 #include "reconcile/odds.h"
 #include "reconcile/walk.h"
-#include "witness/fp.h"
 
 #define MAX_REMEMBERED 65536
 
@@ -146,7 +145,7 @@ enum stack_end unskew_recorded_step(struct walk *walk)
 	const struct chain *chain = &walk->evidence->sample->chains[CHAIN_USER_FP];
 	const struct chain_link *link = NULL;
 	struct site *site = stack_last(walk->stack)->site;
-	const struct rule *rule = site ? site_rule(site) : NULL;
+	const struct rule *rule = site_rule(site);
 
 	if (walk->next_link < chain->nr)
 		link = &chain->links[walk->next_link];

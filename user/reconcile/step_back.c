@@ -44,13 +44,10 @@ bool unskew_can_follow(const struct evidence *evidence, u64 next)
 static struct site *return_site(const struct evidence *evidence, u64 ip)
 {
 	struct site *site = space_site(evidence->space, ip, true);
-	const struct function *function;
 
 	if (!site || site->is_trampoline || !site_has_code(site))
 		return site;
-	function = unskew_function_at(site->binary, site->vaddr);
-	return insn_is_call(&site->insn) && !(function && function->start == site->vaddr) ? site :
-											    NULL;
+	return insn_is_call(&site->insn) && !site_starts_function(site) ? site : NULL;
 }
 
 static bool is_retpoline_call(const struct site *site)

@@ -53,8 +53,9 @@ static u64 distance_of(const struct rewind *rewind, u32 rest, u32 run_length)
 	if (!rewind->counts_cycles)
 		return rewind->instructions + rest;
 	if (rewind->record->events_per_instruction)
-		return (u64)((double)(rewind->instructions + rest) *
-			     rewind->record->events_per_instruction);
+		return (u64)MIN((double)(rewind->instructions + rest) *
+					rewind->record->events_per_instruction,
+				UINT32_MAX);
 	if (rewind->run_cycles && run_length)
 		rest = rest * rewind->run_cycles / (run_length + 1);
 	return rewind->cycles + rest;
@@ -72,8 +73,7 @@ static u64 penalty_of_place(struct rewind *rewind)
 
 	unskew_stack_at_event(rewind->evidence, WALK_STALE, stack, trial);
 	for (u32 i = 0; i < stack->nr; i++) {
-		const struct rule *rule = stack->frames[i].site ? site_rule(stack->frames[i].site) :
-								  NULL;
+		const struct rule *rule = site_rule(stack->frames[i].site);
 
 		if (!rule || (i && rule->cfa.base != REG_SP))
 			penalty = rewind->counts_cycles ? DOUBTFUL_CYCLES : DOUBTFUL_INSTRUCTIONS;

@@ -8,13 +8,12 @@ static void cut_at_misfit(struct evidence *evidence, struct stack *stack)
 {
 	for (u32 i = 0; i < stack->nr; i++) {
 		struct site *site = stack->frames[i].site;
-		const struct rule *rule = site ? site_rule(site) : NULL;
 
 		if (i && (!site || !unskew_flow_fit(evidence->space, site,
 						    frame_function(&stack->frames[i - 1])))) {
 			stack->nr = i;
 			stack->end = END_BAD_FRAME;
-		} else if (rule && rule->root) {
+		} else if (site_is_root(site)) {
 			stack->nr = i + 1;
 			stack->end = END_ROOT;
 		}

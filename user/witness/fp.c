@@ -5,26 +5,6 @@
 
 #define FRAME_RECORD_SIZE 16
 
-enum stack_end unskew_chain_end(const struct chain *chain)
-{
-	static const u8 ends[NR_CHAIN_STOPS] = {
-		[CHAIN_ABSENT] = END_NO_WITNESS,
-		[CHAIN_ROOT] =
-			END_FP_END, /* any register can be null: only the code shows a root */
-		[CHAIN_FULL] = END_TOO_DEEP,
-		[CHAIN_UNALIGNED] = END_FP_UNALIGNED,
-		[CHAIN_NOT_RISING] = END_FP_NOT_RISING,
-		[CHAIN_OFF_STACK] = END_FP_OFF_STACK,
-		[CHAIN_FRAME_TOO_LARGE] = END_FP_FRAME_TOO_LARGE,
-		[CHAIN_UNREADABLE] = END_FP_UNREADABLE,
-		[CHAIN_NOT_CODE] = END_BAD_FRAME,
-		[CHAIN_UNWINDER_ERROR] = END_KERNEL_ERROR,
-		[CHAIN_UNRECORDED] = END_FP_END,
-	};
-
-	return ends[chain->stop];
-}
-
 static int compare_sp(const void *sp, const void *link)
 {
 	return COMPARE(*(const u64 *)sp, ((const struct chain_link *)link)->sp);

@@ -8,6 +8,5 @@
 /* Sets the IP, SP and BP of the caller of the frame that @regs' BP points at. */
 enum stack_end unskew_fp_step(const struct chain *chain, const struct regs *regs,
 			      const struct stack_copy *copy, struct regs *caller);
-enum stack_end unskew_chain_end(const struct chain *chain);
 
 #endif

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "witness/fp.h"
 #include "witness/kernel.h"
 
 void unskew_kernel_callers(const struct chain *chain, enum frame_source source,

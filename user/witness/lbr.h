@@ -14,12 +14,6 @@ void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct 
  */
 int unskew_lbr_run_length(const struct space *space, u64 start, u64 end, u32 *writes);
 
-/* A kernel address that was withheld reads as 0. */
-static inline bool is_user_address(u64 address)
-{
-	return address && !is_kernel_address(address);
-}
-
 static inline u32 branch_cycles(const struct branch *branch)
 {
 	return (u16)(branch->info >> 4);

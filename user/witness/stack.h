@@ -84,6 +84,8 @@ void unskew_stack_insert(struct stack *stack, u32 index, struct frame frame);
 void unskew_stack_remove(struct stack *stack, u32 index);
 /* How many frames, from the leaf on, have the same address in both. */
 u32 unskew_stack_common(const struct stack *a, const struct stack *b);
+/* Why a stack ends where @chain does. */
+enum stack_end unskew_chain_end(const struct chain *chain);
 
 static inline void stack_reset(struct stack *stack)
 {

@@ -55,7 +55,7 @@ static void hand_over_history(struct traced *traced, const struct traced_cpu *cp
 	struct branch_record *record = &traced->branches;
 
 	record->branches = history->buffer ? history->buffer + history->newest : NULL;
-	record->nr = 2 * HISTORY_BRANCHES - history->newest;
+	record->nr = HISTORY_BUFFER - history->newest;
 	record->reaches_event = history->complete && cpu->flow.timed;
 	if (history->complete && history->instructions) {
 		double ratio = (double)sample->period / (double)history->instructions;

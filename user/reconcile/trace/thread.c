@@ -2,8 +2,9 @@
 #include "image/flow.h"
 #include "reconcile/trace/thread.h"
 
-#define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
 #define SYSCALL_LENGTH 2
+/* A little trace can stand for any number of calls that never return. */
+#define MAX_TRACED_DEPTH (8 * MAX_STACK_DEPTH)
 
 void unskew_history_restart(struct history *history, bool complete)
 {
@@ -47,6 +48,7 @@ static void drop_stack(struct traced_thread *thread)
 	unskew_slices_end(&thread->slices, thread->site, thread->top, thread->time);
 	unskew_link_lose(thread->top);
 	unskew_link_put(thread->top);
+	thread->depth = 0;
 	thread->in_thunk = false;
 }
 
@@ -77,6 +79,9 @@ void unskew_traced_forget_callers(struct traced_thread *thread)
 
 static struct link *push(struct traced_thread *thread, enum link_state state)
 {
+	if (thread->depth == MAX_TRACED_DEPTH)
+		unskew_traced_forget_callers(thread);
+	thread->depth++;
 	thread->top = unskew_link_new(thread->top, state);
 	if (thread->slices.listener)
 		unskew_slices_call(&thread->slices, thread->time);
@@ -89,21 +94,10 @@ static void pop(struct traced_thread *thread)
 
 	if (thread->slices.listener)
 		unskew_slices_return(&thread->slices, thread->site, thread->time);
+	thread->depth -= !!thread->depth;
 	thread->site = link->site;
 	thread->top = link_get(link->caller);
 	unskew_link_put(link);
-}
-
-static bool is_root(struct site *site)
-{
-	const struct rule *rule = site ? site_rule(site) : NULL;
-
-	return rule && rule->root;
-}
-
-static bool is_function_start(const struct site *site)
-{
-	return site && site->function && site->function->start == site->vaddr;
 }
 
 /* Code that has no caller closes an open stack. posix_spawn's child does not even keep its copy. */
@@ -111,7 +105,8 @@ static void notice_root(struct traced_thread *thread, struct site *site)
 {
 	bool open = thread->top->state != LINK_KNOWN && !thread->top->caller;
 
-	if ((open || thread->just_forked) && thread->top->state != LINK_ROOT && is_root(site)) {
+	if ((open || thread->just_forked) && thread->top->state != LINK_ROOT &&
+	    site_is_root(site)) {
 		if (!open)
 			unskew_traced_forget_callers(thread);
 		thread->top->state = LINK_ROOT;
@@ -173,7 +168,7 @@ static void deliver_signal(struct traced_thread *thread, const struct space *spa
 static void resume_elsewhere(struct traced_thread *thread, const struct space *space, u64 ip)
 {
 	bool from_sigreturn = thread->in_syscall && thread->site->is_trampoline;
-	bool at_handler = is_function_start(space_site(space, ip, false));
+	bool at_handler = site_starts_function(space_site(space, ip, false));
 
 	if (from_sigreturn && (!at_handler || thread->top->ip == ip))
 		return_to(thread, space, ip, false);
@@ -236,8 +231,8 @@ static void jump(struct traced_thread *thread, const struct space *space,
 			unskew_traced_forget_callers(thread);
 		else
 			unwind_to(thread, 0, to->function);
-	} else if (thread->slices.listener && is_function_start(to) &&
-		   !strstr(to->function->symbol ?: "", ".cold")) {
+	} else if (thread->slices.listener && site_starts_function(to) &&
+		   !function_is_cold(to->function)) {
 		unskew_slices_return(&thread->slices, from, thread->time);
 		unskew_slices_call(&thread->slices, thread->time);
 	}
@@ -268,7 +263,7 @@ static void ret(struct traced_thread *thread, const struct space *space, const s
 	if (function && unskew_site_examine(step->block->last)->switches &&
 	    function->switches_stacks)
 		unskew_traced_forget_callers(thread);
-	else if (in_thunk && is_function_start(space_site(space, step->to, false)))
+	else if (in_thunk && site_starts_function(space_site(space, step->to, false)))
 		jump(thread, space, step);
 	else
 		return_to(thread, space, step->to, true);

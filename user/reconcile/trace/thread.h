@@ -7,6 +7,7 @@
 #include "witness/pt/flow.h"
 
 #define HISTORY_BRANCHES 8192
+#define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
 
 /* The taken branches since the last PMI, newest first, from @buffer[@newest] to its end. */
 struct history {
@@ -18,6 +19,7 @@ struct history {
 
 struct traced_thread {
 	struct link *top;
+	u32 depth; /* the links that calls and signals have made */
 	bool placed; /* there has been no gap since the thread was last seen */
 	u64 ip; /* where it is, or will go on from after the kernel */
 	struct site *site; /* in the function that it was last seen in */

@@ -219,6 +219,21 @@ bool unskew_tracer_advance(struct tracer *tracer, const struct record *record)
 	return false;
 }
 
+/* A lost switch record would give one thread's calls to another. */
+static void forget_task(struct tracer *tracer, struct traced_cpu *cpu)
+{
+	lose_thread(tracer, cpu->tid);
+	cpu->has_task = false;
+}
+
+static void apply_loss(struct tracer *tracer, struct traced_cpu *cpu, enum loss_kind kind)
+{
+	if (kind == LOSS_SIDEBAND && cpu)
+		forget_task(tracer, cpu);
+	for (u32 i = 0; kind == LOSS_CHUNKS && i < tracer->nr_cpus; i++)
+		forget_task(tracer, &tracer->cpus[i]);
+}
+
 void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 {
 	struct traced_cpu *cpu = unskew_tracer_cpu(tracer, record);
@@ -244,9 +259,6 @@ void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 		lose_thread(tracer, record->tid);
 	else if (record->type == RECORD_EXIT)
 		g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(record->tid));
-	/* A lost switch record would give one thread's calls to another. */
-	if (record->type == RECORD_LOSS && record->loss.kind == LOSS_SIDEBAND && cpu) {
-		lose_thread(tracer, cpu->tid);
-		cpu->has_task = false;
-	}
+	else if (record->type == RECORD_LOSS)
+		apply_loss(tracer, cpu, record->loss.kind);
 }

@@ -21,11 +21,6 @@ static u64 take(struct pt_flow *flow)
 	return flow->next.value;
 }
 
-static bool is_user(u64 ip)
-{
-	return ip && !is_kernel_address(ip);
-}
-
 /*
  * With the kernel traced too, the way back from it is a plain TIP. After a gap a TIP is no place
  * to start: it may have been deferred behind bits that come after it.
@@ -43,9 +38,9 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 		flow->after_gap |= type == TOKEN_LOSS;
 		if (type == TOKEN_BITS || type == TOKEN_LOSS || type == TOKEN_LEAVE || !ip)
 			continue;
-		if (!is_user(ip) || type == TOKEN_INTERRUPT ||
+		if (!is_user_address(ip) || type == TOKEN_INTERRUPT ||
 		    (type == TOKEN_TARGET && !in_kernel)) {
-			in_kernel = !is_user(ip);
+			in_kernel = !is_user_address(ip);
 			continue;
 		}
 		/* One snapshot may repeat the end of the one before it. */
@@ -131,7 +126,7 @@ static bool take_bit(struct pt_flow *flow, bool *bit)
 /* It may follow bits that are still unused: the CPU defers a TIP to fill a TNT packet. */
 static bool take_target(struct pt_flow *flow, u64 *target)
 {
-	if (peek(flow)->type != TOKEN_TARGET || !is_user(flow->next.value))
+	if (peek(flow)->type != TOKEN_TARGET || !is_user_address(flow->next.value))
 		return false;
 	*target = take(flow);
 	return true;
