@@ -152,6 +152,21 @@ class Repair(unittest.TestCase):
         sample, = decode(data.as_file())
         self.assertEqual((sample["stack"][1]["ip"], sample["verdict"]), (hex(chain[1]), "checked"))
 
+    def test_a_kernel_callchain_that_perf_cut_short_does_not_reach_the_root(self):
+        data, chain = PerfData(), [0xffffffff81000000 + 0x100 * i for i in range(127)]
+        data.sample(chain[0], chain=chain[:-1])
+        data.sample(chain[0], chain=chain)
+        self.assertEqual([(len(sample["stack"]), sample["end"])
+                          for sample in decode(data.as_file())][1:], [(127, "too-deep")])
+        self.assertNotEqual(decode(data.as_file())[0]["end"], "too-deep")
+
+    def test_an_old_kernels_precise_callchain_starts_at_the_samples_ip(self):
+        data, chain = PerfData(["cycles:upp"]), [0xffffffff81000000, 0xffffffff81001000]
+        data.sample(chain[0], chain=chain)
+        sample, = decode(data.as_file())
+        self.assertEqual(([frame.get("ip") for frame in sample["stack"][:2]], sample["verdict"]),
+                         ([hex(ip) for ip in chain], "spliced"))
+
     def test_a_return_address_that_follows_no_call_is_no_frame(self):
         data = PerfData()
         data.map(CALLS)

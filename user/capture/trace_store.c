@@ -34,10 +34,13 @@ static const char *spool_directory(void)
 
 static bool fail_to_spool(GError **error)
 {
-	return unskew_fail(
-		error,
-		"cannot keep a copy of the trace in %s: %s; set TMPDIR to a directory with room",
-		spool_directory(), g_strerror(errno));
+	int cause = errno;
+
+	return unskew_fail(error, "cannot keep a copy of the trace in %s: %s; %s",
+			   spool_directory(), g_strerror(cause),
+			   cause == EMFILE || cause == ENOMEM ?
+				   "raise the limit (ulimit)" :
+				   "set TMPDIR to a directory with room");
 }
 
 static struct trace_stream *stream_for(struct trace_store *store, const struct record *record,

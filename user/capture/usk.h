@@ -9,7 +9,7 @@
 #define USK_VERSION 1
 /* The most that a binary, symbols, code or trace record can hold. */
 #define USK_MAX_BLOB (256U << 20)
-/* The most that all but the traces can hold together, as a decoder keeps them in memory. */
+/* The most memory that all but the traces can take in a decoder, which keeps them. */
 #define USK_MAX_KEPT (512U << 20)
 
 /* The magic has been consumed from @fd, which may be a pipe. This owns @fd, even on failure. */

@@ -45,7 +45,8 @@ void unskew_usk_codec_clear(struct usk_codec *codec)
 /* The size counts the terminating zero, so that 0 can stand for no string. */
 static const char *code_optional_text(struct usk_codec *codec, const char *text)
 {
-	u64 size = code_bounded(codec, codec->writing && text ? strlen(text) + 1 : 0, MAX_TEXT);
+	u64 size = code_limited(codec, codec->writing && text ? strlen(text) + 1 : 0, MAX_TEXT,
+				"bytes in a text");
 
 	if (!size)
 		return NULL;
@@ -103,7 +104,8 @@ void unskew_usk_code_info(struct usk_codec *codec, struct capture_info *info)
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		code_owned_text(codec, texts[i]);
 	code_trace_info(codec, &info->trace);
-	g_array_set_size(info->events, code_bounded(codec, info->events->len, MAX_EVENTS));
+	g_array_set_size(info->events,
+			 code_limited(codec, info->events->len, MAX_EVENTS, "events"));
 	for (u32 i = 0; i < info->events->len; i++)
 		code_event(codec, info_event(info, i));
 }
@@ -120,7 +122,7 @@ static void code_build_id(struct usk_codec *codec, struct build_id *id)
 
 static const void *code_blob(struct usk_codec *codec, const void *data, u64 *size)
 {
-	*size = code_bounded(codec, *size, USK_MAX_BLOB);
+	*size = code_limited(codec, *size, USK_MAX_BLOB, "bytes in a binary or a piece of trace");
 	return code_bytes(codec, data, *size);
 }
 

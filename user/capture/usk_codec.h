@@ -71,6 +71,9 @@ struct usk_codec {
 	bool writing;
 	struct usk_buffer out;
 	struct cursor in; /* its overrun flag marks any invalid field, in both directions */
+	/* If that field was past one of the format's limits: the limit, and what it counts. */
+	u64 limit;
+	const char *limit_of;
 	struct usk_buffer side_out[NR_SIDES];
 	struct cursor side_in[NR_SIDES];
 	struct usk_history history;
@@ -142,6 +145,15 @@ static inline bool code_require(struct usk_codec *codec, bool condition)
 	return !codec->in.overrun;
 }
 
+static inline bool code_within(struct usk_codec *codec, u64 value, u64 limit, const char *of)
+{
+	if (value > limit && !codec->in.overrun) {
+		codec->limit = limit;
+		codec->limit_of = of;
+	}
+	return code_require(codec, value <= limit);
+}
+
 static inline u64 code_number(struct usk_codec *codec, u64 value)
 {
 	if (!codec->writing)
@@ -155,6 +167,13 @@ static inline u64 code_bounded(struct usk_codec *codec, u64 value, u64 max)
 {
 	value = code_number(codec, value);
 	return code_require(codec, value <= max) ? value : 0;
+}
+
+/* The same for a size or a count that the format limits. */
+static inline u64 code_limited(struct usk_codec *codec, u64 value, u64 limit, const char *of)
+{
+	value = code_number(codec, value);
+	return code_within(codec, value, limit, of) ? value : 0;
 }
 
 static inline u64 code_side_number(struct usk_codec *codec, enum usk_side side, u64 value)

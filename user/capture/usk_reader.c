@@ -5,45 +5,83 @@
 #include "capture/usk_codec.h"
 
 #define READ_STEP (1U << 20)
+/* What a decoder spends on a kernel symbol besides its text, and on a page that holds any code. */
+#define SYMBOL_COST 128
+#define CODE_PAGE_COST (2 * CAPTURE_PAGE_SIZE)
 
 struct usk_reader {
 	struct reader reader;
 	struct usk_buffer input; /* read from the file, and from @input_at on not yet used */
 	size_t input_at;
-	bool failed; /* to read the file */
+	bool failed;
 	bool ended;
 
 	ZSTD_DCtx *decompressor;
-	u8 *chunk;
-	size_t chunk_capacity;
+	struct usk_buffer chunk;
 	struct cursor records; /* the rest of the chunk */
 	bool last_chunk;
 	u32 sequence; /* that the next chunk should have */
 	bool has_info;
 
 	u64 samples; /* given out or counted as lost */
-	u64 kept; /* bytes of binaries, symbols and code given out */
+	u64 kept; /* the cost of the binaries, symbols and code given out */
+	GHashTable *code_pages;
 	u64 unreported[NR_LOSS_KINDS];
 	struct usk_codec codec;
 	struct record record;
 };
+
+static void refuse(struct usk_reader *usk, u64 limit, const char *of, GError **error)
+{
+	unskew_fail(error,
+		    "the capture is past the format's limit of %" PRIu64 " %s; record it again",
+		    limit, of);
+	usk->failed = true;
+}
+
+/* Chunks are large enough to meet a cap on memory, which must not abort or pass for damage. */
+static bool resize(struct usk_reader *usk, struct usk_buffer *buffer, size_t capacity,
+		   GError **error)
+{
+	u8 *data = g_try_realloc(buffer->data, capacity);
+
+	if (!data) {
+		usk->failed = true;
+		return unskew_fail(
+			error,
+			"no memory for %zu MiB of the capture; free some, or raise the limit (ulimit)",
+			capacity >> 20);
+	}
+	buffer->data = data;
+	buffer->capacity = capacity;
+	return true;
+}
+
+static void drop_used_input(struct usk_reader *usk)
+{
+	struct usk_buffer *input = &usk->input;
+
+	input->size -= usk->input_at;
+	if (usk->input_at)
+		memmove(input->data, input->data + usk->input_at, input->size);
+	usk->input_at = 0;
+}
 
 /* Returns the next @size bytes of the file without using them up, or NULL if it ends first. */
 static const u8 *peek(struct usk_reader *usk, size_t size, GError **error)
 {
 	struct usk_buffer *input = &usk->input;
 
-	if (input->size - usk->input_at < size && input->data) {
-		input->size -= usk->input_at;
-		memmove(input->data, input->data + usk->input_at, input->size);
-		usk->input_at = 0;
-	}
+	if (input->size - usk->input_at < size)
+		drop_used_input(usk);
 	/* In steps, so that memory follows what the file holds, not what it claims. */
 	while (input->size - usk->input_at < size && !usk->failed) {
 		size_t step = CLAMP(size - input->size, CAPTURE_PAGE_SIZE, READ_STEP);
-		ssize_t got = unskew_reader_read(&usk->reader, usk_buffer_reserve(input, step),
-						 step, error);
+		ssize_t got;
 
+		if (!resize(usk, input, input->size + step, error))
+			return NULL;
+		got = unskew_reader_read(&usk->reader, input->data + input->size, step, error);
 		usk->failed = got < 0;
 		if (got <= 0)
 			return NULL;
@@ -108,19 +146,17 @@ static bool take_info(struct usk_reader *usk)
 	return usk->has_info;
 }
 
-static bool unpack(struct usk_reader *usk, const struct usk_chunk *header, const u8 *stored)
+static bool unpack(struct usk_reader *usk, const struct usk_chunk *header, const u8 *stored,
+		   GError **error)
 {
 	if (!header->size || ZSTD_getFrameContentSize(stored, header->stored_size) != header->size)
 		return false;
-	if (header->size > usk->chunk_capacity) {
-		g_free(usk->chunk);
-		usk->chunk = g_try_malloc(header->size);
-		usk->chunk_capacity = usk->chunk ? header->size : 0;
-	}
-	if (ZSTD_decompressDCtx(usk->decompressor, usk->chunk, usk->chunk_capacity, stored,
+	if (header->size > usk->chunk.capacity && !resize(usk, &usk->chunk, header->size, error))
+		return false;
+	if (ZSTD_decompressDCtx(usk->decompressor, usk->chunk.data, header->size, stored,
 				header->stored_size) != header->size)
 		return false;
-	usk->records = (struct cursor){ usk->chunk, header->size, false };
+	usk->records = (struct cursor){ usk->chunk.data, header->size, false };
 	unskew_usk_codec_restart(&usk->codec);
 	return take_sides(usk) && take_info(usk);
 }
@@ -132,6 +168,15 @@ static void note_damage(struct usk_reader *usk, u64 chunks)
 	unskew_reader_warn(
 		&usk->reader,
 		"the capture is damaged: parts were skipped, and their samples are counted as lost");
+}
+
+/* For contents that make no sense, although their checksum is sound. */
+static void reject_chunk(struct usk_reader *usk, GError **error)
+{
+	if (usk->codec.limit_of)
+		refuse(usk, usk->codec.limit, usk->codec.limit_of, error);
+	else if (!usk->failed)
+		note_damage(usk, 1);
 }
 
 /* A header tells what came before it, even if its own data is damaged. */
@@ -171,12 +216,9 @@ static void load_chunk(struct usk_reader *usk, GError **error)
 		return;
 	}
 	account_for_gap(usk, &header);
-	if (header.size > USK_MAX_CHUNK || header.stored_size > ZSTD_compressBound(header.size)) {
-		unskew_fail(
-			error,
-			"a chunk of the capture is past the format's limit of %u MiB; record it again",
-			USK_MAX_CHUNK >> 20);
-		usk->failed = true;
+	if (header.size > USK_MAX_CHUNK || header.stored_size > ZSTD_compressBound(USK_MAX_CHUNK)) {
+		refuse(usk, USK_MAX_CHUNK >> 20, "MiB in a chunk", error);
+		return;
 	}
 
 	stored = peek(usk, header.stored_size, error);
@@ -191,8 +233,13 @@ static void load_chunk(struct usk_reader *usk, GError **error)
 		return;
 	}
 	usk->input_at += header.stored_size;
-	if (!unpack(usk, &header, stored))
-		note_damage(usk, 1);
+	if (!unpack(usk, &header, stored, error))
+		reject_chunk(usk, error);
+	/* The decoder is about to copy what a large chunk holds, and needs the room. */
+	if (header.stored_size > READ_STEP && !usk->failed) {
+		drop_used_input(usk);
+		resize(usk, &usk->input, usk->input.size + 1, error);
+	}
 }
 
 static bool report_loss(struct usk_reader *usk)
@@ -212,7 +259,7 @@ static bool report_loss(struct usk_reader *usk)
 	return false;
 }
 
-static bool decode_record(struct usk_reader *usk)
+static bool decode_record(struct usk_reader *usk, GError **error)
 {
 	struct record *record = &usk->record;
 	u64 type = cursor_varint(&usk->records), time = record->time;
@@ -229,8 +276,28 @@ static bool decode_record(struct usk_reader *usk)
 		}
 	}
 	record->time = time;
-	note_damage(usk, 1);
+	reject_chunk(usk, error);
 	return false;
+}
+
+static u64 cost_of_symbols(const struct symbols_record *symbols)
+{
+	u64 lines = 1;
+
+	for (u64 i = 0; i < symbols->size; i++)
+		lines += symbols->text[i] == '\n' || symbols->text[i] == '\r';
+	return 2 * symbols->size + SYMBOL_COST * lines;
+}
+
+static u64 cost_of_code(struct usk_reader *usk, const struct code_record *code)
+{
+	u64 start = code->address % CAPTURE_PAGE_SIZE, cost = 0;
+
+	for (u64 at = 0; at < start + code->size; at += CAPTURE_PAGE_SIZE)
+		if (g_hash_table_add(usk->code_pages,
+				     GSIZE_TO_POINTER((code->address + at) / CAPTURE_PAGE_SIZE)))
+			cost += CODE_PAGE_COST;
+	return cost;
 }
 
 static const struct record *within_limit(struct usk_reader *usk, GError **error)
@@ -240,15 +307,12 @@ static const struct record *within_limit(struct usk_reader *usk, GError **error)
 	if (record->type == RECORD_BINARY)
 		usk->kept += record->binary.size;
 	else if (record->type == RECORD_SYMBOLS)
-		usk->kept += record->symbols.size;
+		usk->kept += cost_of_symbols(&record->symbols);
 	else if (record->type == RECORD_CODE)
-		usk->kept += record->code.size;
+		usk->kept += cost_of_code(usk, &record->code);
 	if (usk->kept <= USK_MAX_KEPT)
 		return record;
-	unskew_fail(error,
-		    "the capture's binaries are past the format's limit of %u MiB; record it again",
-		    USK_MAX_KEPT >> 20);
-	usk->failed = true;
+	refuse(usk, USK_MAX_KEPT >> 20, "MiB for binaries, kernel symbols and kernel code", error);
 	return NULL;
 }
 
@@ -257,11 +321,11 @@ static const struct record *next_record(struct reader *reader, GError **error)
 	struct usk_reader *usk = (struct usk_reader *)reader;
 
 	while (!usk->failed) {
-		if (report_loss(usk) || (usk->records.left && decode_record(usk)))
+		if (report_loss(usk) || (usk->records.left && decode_record(usk, error)))
 			return within_limit(usk, error);
 		if (usk->ended)
 			break;
-		if (!usk->records.left)
+		if (!usk->records.left && !usk->failed)
 			load_chunk(usk, error);
 	}
 	return NULL;
@@ -274,7 +338,8 @@ static void release(struct reader *reader)
 	unskew_usk_codec_clear(&usk->codec);
 	ZSTD_freeDCtx(usk->decompressor);
 	g_free(usk->input.data);
-	g_free(usk->chunk);
+	g_free(usk->chunk.data);
+	g_hash_table_unref(usk->code_pages);
 }
 
 static bool read_start(struct usk_reader *usk, GError **error)
@@ -291,7 +356,7 @@ static bool read_start(struct usk_reader *usk, GError **error)
 			error,
 			"the capture has format version %u, and this unskew reads version %u; use a newer unskew",
 			version, USK_VERSION);
-	while (!usk->has_info && !usk->ended)
+	while (!usk->has_info && !usk->ended && !usk->failed)
 		load_chunk(usk, error);
 	if (usk->failed)
 		return false;
@@ -307,6 +372,7 @@ struct reader *unskew_usk_open(int fd, GError **error)
 	usk->reader.next = next_record;
 	usk->reader.release = release;
 	usk->decompressor = ZSTD_createDCtx();
+	usk->code_pages = g_hash_table_new(NULL, NULL);
 	unskew_usk_codec_init(&usk->codec, false);
 	if (!usk->decompressor)
 		unskew_fail(error, "cannot start to decompress; free some memory");

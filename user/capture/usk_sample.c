@@ -36,7 +36,8 @@ static struct usk_thread *find_thread(struct usk_codec *codec, u32 tid)
 	GHashTable *threads = codec->history.threads;
 	struct usk_thread *thread = g_hash_table_lookup(threads, GUINT_TO_POINTER(tid));
 
-	if (!thread && code_require(codec, g_hash_table_size(threads) < USK_MAX_THREADS)) {
+	if (!thread && code_within(codec, g_hash_table_size(threads) + 1, USK_MAX_THREADS,
+				   "threads in a chunk")) {
 		thread = g_new0(struct usk_thread, 1);
 		g_hash_table_insert(threads, GUINT_TO_POINTER(tid), thread);
 	}
@@ -98,10 +99,8 @@ static u64 code_tsc(struct usk_codec *codec, u64 tsc, u64 time)
 }
 
 /* Bounds @nr by what the record can hold, and returns room for that many decoded items. */
-static void *code_array(struct usk_codec *codec, u32 *nr, u32 max, struct usk_buffer *room,
-			size_t item_size)
+static void *room_for(struct usk_codec *codec, u32 *nr, struct usk_buffer *room, size_t item_size)
 {
-	*nr = code_bounded(codec, *nr, max);
 	if (!codec->writing && !code_require(codec, *nr <= codec->in.left))
 		*nr = 0;
 	return usk_buffer_reserve(room, *nr * item_size);
@@ -114,7 +113,8 @@ static void code_chain(struct usk_codec *codec, struct chain *chain, struct usk_
 	chain->stop = code_bounded(codec, chain->stop, NR_CHAIN_STOPS - 1);
 	if (chain->stop == CHAIN_ABSENT)
 		return;
-	links = code_array(codec, &chain->nr, USK_MAX_LINKS, room, sizeof(*links));
+	chain->nr = code_limited(codec, chain->nr, USK_MAX_LINKS, "links in a chain");
+	links = room_for(codec, &chain->nr, room, sizeof(*links));
 	for (u32 i = 0; i < chain->nr; i++) {
 		const struct chain_link *given = codec->writing ? &chain->links[i] : &link;
 
@@ -131,7 +131,8 @@ static void code_lbr(struct usk_codec *codec, struct lbr *lbr)
 	struct branch *branches, branch = {};
 
 	lbr->at_pebs = code_bounded(codec, lbr->at_pebs, 1);
-	branches = code_array(codec, &lbr->nr, USK_MAX_BRANCHES, &codec->branches, sizeof(branch));
+	lbr->nr = code_limited(codec, lbr->nr, USK_MAX_BRANCHES, "branches in an LBR");
+	branches = room_for(codec, &lbr->nr, &codec->branches, sizeof(branch));
 	for (u32 i = 0; i < lbr->nr; i++) {
 		const struct branch *given = codec->writing ? &lbr->branches[i] : &branch;
 

@@ -37,7 +37,8 @@ static bool move_window(struct usk_codec *codec, struct usk_window *window, u64 
 	struct usk_window moved = { .start = base - WINDOW_SLACK, .size = size + 2 * WINDOW_SLACK };
 
 	codec->history.window_bytes += moved.size - window->size;
-	if (!code_require(codec, codec->history.window_bytes <= USK_MAX_WINDOW_BYTES))
+	if (!code_within(codec, codec->history.window_bytes, USK_MAX_WINDOW_BYTES,
+			 "bytes of stack in a chunk"))
 		return false;
 	moved.bytes = g_malloc0(moved.size);
 	keep_overlap(&moved, window);
@@ -136,7 +137,8 @@ void unskew_usk_code_stack(struct usk_codec *codec, struct usk_window *window, u
 		size = code_delta(codec, size, window->last_end - copy->base);
 	else
 		size = code_number(codec, size);
-	if (!code_require(codec, size && size <= MAX_STACK_COPY))
+	if (!code_require(codec, size) ||
+	    !code_within(codec, size, MAX_STACK_COPY, "bytes in a stack copy"))
 		return;
 	if (!window_holds(window, copy->base, size) &&
 	    !move_window(codec, window, copy->base, size))

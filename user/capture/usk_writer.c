@@ -111,8 +111,11 @@ static bool add_coded(struct usk_writer *writer, GError **error)
 {
 	struct usk_buffer *coded = &writer->codec.out;
 
+	if (writer->codec.limit_of)
+		return unskew_fail(error, "a record is past the format's limit of %" PRIu64 " %s",
+				   writer->codec.limit, writer->codec.limit_of);
 	if (writer->codec.in.overrun)
-		return unskew_fail(error, "a record is past the limits of the file format");
+		return unskew_fail(error, "a record has a field that the format cannot hold");
 	usk_buffer_add_number(&writer->chunk, coded->size);
 	usk_buffer_add(&writer->chunk, coded->data, coded->size);
 	coded->size = 0;

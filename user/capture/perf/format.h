@@ -53,8 +53,4 @@ enum perf_tool_record {
 #define PERF_MISC_BUILD_ID_SIZE BIT(15)
 #define PERF_BUILD_ID_FIELD 24
 
-/* Registers in the order of asm/perf_regs.h; NR_REGS stands for a segment register. */
-#define PERF_NR_X86_REGS 24
-extern const u8 unskew_perf_regs[PERF_NR_X86_REGS];
-
 #endif

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <unistd.h>
-
 #include "capture/perf/header.h"
 
-#define MAX_SECTION (64U << 20)
 #define MAX_EVENTS 65536
 #define EVENT_UPDATE_NAME 2
 #define AUXTRACE_INTEL_PT 1
@@ -67,7 +64,8 @@ static char *guess_name(const struct perf_event_attr *attr)
 	return g_string_free(name, FALSE);
 }
 
-static void add_event(struct perf_header *header, const void *bytes, u64 size, struct cursor ids)
+void unskew_perf_header_add_event(struct perf_header *header, const void *bytes, u64 size,
+				  struct cursor ids)
 {
 	struct perf_event_attr attr = { 0 };
 	struct event_info event;
@@ -190,7 +188,7 @@ static bool has_adaptive_pebs(const char *cpu_id)
 	return model >= 0x6a && !memchr(older, (int)model, sizeof(older));
 }
 
-static void parse_feature(struct perf_header *header, u64 feature, struct cursor *in)
+void unskew_perf_header_add_feature(struct perf_header *header, u64 feature, struct cursor *in)
 {
 	struct capture_info *info = &header->reader->info;
 
@@ -259,7 +257,7 @@ static void parse_attr(struct perf_header *header, struct cursor *in)
 	u64 size = (cursor_u64(&peek) >> 32) ?: PERF_ATTR_SIZE_VER0;
 	const void *attr = cursor_take(in, 1, size);
 
-	add_event(header, attr, size, *in);
+	unskew_perf_header_add_event(header, attr, size, *in);
 }
 
 void unskew_perf_header_note(struct perf_header *header, const struct perf_event_header *record)
@@ -275,7 +273,7 @@ void unskew_perf_header_note(struct perf_header *header, const struct perf_event
 		parse_build_id(header, &(struct cursor){ (const u8 *)record, record->size, false });
 		break;
 	case TOOL_RECORD_FEATURE:
-		parse_feature(header, cursor_u64(&in), &in);
+		unskew_perf_header_add_feature(header, cursor_u64(&in), &in);
 		break;
 	case TOOL_RECORD_AUXTRACE_INFO:
 		parse_trace_info(header, &in);
@@ -289,93 +287,4 @@ void unskew_perf_header_note(struct perf_header *header, const struct perf_event
 	default:
 		break;
 	}
-}
-
-/* Returns NULL if the section is not wholly in the file. */
-static u8 *read_section(const struct reader *reader, struct perf_section section, struct cursor *in)
-{
-	g_autofree u8 *bytes = NULL;
-
-	*in = (struct cursor){ 0 };
-	if (section.size > MIN(MAX_SECTION, reader->size) || section.offset > reader->size)
-		return NULL;
-	bytes = g_malloc(section.size + 1);
-	if (pread(reader->fd, bytes, section.size, (off_t)section.offset) != (ssize_t)section.size)
-		return NULL;
-	*in = (struct cursor){ bytes, section.size, false };
-	return g_steal_pointer(&bytes);
-}
-
-static struct perf_section cursor_section(struct cursor *in)
-{
-	u64 offset = cursor_u64(in);
-
-	return (struct perf_section){ offset, cursor_u64(in) };
-}
-
-static void read_attrs(struct perf_header *header, const struct perf_file_header *file)
-{
-	u64 size = file->attr_size - sizeof(struct perf_section), ids_read = 0;
-	struct cursor in, ids;
-	g_autofree u8 *attrs = read_section(header->reader, file->attrs, &in);
-
-	while (attrs && in.left && ids_read <= header->reader->size) {
-		const void *attr = cursor_take(&in, 1, size);
-		g_autofree u8 *id_bytes = read_section(header->reader, cursor_section(&in), &ids);
-
-		ids_read += id_bytes ? ids.left : 0;
-		add_event(header, attr, size, ids);
-	}
-}
-
-static void read_features(struct perf_header *header, const struct perf_file_header *file)
-{
-	struct perf_section place = { file->data.offset + file->data.size, 0 };
-	g_autofree u8 *table = NULL;
-	struct cursor entries, in;
-
-	for (size_t i = 0; i < ARRAY_SIZE(file->features); i++)
-		place.size += sizeof(place) * __builtin_popcountll(file->features[i]);
-	table = read_section(header->reader, place, &entries);
-	for (u32 feature = 0; feature < FEATURE_DIRECTORY; feature++) {
-		g_autofree u8 *bytes = NULL;
-
-		if (!(file->features[0] & BIT(feature)))
-			continue;
-		bytes = read_section(header->reader, cursor_section(&entries), &in);
-		if (table && bytes)
-			parse_feature(header, feature, &in);
-		else
-			unskew_reader_warn(
-				header->reader,
-				"the end of the file is missing, and its build-ids and event names with it");
-	}
-}
-
-bool unskew_perf_header_read(struct perf_header *header, u64 *data_end, GError **error)
-{
-	struct reader *reader = header->reader;
-	struct perf_file_header file;
-
-	if (pread(reader->fd, &file, sizeof(file), 0) != sizeof(file) ||
-	    file.attr_size < PERF_ATTR_SIZE_VER0 || file.data.offset > reader->size ||
-	    file.data.size > INT64_MAX)
-		return unskew_fail(error, "the perf.data header is damaged; record it again");
-	if (file.features[0] & BIT(FEATURE_DIRECTORY))
-		return unskew_fail(
-			error,
-			"this is part of a perf.data directory; join it with 'perf inject -i DIR -o FILE'");
-	read_attrs(header, &file);
-	if (!header->attrs->len)
-		return unskew_fail(error, "the perf.data header lists no event; record it again");
-	if (file.data.size)
-		read_features(header, &file);
-	else
-		unskew_reader_warn(
-			reader,
-			"perf never finished this file; its records are read, but it has no table of build-ids");
-	*data_end = file.data.size ? file.data.offset + file.data.size : 0;
-	reader->position = file.data.offset;
-	lseek(reader->fd, (off_t)file.data.offset, SEEK_SET);
-	return true;
 }

@@ -22,8 +22,10 @@ static inline const struct perf_event_attr *header_attr(const struct perf_header
 
 void unskew_perf_header_init(struct perf_header *header, struct reader *reader);
 void unskew_perf_header_clear(struct perf_header *header);
-/* Reads a regular file's header, and leaves the reader at the data, which ends at *@data_end. */
-bool unskew_perf_header_read(struct perf_header *header, u64 *data_end, GError **error);
+/* @bytes are a struct perf_event_attr of any @size. */
+void unskew_perf_header_add_event(struct perf_header *header, const void *bytes, u64 size,
+				  struct cursor ids);
+void unskew_perf_header_add_feature(struct perf_header *header, u64 feature, struct cursor *in);
 /* Learns from one of the tool's own records. */
 void unskew_perf_header_note(struct perf_header *header, const struct perf_event_header *record);
 /* The index of the event that made a kernel record; -1 if the file has no such event. */

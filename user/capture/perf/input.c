@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/mman.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "capture/perf/input.h"
 
 #define BUFFER_SIZE (256U << 10)
 #define MAX_PAYLOAD (256U << 20)
+#define MAX_WINDOW_LOG 27 /* that of perf record -z 22 */
 /* Mapped pages count as our memory, so they are given back in steps of this size. */
 #define RELEASE_STEP (16U << 20)
 
@@ -104,17 +106,25 @@ static bool give_up(struct perf_input *input, const char *what)
 }
 
 /* One zstd stream runs through all compressed records, and a record may straddle two of them. */
-static bool fill_from_packed(struct perf_input *input, size_t size)
+static bool fill_from_packed(struct perf_input *input, size_t size, GError **error)
 {
 	struct window *window = &input->unpacked;
 
 	while (available(window) < size) {
-		size_t consumed = input->packed.pos;
+		size_t consumed = input->packed.pos, status;
 		ZSTD_outBuffer out;
 
 		make_room(window, BUFFER_SIZE);
 		out = (ZSTD_outBuffer){ window->data, window->capacity, window->end };
-		if (ZSTD_isError(ZSTD_decompressStream(input->zstd, &out, &input->packed)))
+		status = ZSTD_decompressStream(input->zstd, &out, &input->packed);
+		if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
+			input->ended = true;
+			return unskew_fail(
+				error,
+				"the file's compression window is past the limit of %u MiB; record it again with a lower -z",
+				1U << (MAX_WINDOW_LOG - 20));
+		}
+		if (ZSTD_isError(status))
 			return give_up(input, "damaged compressed data");
 		if (out.pos == window->end && consumed == input->packed.pos)
 			return false;
@@ -148,16 +158,16 @@ static void take(struct perf_input *input, struct window *window, size_t size,
 	raw->header = (const void *)start;
 }
 
-static bool next_unpacked(struct perf_input *input, struct raw_record *raw)
+static bool next_unpacked(struct perf_input *input, struct raw_record *raw, GError **error)
 {
 	struct perf_event_header header;
 
-	if (!input->packed.src || !fill_from_packed(input, sizeof(header)))
+	if (!input->packed.src || !fill_from_packed(input, sizeof(header), error))
 		return false;
 	header = peek_header(&input->unpacked);
 	if (header.size < sizeof(header))
 		return give_up(input, "a damaged record");
-	if (!fill_from_packed(input, header.size))
+	if (!fill_from_packed(input, header.size, error))
 		return false;
 	take(input, &input->unpacked, header.size, raw);
 	return true;
@@ -197,8 +207,13 @@ static bool next_in_file(struct perf_input *input, struct raw_record *raw, GErro
 	if (!fill_from_file(input, header.size, error))
 		return end_of_file(input);
 	payload = payload_size(file, header);
+	if (input->mapped && payload > available(file))
+		return end_of_file(input);
 	if (payload > MAX_PAYLOAD)
-		return give_up(input, "a record above the limit of 256 MiB");
+		return unskew_fail(
+			error,
+			"a record of the file is past the limit of %u MiB; record it again with smaller buffers (-m)",
+			MAX_PAYLOAD >> 20);
 	if (!fill_from_file(input, header.size + payload, error))
 		return end_of_file(input);
 	take(input, file, header.size + payload, raw);
@@ -223,8 +238,10 @@ static bool start_unpacking(struct perf_input *input, const struct raw_record *r
 	if (type != TOOL_RECORD_COMPRESSED && type != TOOL_RECORD_COMPRESSED2)
 		return false;
 	size = type == TOOL_RECORD_COMPRESSED2 ? cursor_u64(&in) : in.left;
-	if (!input->zstd)
+	if (!input->zstd) {
 		input->zstd = ZSTD_createDCtx();
+		ZSTD_DCtx_setParameter(input->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
+	}
 	input->packed = (ZSTD_inBuffer){ end - in.left, MIN(size, in.left), 0 };
 	return true;
 }
@@ -232,7 +249,7 @@ static bool start_unpacking(struct perf_input *input, const struct raw_record *r
 bool unskew_perf_input_next(struct perf_input *input, struct raw_record *raw, GError **error)
 {
 	while (!input->ended) {
-		if (next_unpacked(input, raw))
+		if (next_unpacked(input, raw, error))
 			return true;
 		input->packed.src = NULL;
 		if (input->ended || !next_in_file(input, raw, error))

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/perf/order.h"
 
-/* For files with huge rounds, or none: above this, the older half goes early. */
-#define MAX_HELD_BYTES (96U << 20)
-
 static struct timed_record *at(const struct perf_order *order, guint index)
 {
 	return &g_array_index(order->queue, struct timed_record, index);
@@ -43,17 +40,28 @@ static void sort(struct perf_order *order)
 	g_array_sort(order->queue, compare_times); /* stable */
 }
 
-void unskew_perf_order_push(struct perf_order *order, struct timed_record record)
+static void give_half_early(struct perf_order *order)
 {
+	size_t left = order->held_bytes;
+
+	sort(order);
+	while (left > PERF_MAX_HELD / 2)
+		left -= cost(at(order, order->ready++));
+	order->given_early = MAX(order->given_early, at(order, order->ready - 1)->time);
+}
+
+bool unskew_perf_order_push(struct perf_order *order, struct timed_record record)
+{
+	bool in_time = record.time >= order->given_early;
+
 	if (!record.raw.lasting)
 		record.raw.header = g_memdup2(record.raw.header, record.raw.size);
 	g_array_append_val(order->queue, record);
 	order->newest = MAX(order->newest, record.time);
 	order->held_bytes += cost(&record);
-	if (order->held_bytes > MAX_HELD_BYTES) {
-		sort(order);
-		order->ready = (order->queue->len + 1) / 2;
-	}
+	if (order->held_bytes > PERF_MAX_HELD)
+		give_half_early(order);
+	return in_time;
 }
 
 void unskew_perf_order_end_round(struct perf_order *order)

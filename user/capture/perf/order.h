@@ -8,6 +8,9 @@
 
 #include "capture/perf/input.h"
 
+/* For files with huge rounds, or none: above this many bytes, the older half goes early. */
+#define PERF_MAX_HELD (96U << 20)
+
 struct timed_record {
 	u64 time;
 	u32 event;
@@ -20,14 +23,18 @@ struct perf_order {
 	guint ready; /* the records from @head up to here are sorted, and may go */
 	u64 newest;
 	u64 newest_of_last_round;
+	u64 given_early; /* the newest record that had to go before its round was over */
 	size_t held_bytes;
 	void *lent;
 };
 
 void unskew_perf_order_init(struct perf_order *order);
 void unskew_perf_order_clear(struct perf_order *order);
-/* These three are for when unskew_perf_order_pop() has nothing to give. */
-void unskew_perf_order_push(struct perf_order *order, struct timed_record record);
+/*
+ * These three are for when unskew_perf_order_pop() has nothing to give. The first returns false
+ * for a record that comes too late: a newer one has had to go already.
+ */
+bool unskew_perf_order_push(struct perf_order *order, struct timed_record record);
 void unskew_perf_order_end_round(struct perf_order *order);
 void unskew_perf_order_end(struct perf_order *order);
 /* The record lasts until the next call of any of these. */

@@ -5,8 +5,7 @@
 #include "capture/perf/order.h"
 #include "capture/perf/perf.h"
 #include "capture/perf/sample.h"
-
-#define KERNEL_NAME "[kernel.kallsyms]"
+#include "capture/perf/sections.h"
 
 struct perf_reader {
 	struct reader reader;
@@ -40,7 +39,11 @@ static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
 		if (origin.time && origin.time != UINT64_MAX)
 			timed.time = origin.time;
 	}
-	unskew_perf_order_push(&perf->order, timed);
+	if (!unskew_perf_order_push(&perf->order, timed))
+		unskew_reader_warn(
+			&perf->reader,
+			"the records are too far out of order to sort within the limit of %u MiB, so some samples may have the mappings of another time; record with smaller buffers (-m)",
+			PERF_MAX_HELD >> 20);
 }
 
 static void read_one(struct perf_reader *perf, GError **error)
@@ -78,8 +81,7 @@ static bool parse_trace(const struct timed_record *timed, struct record *record)
 
 static void add_build_id(const struct perf_reader *perf, struct mapping_record *mapping)
 {
-	const char *path = g_str_has_prefix(mapping->path, KERNEL_NAME) ? KERNEL_NAME :
-									  mapping->path;
+	const char *path = g_str_has_prefix(mapping->path, KERNEL_DSO) ? KERNEL_DSO : mapping->path;
 	const struct build_id *id = g_hash_table_lookup(perf->header.build_id_by_path, path);
 
 	if (id && !mapping->build_id.size)
@@ -194,7 +196,7 @@ static bool start(struct perf_reader *perf, GError **error)
 	if (header_size != PERF_PIPE_HEADER_SIZE) {
 		if (!reader->size && !spool(reader, header_size, error))
 			return false;
-		if (!unskew_perf_header_read(&perf->header, &data_end, error))
+		if (!unskew_perf_sections_read(&perf->header, &data_end, error))
 			return false;
 	}
 	perf->input = unskew_perf_input_new(reader, data_end);

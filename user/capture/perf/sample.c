@@ -6,7 +6,8 @@
 #define CONTEXT_USER_DEFERRED ((u64)-640)
 #define REGS_ABI_SIMD 4
 
-const u8 unskew_perf_regs[PERF_NR_X86_REGS] = {
+/* In the order of asm/perf_regs.h; NR_REGS stands for a segment register. */
+static const u8 perf_regs[] = {
 	REG_AX, REG_BX,	   REG_CX,  REG_DX,  REG_SI,  REG_DI,  REG_BP,	REG_SP,
 	REG_IP, REG_FLAGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS,
 	REG_8,	REG_9,	   REG_10,  REG_11,  REG_12,  REG_13,  REG_14,	REG_15,
@@ -74,6 +75,16 @@ static void parse_callchain(struct parser *parser, struct chain_link *links)
 	}
 }
 
+/* The kernel does not mark a callchain that it has cut short. */
+static void notice_full_chain(struct parser *parser)
+{
+	struct chain *chain = &parser->sample->chains[CHAIN_KERNEL_PMI];
+	u32 room = parser->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+
+	if (chain->stop && !parser->user_chain_ip && chain->nr + 1 == room)
+		chain->stop = CHAIN_FULL;
+}
+
 static void parse_branches(struct parser *parser)
 {
 	struct lbr *lbr = &parser->sample->lbr;
@@ -107,10 +118,10 @@ static void parse_regs(struct parser *parser, u64 mask, struct regs *regs)
 		parser->sample->flags |= SAMPLE_32BIT;
 	for (; mask; mask &= mask - 1) {
 		u64 value = cursor_u64(&parser->in);
-		int index = __builtin_ctzll(mask);
+		u32 index = __builtin_ctzll(mask);
 
-		if (index < PERF_NR_X86_REGS && unskew_perf_regs[index] != NR_REGS)
-			regs_set(regs, unskew_perf_regs[index], value);
+		if (index < ARRAY_SIZE(perf_regs) && perf_regs[index] != NR_REGS)
+			regs_set(regs, perf_regs[index], value);
 	}
 	if (abi & REGS_ABI_SIMD)
 		skip_vector_regs(&parser->in);
@@ -220,6 +231,7 @@ bool unskew_perf_parse_sample(const struct perf_header *file, u32 event,
 	    (header->misc & PERF_RECORD_MISC_EXACT_IP))
 		sample->flags |= SAMPLE_EVENTING_IP;
 	parse_fields(&parser, links);
+	notice_full_chain(&parser);
 	assign_regs(&parser,
 		    (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
 	return !parser.in.overrun;
