@@ -8,6 +8,8 @@
 
 /* A few bytes can stand for any number of samples, which is slow but no fault. */
 #define MAX_SAMPLES 300
+/* Of the kept capture. More would make each run slower, and reach no more code. */
+#define EDITED_SAMPLES 24
 
 int new_file(void)
 {
@@ -22,13 +24,18 @@ void append(int fd, const void *bytes, size_t size)
 	g_assert_true(write(fd, bytes, size) == (ssize_t)size);
 }
 
-void decode(int fd, u64 itrace)
+static char *path_of(int fd)
+{
+	return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+void decode(int fd, struct tracer_options trace)
 {
 	/* Nothing lies under this root, so that an input cannot make it open the machine's files. */
 	const struct decoder_options options = { .paths.symfs = "/dev/null",
 						 .inlines = true,
-						 .trace.period = itrace };
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+						 .trace = trace };
+	g_autofree char *path = path_of(fd);
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(decoder_t) decoder = NULL;
@@ -49,10 +56,9 @@ void decode(int fd, u64 itrace)
 		g_ptr_array_unref(unskew_decoder_warnings(decoder));
 }
 
-void decode_edited(bool (*edit)(struct record *record, struct cursor input), struct cursor input,
-		   u64 itrace)
+static int edited_copy(const char *path, edit_t *edit, struct cursor input)
 {
-	struct reader *reader = unskew_reader_open(KEPT_CAPTURE, NULL);
+	struct reader *reader = unskew_reader_open(path, NULL);
 	const struct record *record;
 	struct usk_writer *writer;
 	int fd = new_file();
@@ -68,5 +74,21 @@ void decode_edited(bool (*edit)(struct record *record, struct cursor input), str
 	g_assert_true(unskew_usk_finish(writer, NULL));
 	unskew_usk_free(writer);
 	unskew_reader_close(reader);
-	decode(fd, itrace);
+	return fd;
+}
+
+static bool is_early(struct record *record, struct cursor input G_GNUC_UNUSED)
+{
+	static u32 samples;
+
+	return record->type != RECORD_SAMPLE || samples++ < EDITED_SAMPLES;
+}
+
+void decode_edited(edit_t *edit, struct cursor input, struct tracer_options trace)
+{
+	static char *shortened;
+
+	if (!shortened)
+		shortened = path_of(edited_copy(KEPT_CAPTURE, is_early, input));
+	decode(edited_copy(shortened, edit, input), trace);
 }

@@ -4,16 +4,18 @@
 #define UNSKEW_FUZZ_DECODE_H
 
 #include "capture/cursor.h"
-#include "capture/reader.h"
+#include "reconcile/trace/tracer.h"
+
+/* May change @record, or drop it with false. */
+typedef bool edit_t(struct record *record, struct cursor input);
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 
 int new_file(void);
 void append(int fd, const void *bytes, size_t size);
-/* @itrace is the period of synthesized samples, or 0. This closes @fd. */
-void decode(int fd, u64 itrace);
-/* Decodes a copy of the kept capture, whose records @edit may change, or drop with false. */
-void decode_edited(bool (*edit)(struct record *record, struct cursor input), struct cursor input,
-		   u64 itrace);
+/* This closes @fd. */
+void decode(int fd, struct tracer_options trace);
+/* Decodes an edited copy of the kept capture. */
+void decode_edited(edit_t *edit, struct cursor input, struct tracer_options trace);
 
 #endif

@@ -7,6 +7,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	int fd = new_file();
 
 	append(fd, data, size);
-	decode(fd, 0);
+	decode(fd, (struct tracer_options){ 0 });
 	return 0;
 }

@@ -13,6 +13,7 @@ enum part {
 	PART_STACK,
 	PART_CHAIN,
 	PART_LBR,
+	PART_SHAPE, /* which witnesses the sample has */
 	NR_PARTS,
 };
 
@@ -44,6 +45,29 @@ static void *flipped(enum part part, const void *bytes, size_t size, struct curs
 #define FLIP(part, field) \
 	memcpy(&(field), flipped(part, &(field), sizeof(field), input), sizeof(field))
 
+/* Lets a sample look like one from perf.data, from the kernel, or with fewer registers. */
+static void reshape(struct sample *sample, struct cursor input)
+{
+	struct chain *chain = &sample->chains[CHAIN_USER_FP];
+	struct {
+		u32 dropped_pebs, dropped_pmi;
+		u8 stop, kernel_chains, switches;
+	} shape = { .stop = chain->stop };
+
+	FLIP(PART_SHAPE, shape);
+	sample->pebs.valid &= ~shape.dropped_pebs;
+	sample->pmi.valid &= ~shape.dropped_pmi;
+	chain->stop = shape.stop % NR_CHAIN_STOPS;
+	for (int kind = CHAIN_KERNEL_FP; kind < NR_CHAINS; kind++)
+		if (shape.kernel_chains & BIT(kind))
+			sample->chains[kind] = *chain;
+	sample->lbr.at_pebs ^= shape.switches & 1;
+	if (shape.switches & 2)
+		sample->user = sample->pmi;
+	if (shape.switches & 4)
+		sample->user_stack.size = 0;
+}
+
 static bool edit(struct record *record, struct cursor input)
 {
 	struct binary_record *binary = &record->binary;
@@ -64,11 +88,12 @@ static bool edit(struct record *record, struct cursor input)
 	chain->links = flipped(PART_CHAIN, chain->links, chain->nr * sizeof(*chain->links), input);
 	sample->lbr.branches = flipped(PART_LBR, sample->lbr.branches,
 				       sample->lbr.nr * sizeof(struct branch), input);
+	reshape(sample, input);
 	return true;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	decode_edited(edit, (struct cursor){ data, size, false }, 0);
+	decode_edited(edit, (struct cursor){ data, size, false }, (struct tracer_options){ 0 });
 	return 0;
 }

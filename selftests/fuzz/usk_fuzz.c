@@ -30,6 +30,6 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		append(fd, data, size);
 	else
 		append_as_chunk(fd, data, size);
-	decode(fd, 0);
+	decode(fd, (struct tracer_options){ 0 });
 	return 0;
 }
