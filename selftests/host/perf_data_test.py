@@ -175,6 +175,37 @@ class Repair(unittest.TestCase):
         self.assertEqual((tool.symbols(sample), sample["end"]), (["leaf"], "bad-frame"))
 
 
+class EntryPoints(unittest.TestCase):
+    SOURCE = """
+    .macro function name, code:vararg
+    .globl \\name; .type \\name, @function; \\name: \\code; .size \\name, . - \\name
+    .endm
+    .protected behind
+    function stub, call behind
+    function behind, ret
+    .cfi_startproc
+    function with_cfi, call behind
+    .cfi_endproc
+    function plain, ret
+    """
+
+    def end_at(self, entry, function):
+        tool.run("gcc", "-nostdlib", "-shared", f"-Wl,--build-id,-e,{entry}", "-o", "entry.so",
+                 "-xassembler", "-", input=self.SOURCE)
+        data = PerfData()
+        data.map("entry.so")
+        data.sample(symbol_addresses("entry.so")[function])
+        return decode(data.as_file())[0]["end"]
+
+    def test_a_loaders_stub_is_the_root_but_not_the_function_behind_it(self):
+        self.assertEqual(self.end_at("stub", "stub"), "root")
+        self.assertEqual(self.end_at("stub", "behind"), "no-stack")
+
+    def test_an_ordinary_function_that_a_library_names_as_its_entry_is_no_root(self):
+        self.assertEqual(self.end_at("with_cfi", "with_cfi"), "no-stack")
+        self.assertEqual(self.end_at("plain", "plain"), "no-stack")
+
+
 class Summaries(unittest.TestCase):
     def setUp(self):
         data = PerfData(["cpu_atom/cycles/u", "cpu_core/cycles/u"])

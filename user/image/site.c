@@ -108,21 +108,31 @@ u32 unskew_site_writes(struct site *site)
 	return site->writes & GENERAL_REGS;
 }
 
-/* The loader's entry point has no CFI. It runs straight on, up to its jump to the program's. */
+/*
+ * The loader's entry point has no CFI. It runs straight on, up to its jump to the program's.
+ * Other libraries may name any of their functions as an entry point, which is never used.
+ */
 static bool in_entry_stub(const struct site *site)
 {
-	u64 at = site->binary->entry, place = site_place(site);
+	struct binary *binary = site->binary;
+	u64 at = binary->entry, place = site_place(site);
+	bool inside = false, calls = false;
 
-	while (at && place - at < MAX_ENTRY_STUB) {
-		struct insn insn = unskew_insn_at(site->binary, at);
+	if (!at || place - at >= MAX_ENTRY_STUB)
+		return false;
+	/* Behind a call that does not return lies another function. */
+	if (site->function && site->function->sized && site->function->start > at)
+		return false;
+	while (at - binary->entry < MAX_ENTRY_STUB) {
+		struct insn insn = unskew_insn_at(binary, at);
 
-		if (place - at < insn.length)
-			return true;
+		inside |= place - at < insn.length;
+		calls |= insn_is_call(&insn);
 		if (insn.kind != INSN_PLAIN && insn.kind != INSN_SYSCALL && !insn_is_call(&insn))
 			break;
 		at += insn.length;
 	}
-	return false;
+	return inside && (!binary->is_library || (calls && !site->cfi));
 }
 
 void unskew_site_examine_now(struct site *site)
