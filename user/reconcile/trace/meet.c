@@ -81,7 +81,6 @@ void unskew_tracer_meet(struct tracer *tracer, const struct record *record,
 		evidence_note(evidence, "the trace does not show this PMI");
 		return;
 	}
-	tracer->totals.samples_found++;
 	traced->disagreement = 0;
 	stack_reset(&traced->own);
 	stack_push(&traced->own, thread->ip, space_site(evidence->space, thread->ip, false),

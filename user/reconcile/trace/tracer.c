@@ -131,7 +131,6 @@ static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint 
 		u64 span = flow->span, branch = flow->branches;
 
 		end = unskew_pt_flow_step(flow, task->space, &step);
-		tracer->totals.instructions += step.count;
 		if (cpu->countdown < step.count)
 			unskew_tracer_synthesize(tracer, cpu, thread, &step,
 						 (struct synthesized){ .span = span,

@@ -15,9 +15,7 @@ struct tracer_options {
 
 struct trace_totals {
 	struct packet_counts counts;
-	u64 instructions;
 	u64 gaps;
-	u64 samples_found;
 	u64 disagreements;
 };
 
