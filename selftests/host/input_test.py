@@ -147,6 +147,14 @@ class Theirs(Case):
                 {"sample": sample["sample"], "instant": instant, "stack": [sample["pmi"]["ip"]]}
                 for sample in moved))[2], wrong)
 
+    def test_what_lies_beyond_the_best_stack_is_unproved(self):
+        data = PerfData()
+        data.sample(0x1000)
+        Path("theirs").write_text(lines([{"sample": 1, "stack": [0x1000, 0x2000], "end": "root"}]))
+        theirs = json.loads(tool.unskew("check", "--json", "-i", data.write(), "--theirs",
+                                        "theirs").stdout)["theirs"]
+        self.assertEqual((theirs["right"], theirs["unproved"]), (1, 1))
+
     def test_refusals(self):
         first = {"sample": 1, "tid": SAMPLES[0]["tid"], "time": SAMPLES[0]["time"], "stack": []}
         self.assert_refused(

@@ -121,6 +121,17 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	count_sample(decoder);
 }
 
+/* A synthesized sample may have waited past an exec or an unmapping. Then it gets no user space. */
+static struct space *space_for(const struct machine *machine, const struct synthesized *made)
+{
+	const struct thread *thread =
+		g_hash_table_lookup(machine->threads, GUINT_TO_POINTER(made->tid));
+
+	if (thread && space_site(thread->space, made->ip, false) == made->site)
+		return thread->space;
+	return machine->kernel_space;
+}
+
 static bool take_synthesized(struct decoder *decoder)
 {
 	const struct synthesized *made = &decoder->synthesized;
@@ -139,7 +150,7 @@ static bool take_synthesized(struct decoder *decoder)
 	record->sample.ip = made->ip;
 	record->sample.period = decoder->options->trace.period;
 	decoder->made_thread = (struct thread){ made->pid, made->tid, (char *)made->comm,
-						decoder->machine->kernel_space, false };
+						space_for(decoder->machine, made), false };
 	decoder->record = record;
 	decoder->thread = &decoder->made_thread;
 	decoder->evidence.sample = &record->sample;

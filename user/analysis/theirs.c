@@ -104,6 +104,12 @@ void unskew_theirs_free(struct theirs *theirs)
 	g_free(theirs);
 }
 
+u64 unskew_theirs_judged(const struct theirs *theirs)
+{
+	return theirs->grades[GRADE_RIGHT] + theirs->grades[GRADE_SHORT] +
+	       theirs->grades[GRADE_WRONG];
+}
+
 u64 unskew_theirs_unmatched(const struct theirs *theirs)
 {
 	return g_hash_table_size(theirs->stacks);
@@ -157,7 +163,8 @@ static void judge(struct theirs *theirs, const struct decoder *decoder,
 		common++;
 	grade = grade_of(stack, ours, common);
 	theirs->grades[grade]++;
-	theirs->unproved += ours->verdict == VERDICT_CHECKED;
+	theirs->unproved += ours->verdict == VERDICT_CHECKED ||
+			    (grade == GRADE_RIGHT && ours->end != END_ROOT);
 	fault = fault_at(decoder, stack, ours, common);
 	nr_right = grade == GRADE_RIGHT ? common : fault.frame;
 	for (u32 i = 0; i < nr_right + (grade == GRADE_WRONG); i++)

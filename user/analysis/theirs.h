@@ -9,7 +9,7 @@
 struct theirs {
 	GHashTable *stacks;
 	u64 grades[NR_GRADES];
-	u64 unproved; /* of those, graded against a stack that is only checked */
+	u64 unproved; /* of those, graded against a stack that is only checked, or ends early */
 	u64 unjudged; /* the best stack is spliced */
 	u64 missing; /* samples without a line */
 	struct stack at_pmi;
@@ -19,6 +19,7 @@ struct theirs *unskew_theirs_read(const char *path, GError **error);
 void unskew_theirs_free(struct theirs *theirs);
 void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder,
 			  struct findings *findings);
+u64 unskew_theirs_judged(const struct theirs *theirs);
 /* The lines that no sample has claimed so far. */
 u64 unskew_theirs_unmatched(const struct theirs *theirs);
 

@@ -17,7 +17,7 @@ static bool gather(struct decoder *decoder, struct theirs *theirs, struct findin
 	}
 	unskew_audit_clear(&audit);
 	unskew_findings_finish(findings);
-	if (*error || findings->samples_checked || (theirs && theirs->grades[GRADE_SHORT]))
+	if (*error || (theirs ? unskew_theirs_judged(theirs) : findings->samples_checked))
 		return !*error;
 	return unskew_fail(
 		error,

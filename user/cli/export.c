@@ -45,7 +45,6 @@ static void write_all(struct exporting *export, const struct decoding *decoding,
 		      struct decoder *decoder, GError **error)
 {
 	FILE *file = unskew_result_open(export->output, error);
-	u64 cut = 0;
 
 	if (!file)
 		return;
@@ -54,13 +53,9 @@ static void write_all(struct exporting *export, const struct decoding *decoding,
 	else if (export->format == FORMAT_TIMELINE)
 		unskew_timeline_write(&export->timeline, file, decoder, error);
 	else if (can_hold_perf_data(fileno(file), error))
-		cut = unskew_perf_data_write(file, decoder, error);
+		unskew_perf_data_write(file, decoder, error);
 	unskew_result_close(file, export->output, error);
 	unskew_decoding_finish(decoding, decoder);
-	if (cut)
-		unskew_say("warning: %" PRIu64
-			   " stacks were cut to fit perf's records, at %u frames",
-			   cut, MAX_EXPORTED_FRAMES);
 }
 
 static bool choose_format(struct exporting *export, const char *to, GError **error)

@@ -6,6 +6,8 @@
 #include "output/perf_header.h"
 #include "output/perf_put.h"
 
+/* A record's size is 16 bits, and a frame may need a context mark as well. */
+#define MAX_EXPORTED_FRAMES 4000
 #define SAMPLES_PER_ROUND 4096
 /* Room ahead of the data, for events that a pipe or a trace adds on the way. */
 #define LATE_EVENTS 64
@@ -13,14 +15,21 @@
 #define SKEW_ADDRESS 0x800
 #define SKEW_SIZE 0x100
 
+/* What perf has been told, and from when on that holds. */
+struct written {
+	u64 what;
+	u64 time;
+};
+
 struct writer {
 	FILE *file;
 	struct decoder *decoder;
 	GString *out;
 	struct record origin; /* the task and time of the last sample */
-	GHashTable *comms; /* the last one written, by tid */
-	GHashTable *versions; /* of the last space written, by pid */
+	GHashTable *comms; /* these two: of struct written, by tid and by pid */
+	GHashTable *spaces;
 	u64 stacks_cut;
+	u64 unplaced;
 };
 
 static void put_origin(GString *out, const struct record *record)
@@ -59,13 +68,15 @@ static void put_mapping(struct writer *writer, u32 pid, const struct mapping *ma
 	end_sideband(writer, start);
 }
 
-static bool is_news(struct writer *writer, u32 pid, const struct space *space)
+/* Samples made from a trace come late, and may be older than what was written for others. */
+static bool is_news(const struct writer *writer, GHashTable *table, u32 id, u64 what)
 {
-	void *version = GSIZE_TO_POINTER(space->version + 1);
+	const struct written *last = g_hash_table_lookup(table, GUINT_TO_POINTER(id));
+	struct written now = { what, writer->origin.time };
 
-	if (g_hash_table_lookup(writer->versions, GUINT_TO_POINTER(pid)) == version)
+	if (last && last->what == what && last->time <= now.time)
 		return false;
-	g_hash_table_insert(writer->versions, GUINT_TO_POINTER(pid), version);
+	g_hash_table_insert(table, GUINT_TO_POINTER(id), g_memdup2(&now, sizeof(now)));
 	return true;
 }
 
@@ -102,19 +113,22 @@ static void put_context(struct writer *writer)
 	const struct space *space = decoder->thread->space;
 	const char *comm = decoder->thread->comm;
 
-	if (comm &&
-	    g_strcmp0(comm, g_hash_table_lookup(writer->comms, GUINT_TO_POINTER(record->tid)))) {
+	if (comm && is_news(writer, writer->comms, record->tid, g_quark_from_string(comm))) {
 		gsize start = begin_record(writer->out, PERF_RECORD_COMM, 0);
 
 		put_u32(writer->out, record->pid);
 		put_u32(writer->out, record->tid);
 		put_padded(writer->out, comm, sizeof(u64));
 		end_sideband(writer, start);
-		g_hash_table_insert(writer->comms, GUINT_TO_POINTER(record->tid), g_strdup(comm));
 	}
-	if (is_news(writer, KERNEL_PID, decoder->machine->kernel_space))
+	if (is_news(writer, writer->spaces, KERNEL_PID, decoder->machine->kernel_space->version))
 		put_kernel(writer);
-	if (!is_news(writer, record->pid, space))
+	if (space == decoder->machine->kernel_space &&
+	    (record->sample.flags & SAMPLE_SYNTHESIZED)) {
+		writer->unplaced++;
+		return;
+	}
+	if (!is_news(writer, writer->spaces, record->pid, space->version))
 		return;
 	for (guint i = 0; i < space->mappings->len; i++) {
 		const struct mapping *mapping = space_mapping_at(space, i);
@@ -182,7 +196,8 @@ static void flush(struct writer *writer)
 static void write_data(struct writer *writer, GError **error)
 {
 	const struct totals *totals = &writer->decoder->totals;
-	bool ordered = true;
+	/* A round promises perf that nothing much older follows. */
+	bool ordered = !writer->decoder->options->trace.period;
 	u64 lost = 0;
 
 	while (!ferror(writer->file) && unskew_decoder_next(writer->decoder, error)) {
@@ -205,22 +220,39 @@ static void write_data(struct writer *writer, GError **error)
 	flush(writer);
 }
 
-u64 unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error)
+static void warn(const struct writer *writer)
+{
+	struct reader *reader = writer->decoder->reader;
+
+	if (writer->stacks_cut)
+		unskew_reader_warn(reader,
+				   "%" PRIu64
+				   " stacks were cut to fit perf's records, at %u frames",
+				   writer->stacks_cut, MAX_EXPORTED_FRAMES);
+	if (writer->unplaced)
+		unskew_reader_warn(
+			reader,
+			"%" PRIu64
+			" samples made from the trace are in code that was then unmapped, so perf may not name them; export --to folded does",
+			writer->unplaced);
+}
+
+void unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error)
 {
 	g_autoptr(GHashTable) comms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_autoptr(GHashTable) versions = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) spaces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GString) out = g_string_new(NULL);
-	struct writer writer = { file, decoder, out, .comms = comms, .versions = versions };
+	struct writer writer = { file, decoder, out, .comms = comms, .spaces = spaces };
 	u32 max_events = decoder->reader->info.events->len + LATE_EVENTS;
 	u64 offset = unskew_perf_header_size(max_events);
 
 	fseeko(file, (off_t)offset, SEEK_SET);
 	write_data(&writer, error);
+	warn(&writer);
 	if (decoder->reader->info.events->len <= max_events)
 		unskew_perf_header_write(file, offset, decoder);
 	else if (!*error)
 		unskew_fail(
 			error,
 			"the pipe names too many events late; save it with 'perf inject -o FILE' first");
-	return writer.stacks_cut;
 }

@@ -7,10 +7,7 @@
 
 #include "analysis/decoder.h"
 
-/* A record's size is 16 bits, and a frame may need a context mark as well. */
-#define MAX_EXPORTED_FRAMES 4000
-
-/* Decodes all into @file, which has to be seekable. Returns the number of stacks it had to cut. */
-u64 unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error);
+/* Decodes all into @file, which has to be seekable. What it cannot hold joins the warnings. */
+void unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error);
 
 #endif
