@@ -37,7 +37,11 @@ $(OUTPUT)/corpus/.seeded: perf-seeds | $(OUTPUT)/seeds
 	cd $(@D)/perf && $(CURDIR)/perf-seeds
 	touch $@
 
+LENGTH := -max_len=65536
+# Four bytes make one flip, and libFuzzer would take hours to work up to more than a few.
+unwind: LENGTH := -max_len=256 -len_control=0
+
 # GLib's own allocator would hide errors and leaks from ASan.
 $(TARGETS): %: $(OUTPUT)/%_fuzz $(OUTPUT)/corpus/.seeded
 	G_SLICE=always-malloc G_DEBUG=fatal-criticals $< -max_total_time=$(FUZZ_SECONDS) -timeout=10 \
-		-max_len=65536 -rss_limit_mb=1024 -artifact_prefix=$(OUTPUT)/$*- $(OUTPUT)/corpus/$*
+		$(LENGTH) -rss_limit_mb=1024 -artifact_prefix=$(OUTPUT)/$*- $(OUTPUT)/corpus/$*
