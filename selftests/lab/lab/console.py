@@ -6,9 +6,9 @@ from typing import Optional, Sequence
 
 from .process import LabError
 
-TROUBLE = re.compile(r"(?:^|\] )(?:WARNING:|INFO: task .* blocked|kmemleak: \d+ new)|BUG:|UBSAN:|"
-                     r"Oops|Kernel panic|NMI received for unknown|irq loop stuck|rcu.*stall|"
-                     r"unchecked MSR access")
+TROUBLE = re.compile(r"(?:^|\] )(?:WARNING:|INFO: (?:task .* blocked|trying to register))|BUG:|"
+                     r"UBSAN:|Oops|Kernel panic|NMI received for unknown|irq loop stuck|rcu.*stall|"
+                     r"unchecked MSR access|^unreferenced object|kmemleak: cannot scan")
 CONTEXT_LINES = 60
 
 
