@@ -114,6 +114,8 @@ static void capture_kernel(struct unskew_output *out, struct unskew_sample *samp
 	struct unskew_chain *chains = sample->chains, *fp = &chains[UNSKEW_CHAIN_KERNEL_FP];
 	struct unskew_range stack;
 
+	if (IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER))
+		sample->flags |= UNSKEW_SAMPLE_KERNEL_BY_FP;
 	stack = unskew_unwind_from_pmi(out, &chains[UNSKEW_CHAIN_KERNEL_PMI], regs);
 	unskew_unwind_resume(out, &chains[UNSKEW_CHAIN_KERNEL_RESUMED],
 			     &chains[UNSKEW_CHAIN_KERNEL_PMI], regs, stack);

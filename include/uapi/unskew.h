@@ -222,6 +222,7 @@ struct unskew_branch {
 #define UNSKEW_SAMPLE_KERNEL_THREAD (1U << 5)
 #define UNSKEW_SAMPLE_USER_REGS_UNSURE (1U << 6)
 #define UNSKEW_SAMPLE_LBR_AT_PEBS (1U << 7)
+#define UNSKEW_SAMPLE_KERNEL_BY_FP (1U << 8) /* the kernel's unwinder follows frame pointers */
 
 struct unskew_sample {
 	struct unskew_record_header header;

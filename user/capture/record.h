@@ -104,7 +104,9 @@ enum sample_flag {
 	SAMPLE_USER_REGS_UNSURE = 1 << 6,
 	/* perf.data: the stack copy and the registers may be from different instants. */
 	SAMPLE_FROM_PERF = 1 << 7,
-	SAMPLE_SYNTHESIZED = 1 << 8, /* made from a trace */
+	/* The kernel's unwinder follows frame pointers, and so may have skipped a caller. */
+	SAMPLE_KERNEL_BY_FP = 1 << 8,
+	SAMPLE_SYNTHESIZED = 1 << 9, /* made from a trace */
 };
 
 struct sample {

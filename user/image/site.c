@@ -138,6 +138,8 @@ static bool in_entry_stub(const struct site *site)
 void unskew_site_examine_now(struct site *site)
 {
 	site->examined = true;
+	if (site->binary->kind == BINARY_KERNEL)
+		unskew_code_rule_examine(site);
 	if (!site->binary->elf)
 		return;
 	site->cfi = unskew_cfi_rule(site->binary, site_place(site));

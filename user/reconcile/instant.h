@@ -19,6 +19,9 @@ void unskew_stack_splice(struct evidence *evidence, struct stack *stack);
 void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, enum chain_kind kind,
 			  struct stack *stack);
 
+/* Puts back the callers that frame pointers hide from @stack, whose leaf has this @sp. */
+void unskew_kernel_restore_callers(struct evidence *evidence, u64 sp, struct stack *stack);
+
 /* The PMI's stack without its kernel frames. */
 void unskew_user_stack_at_pmi(struct evidence *evidence, struct stack *stack);
 

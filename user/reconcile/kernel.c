@@ -118,11 +118,13 @@ void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, en
 	if (kind == CHAIN_KERNEL_FP && chain->stop == CHAIN_ROOT)
 		stack->end = END_ROOT;
 	drop_guesses(chain, stack);
+	if (kind == CHAIN_KERNEL_FP || (evidence->sample->flags & SAMPLE_KERNEL_BY_FP))
+		unskew_kernel_restore_callers(evidence, regs->value[REG_SP], stack);
 	drop_retpoline_targets(stack);
 	check_kernel_edges(evidence, stack);
-	if (!(evidence->sample->flags & SAMPLE_FROM_PERF))
-		restore_entry_stub(evidence, regs, stack);
-	/* An NMI can strike entry code, and perf's file has too little to tell that it did. */
-	else if (evidence->event->type != PERF_TYPE_SOFTWARE)
+	/* perf's file shows neither which unwinder ran, nor that it was stopped in entry code. */
+	if (evidence->sample->flags & SAMPLE_FROM_PERF)
 		stack_lower_verdict(stack, VERDICT_CHECKED);
+	else
+		restore_entry_stub(evidence, regs, stack);
 }
