@@ -6,11 +6,13 @@ VERSION := $(shell sed -n 's/.*define UNSKEW_VERSION "\(.*\)"/\1/p' user/base/ba
 
 prefix := $(DESTDIR)$(PREFIX)
 man_dir := $(prefix)/share/man/man1
+doc_dir := $(prefix)/share/doc/unskew
 lab_dir := $(prefix)/share/unskew
 # DKMS looks in /usr/src only, but an install under a user's own prefix cannot write there.
 DKMS_PREFIX ?= $(if $(filter /usr/local /usr/local/,$(PREFIX)),/usr,$(PREFIX))
 dkms_dir := $(DESTDIR)$(DKMS_PREFIX)/src/unskew-$(VERSION)
 
+manual := README.md $(wildcard $(addprefix Documentation/,*.md *.png walk-throughs/* examples/*))
 module_files := Kbuild include/uapi/unskew.h $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
 lab_programs := $(addprefix selftests/lab/,run setup perf build-module build-kernel guest/init)
 lab_files := $(wildcard $(addprefix selftests/lab/,Makefile lab/*.py pmu/*.[ch] guest/*.c config/*))
@@ -26,8 +28,8 @@ install-tool: $(BUILD)/unskew
 	install -D -t "$(prefix)/bin" $<
 	install -D -m 644 -t "$(prefix)/include" include/uapi/unskew.h
 	install -D -m 644 .packaging/completion.bash "$(prefix)/share/bash-completion/completions/unskew"
-	install -D -m 644 -t "$(prefix)/share/doc/unskew" $(wildcard README.md Documentation/*.md)
-	install -D -m 644 -t "$(prefix)/share/doc/unskew/examples" Documentation/examples/*.*
+	@$(call copy_tree,644,$(manual),$(doc_dir))
+	chmod 755 "$(doc_dir)/Documentation/examples/fp-unwinder"
 	install -D -m 644 -t "$(man_dir)" Documentation/man/unskew.1
 	.packaging/command-pages $< "$(man_dir)"
 
@@ -42,7 +44,9 @@ install-lab:
 	@cd "$(lab_dir)" && sed -i '1s|/usr/bin/env python3|/usr/bin/python3 -B|' $(lab_programs)
 	install -d "$(prefix)/bin"
 	ln -sf ../share/unskew/selftests/lab/run "$(prefix)/bin/unskew-lab"
+	ln -sf ../share/unskew/selftests/lab/build-kernel "$(prefix)/bin/unskew-lab-kernel"
 	install -D -m 644 -t "$(man_dir)" Documentation/man/unskew-lab.1
+	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-kernel.1"
 
 deb:
 	selftests/install-packages deb
