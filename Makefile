@@ -32,7 +32,7 @@ test:
 	$(MAKE) all
 	$(MAKE) -C selftests test
 
-# The module's tests, with the stress in full, on a kernel with KASAN, lockdep and kmemleak.
+# Every test, with the stress in full, on a kernel with KASAN, lockdep and kmemleak.
 test-debug:
 	selftests/install-packages kernel
 	$(MAKE) all

@@ -3,7 +3,7 @@
 #   all        build the test programs and workloads
 #   test       run everything, in the lab where a kernel is needed; TESTS=WORD... picks some
 #   run_tests  run the module's tests on this machine, as root
-#   test-debug run them in the lab, on a debug kernel that this builds
+#   test-debug run everything, with the stress in full, on a debug kernel that this builds
 
 TOP := $(abspath ..)
 OUTPUT := $(TOP)/build/selftests
@@ -61,7 +61,7 @@ test-debug: export UNSKEW_STRESS_CYCLES ?= 1000
 test-debug: export UNSKEW_STORM_SAMPLES ?= 100000
 test-debug: all
 	@kernel=$$(lab/build-kernel --debug --unwinder fp) && \
-		./run-tests --kernel "$$kernel" --timeout 86400 $(or $(TESTS),kmod module_test)
+		./run-tests --kernel "$$kernel" --timeout 86400 $(TESTS)
 
 print-cflags:
 	@echo $(USER_CFLAGS)

@@ -204,7 +204,6 @@ TEST(a_sample_wakes_the_reader)
 	struct unskew_config config = usual_config(0);
 	struct pollfd wanted = { .events = POLLIN };
 	struct probe probe;
-	s64 start;
 	pid_t child = fork();
 
 	if (!child) {
@@ -214,9 +213,8 @@ TEST(a_sample_wakes_the_reader)
 	probe_open(&probe, &config, 256U << 10);
 	probe_add(&probe, usual_counter(child, -1));
 	wanted.fd = probe.fd;
-	start = g_get_monotonic_time();
-	EXPECT_EQ(1, poll(&wanted, 1, 20000));
-	EXPECT_LT(g_get_monotonic_time() - start, 15 * G_USEC_PER_SEC);
+	/* With a limit of its own, poll() would look again at the end, and pass without a wake-up. */
+	EXPECT_EQ(1, poll(&wanted, 1, -1));
 	kill(child, SIGKILL);
 }
 

@@ -14,11 +14,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Optional
 
+import guest
 import tap
 import tool
 
 SAMPLES = int(os.environ.get("UNSKEW_SAMPLES", "500"))
 FULL_SIZE = SAMPLES >= 10000
+REGISTERS = "ip ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
 
 # A workload's period, and a lower bound on the cycles of one iteration.
 PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "tree": (1009, 480),
@@ -66,6 +68,21 @@ class Recording:
         """The samples that have a frame of this function."""
         return [sample for sample in self.samples if function in tool.symbols(sample)]
 
+    def recurrences(self) -> int:
+        """The windows that come back to the same registers under other callers.
+
+        `exact` assumes that there are none. A program that is not ours may have a few.
+        """
+        def user_part(stack: list[str]) -> list[str]:
+            return [address for address in stack if not int(address, 16) >> 63]
+
+        count = 0
+        for line in map(json.loads, self.truth.read_text().splitlines()):
+            before, after = line["pebs"], line["user"] or line["pmi"]
+            count += bool(before and user_part(before["stack"]) != user_part(line["pmi"]["stack"])
+                          and all(after[name] == before[name] for name in REGISTERS))
+        return count
+
     def misses(self) -> str:
         return tool.unskew("check", "-v", "-i", self.capture, "--truth", self.truth,
                            status=None).stdout[:6000]
@@ -101,10 +118,8 @@ class Boot:
     def run(self) -> "Boot":
         self.directory.mkdir()
         (self.directory / "guest.sh").write_text("\n".join(self.script) + "\n")
-        tool.run(tool.SELFTESTS / "lab/run", "--no-build", "--timeout", 3000, "--truth", "truth",
-                 "--share", tool.WORKLOADS, "--share", tool.SELFTESTS,
-                 *self.lab_options, "--", "sh", "guest.sh",
-                 cwd=self.directory)
+        guest.run(["--truth", "truth", "--share", tool.WORKLOADS, *self.lab_options],
+                  "sh", "guest.sh", cwd=self.directory)
         self._split_truth()
         for recording in self.recordings.values():
             if recording.capture.suffix == ".data":
@@ -133,15 +148,19 @@ class ScoredCase(unittest.TestCase):
         if not FULL_SIZE:
             allowed += 4 * math.sqrt(allowed) + 1
         if total - count > allowed:
-            self.fail(f"{recording.name}: {count} of {total} is below {percent}%\n"
-                      f"{recording.misses()}")
+            self.fail(f"{recording.misses()}\n"
+                      f"{recording.name}: {count} of {total} is below {percent}%")
 
     def assert_honest(self, recording: Recording) -> None:
         """Every sample has the true registers, and no wrong stack is called exact."""
         score = recording.score
         self.assertGreater(score["samples"], 0)
-        if score["unmatched"] or score["wrong_registers"] or recording.method()["exact_wrong"]:
-            self.fail(f"{recording.name}: {score}\n{recording.misses()}")
+        wrong = recording.method()["exact_wrong"]
+        if wrong:
+            wrong -= min(wrong, recording.recurrences())
+        if score["unmatched"] or score["wrong_registers"] or wrong:
+            self.fail(f"{recording.misses()}\n{recording.name}: {score['unmatched']} unmatched, "
+                      f"{score['wrong_registers']} with a wrong register, {wrong} exact but wrong")
 
     def assert_right(self, recording: Recording, percent: float, method: str = "best") -> None:
         self.assert_honest(recording)

@@ -2,29 +2,25 @@
 """Every PMI in the truth is either a sample with the true registers, or counted as lost."""
 
 import json
-import os
 import re
-import subprocess
 import unittest
-from pathlib import Path
 
+import guest
 import tap
+import tool
+from tool import WORKLOADS
 
-RUN = Path(__file__).resolve().parents[1] / "lab/run"
-WORKLOADS = os.environ["UNSKEW_WORKLOADS"]
 NEEDED = {"ip", "sp", "bp", "bx", "r12", "r13", "r14", "r15"}
 
 
 def record(lab_options, *arguments):
     """Returns the truth, the samples, and the number that record says were lost."""
-    done = subprocess.run([RUN, "--no-build", "--truth", "truth.jsonl", *lab_options.split(), "--",
-                           "unskew", "record", *arguments], capture_output=True, text=True)
+    done = guest.run(["--truth", "truth.jsonl", *lab_options.split()], "unskew", "record",
+                     *arguments)
     summary = re.search(r"(\d+) samples of \S+, (\d+) lost", done.stderr)
-    if done.returncode or not summary:
+    if not summary:
         raise AssertionError(done.stderr)
-    script = subprocess.run(["unskew", "script", "--json", "--stacks", "pmi"], check=True,
-                            capture_output=True, text=True)
-    samples = [json.loads(line) for line in script.stdout.splitlines()]
+    samples = tool.samples("unskew.usk", "--stacks", "pmi")
     if len(samples) != int(summary[1]):
         raise AssertionError(f"the capture has {len(samples)} samples, but: {summary[0]}")
     with open("truth.jsonl") as lines:

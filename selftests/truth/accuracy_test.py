@@ -20,6 +20,8 @@ def setUpModule():
         boot.shell(f"labctl window {window}")
         for program in PROGRAMS:
             boot.record(f"{program} {window}", f"-e cycles:upp {paced(program)}")
+    boot.shell("labctl window 1:16")
+    boot.record("recurring", f"-e cycles:upp -c 1009 -- {tool.WORKLOADS}/recurring 40000")
     boot.run()
 
 
@@ -47,6 +49,11 @@ class Accuracy(ScoredCase):
         for program in PROGRAMS:
             with self.subTest(program=program):
                 self.assert_honest(boot[f"{program} 1:256"])
+
+    def test_registers_that_recur_are_the_only_way_to_a_wrong_exact_stack(self):
+        recording = boot["recurring"]
+        self.assert_honest(recording)
+        self.assertGreater(recording.method()["exact_wrong"], 0)
 
     def test_splice_marks_only_a_change_of_function(self):
         capture = boot["calls 1:16"].capture

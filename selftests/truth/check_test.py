@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """check finds the faults that were planted, and nothing that is no fault."""
 
-import base64
 import json
 import re
-import struct
 import unittest
 from pathlib import Path
 
 import bad_orc
+import guest
 import tap
 import tool
 from findings import assert_real, check, true_stack
@@ -30,6 +29,17 @@ ORDINARY = {
 CFI_FAULTS = {"no_fde": (0, None), "ignores_pushes": (2, 6), "forgets_state": (6, 8),
               "no_epilogue_cfi": (8, None)}
 ORC_FAULTS = {"orc_ignores_pushes": (2, 6), "orc_stale_epilogue": (3, 5)}
+PLANTED = [("bad_cfi", "bad_cfi-mended", CFI_FAULTS),
+           *[("bad_orc", "mended_orc", ORC_FAULTS)] * guest.HAS_ORC]
+
+
+def record_bad_orc():
+    bad_orc.build(Path("orc"))
+    for name in ("bad_orc", "mended_orc"):
+        boot.shell(f"/lab/busybox insmod ../orc/{name}.ko")
+        boot.record(name, "-e instructions:kpp -c 10007 -- /lab/busybox sh -c "
+                    "'echo 200000 >/sys/module/bad_orc/parameters/spin'")
+        boot.shell("/lab/busybox rmmod bad_orc")
 
 
 def setUpModule():
@@ -39,12 +49,8 @@ def setUpModule():
         boot.record(name, f"-e instructions:upp -c 101 --lbr any -- {name}/program 3000")
     boot.record("opaque", f"-e instructions:upp -c 101 --lbr any -- {W}/opaque_cfi 1500")
     boot.record("opaque traced", f"-e instructions:upp -c 101 --pt -- {W}/opaque_cfi 1500")
-    bad_orc.build(Path("orc"))
-    for name in ("bad_orc", "mended_orc"):
-        boot.shell(f"/lab/busybox insmod ../orc/{name}.ko")
-        boot.record(name, "-e instructions:kpp -c 10007 -- /lab/busybox sh -c "
-                    "'echo 200000 >/sys/module/bad_orc/parameters/spin'")
-        boot.shell("/lab/busybox rmmod bad_orc")
+    if guest.HAS_ORC:
+        record_bad_orc()
     for name, arguments in ORDINARY.items():
         boot.record(name, arguments)
     boot.shell("labctl window 1:64")
@@ -78,11 +84,12 @@ class Planted(unittest.TestCase):
     def test_cfi(self):
         self.assert_named_first(boot["bad_cfi"], W / "bad_cfi", CFI_FAULTS)
 
+    @guest.needs_orc
     def test_orc(self):
         self.assert_named_first(boot["bad_orc"], "orc/bad_orc.ko", ORC_FAULTS)
 
     def test_mended_code_is_covered_whole_and_clean(self):
-        for name, faults in (("bad_cfi-mended", CFI_FAULTS), ("mended_orc", ORC_FAULTS)):
+        for _, name, faults in PLANTED:
             result = check(boot[name].capture)
             self.assertEqual(planted(result, faults), {})
             covered = planted(result, faults, "coverage")
@@ -105,7 +112,7 @@ class Planted(unittest.TestCase):
 class Ordinary(unittest.TestCase):
     def test_every_finding_is_a_real_fault(self):
         checked = 0
-        for name in (*ORDINARY, "window", "bad_cfi-mended", "mended_orc"):
+        for name in (*ORDINARY, "window", *(mended for _, mended, _ in PLANTED)):
             result = check(boot[name].capture)
             checked += result["checked"]
             tap.note(f"{name}: {result['checked']} of {result['samples']} samples checked")
@@ -123,8 +130,7 @@ class Baseline(unittest.TestCase):
         return check(boot[new].capture, "--baseline", "old.json", *arguments)
 
     def test_new_fixed_and_not_sampled(self):
-        for bad, mended, faults in (("bad_cfi", "bad_cfi-mended", CFI_FAULTS),
-                                    ("bad_orc", "mended_orc", ORC_FAULTS)):
+        for bad, mended, faults in PLANTED:
             new = planted(self.against(bad, mended), faults)
             self.assertEqual({name: (found["new"], found["sampled_in_baseline"])
                               for name, found in new.items()}, dict.fromkeys(faults, (True, True)))
@@ -154,20 +160,6 @@ class Baseline(unittest.TestCase):
                                                "bad.json", status=1).stderr)
 
 
-def walk_frame_pointers(sample):
-    """An outside unwinder, with the usual blind spot in prologues and epilogues."""
-    memory = base64.b64decode(sample["user_stack"]["data"])
-    base, bp = int(sample["user_stack"]["base"], 16), int(sample["pmi"]["bp"], 16)
-    code = [range(int(each["start"], 16), int(each["end"], 16)) for each in sample["mappings"]]
-    stack = [int(sample["pmi"]["ip"], 16)]
-    while 0 <= bp - base <= len(memory) - 16 and len(stack) < 100:
-        bp, caller = struct.unpack_from("<QQ", memory, bp - base)
-        if not any(caller in mapping for mapping in code):
-            break
-        stack.append(caller)
-    return {"tid": sample["tid"], "time": sample["time"], "instant": "pmi", "stack": stack}
-
-
 class Theirs(unittest.TestCase):
     def score(self, name, stacks):
         Path("theirs.jsonl").write_text("".join(json.dumps(stack) + "\n" for stack in stacks))
@@ -177,7 +169,9 @@ class Theirs(unittest.TestCase):
         tree = boot["tree"]
         samples = [sample for sample in tool.samples(tree.capture, "--raw")
                    if "main" in tool.symbols(sample) and sample["stack"][0]["dso"].endswith("-fp")]
-        stacks = [walk_frame_pointers(sample) for sample in samples[:100]]
+        walked = tool.run(tool.SELFTESTS.parent / "Documentation/examples/fp-unwinder",
+                          input="\n".join(map(json.dumps, samples[:100])))
+        stacks = [json.loads(line) for line in walked.stdout.splitlines()]
         wrong = sum(stack["stack"] != true_stack(tree.capture, tree.truth, sample["sample"])
                     [:len(stack["stack"])] for stack, sample in zip(stacks, samples))
         result = self.score("tree", stacks)
@@ -194,11 +188,16 @@ class Theirs(unittest.TestCase):
         self.assertGreater(naive["theirs"]["wrong"], 0)
 
     def test_raw_lbr_ends_in_the_sampled_branch(self):
+        """Calls and returns only: a loop's last jump is not taken, yet heads the LBR too."""
+        transfers = {address % 4096 for function in ("leaf", "small", "saves") for address, code
+                     in tool.instructions(W / "calls", function).items()
+                     if code.startswith(("call", "ret"))}
         taken = [sample for sample in tool.samples(boot["calls"].capture, "--raw")
-                 if sample["lbr"] and sample["lbr"][0]["from"] == sample["ip"]]
+                 if sample["stack"][0]["dso"] == str(W / "calls") and
+                 int(sample["ip"], 16) % 4096 in transfers and not sample.get("pmi_in_kernel")]
         self.assertGreater(len(taken), 10)
-        self.assertEqual([sample["lbr"][0]["to"] for sample in taken],
-                         [sample["pebs"]["ip"] for sample in taken])
+        self.assertEqual([(sample["lbr"][0]["from"], sample["lbr"][0]["to"]) for sample in taken],
+                         [(sample["ip"], sample["pebs"]["ip"]) for sample in taken])
 
 
 class Explain(unittest.TestCase):

@@ -24,7 +24,7 @@ def setUpModule():
                    f">{name}.json 2>{name}.log")
 
     record("levels", f"-r 2 -c 1009 -- {W}/calls-fp 7600")
-    record("twice", f"-r 3 --levels 2,2 -c 1009 -- {W}/calls-fp 4600")
+    record("twice", f"-r 3 --levels 2,2,2,2 -c 1009 -- {W}/calls-fp 4600")
     boot.perf_record("perf", f"-g -e cycles:upp -c 1009 -- {W}/calls-fp 9200")
     for least, most in WINDOWS:
         boot.shell(f"labctl window {least}:{most}")
@@ -115,11 +115,15 @@ class Levels(unittest.TestCase):
 
 class Shifts(unittest.TestCase):
     def test_two_sets_at_one_level_show_no_effect(self):
-        [contrast] = compare(*kept("twice", "set1*"), "vs", *kept("twice", "set2*"))["shifts"]
-        self.assertEqual([level["runs"] for level in guests_result("twice")["levels"]], [3, 3])
-        self.assertEqual((contrast["from"], contrast["to"], contrast["effects"]),
-                         ("cycles:upp #1", "cycles:upp #2", 0))
-        self.assertTrue(all(shift["margin"] for shift in contrast["instructions"]))
+        """One comparison in a hundred may show one by chance, so it has to show in both of two."""
+        self.assertEqual([level["runs"] for level in guests_result("twice")["levels"]], [3] * 4)
+        effects = []
+        for one, other in (("set1*", "set2*"), ("set3*", "set4*")):
+            [contrast] = compare(*kept("twice", one), "vs", *kept("twice", other))["shifts"]
+            self.assertEqual((contrast["from"], contrast["to"]), ("cycles:upp #1", "cycles:upp #2"))
+            self.assertTrue(all(shift["margin"] for shift in contrast["instructions"]))
+            effects.append(contrast["effects"])
+        self.assertIn(0, effects)
 
 
 class Page(unittest.TestCase):

@@ -3,16 +3,15 @@
 
 import json
 import re
-import subprocess
-import tempfile
 import unittest
 from collections import Counter
 from pathlib import Path
 
+import guest
 import tap
+import tool
+from tool import SELFTESTS, WORKLOADS
 
-SELFTESTS = Path(__file__).resolve().parents[1]
-WORKLOADS = SELFTESTS.parent / "build/selftests/workloads"
 REGISTERS = "ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
 KERNEL = 1 << 63
 
@@ -37,11 +36,10 @@ class Guest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(scratch.cleanup)
-        cls.directory = Path(scratch.name)
-        subprocess.run([SELFTESTS / "lab/run", "--no-module", "--no-build", *cls.options, "--",
-                        "sh", "-ec", PRELUDE + cls.script], cwd=cls.directory, check=True)
+        cls.directory = Path(cls.__name__).resolve()
+        cls.directory.mkdir()
+        guest.run(["--no-module", *cls.options], "sh", "-ec", PRELUDE + cls.script,
+                  cwd=cls.directory)
         cls.truth = {}
         if "--truth" in cls.options:
             for pmi in map(json.loads, (cls.directory / "truth").read_text().splitlines()):
@@ -50,9 +48,8 @@ class Guest(unittest.TestCase):
                 cls.truth.setdefault(key, []).append(pmi)
 
     def perf(self, name, *arguments):
-        return subprocess.run([SELFTESTS / "lab/perf", "--buildid-dir", self.directory / "ids",
-                               "script", "-i", name, *arguments], cwd=self.directory, check=True,
-                              text=True, capture_output=True).stdout
+        return tool.run(SELFTESTS / "lab/perf", "--buildid-dir", self.directory / "ids", "script",
+                        "-i", name, *arguments, cwd=self.directory).stdout
 
     def samples(self, name, fields="ip", *arguments):
         """Each sample's text with its truth, for those that their registers identify."""
@@ -113,6 +110,7 @@ class Truth(Guest):
             # Not all: the CFI of gcc's return thunk is wrong for one instruction.
             self.assert_share(name, sum(whole), len(whole), 0.97)
 
+    @guest.needs_orc
     def test_kernel_stacks_equal_orc_unwinding(self):
         pairs = [(chain(text), stack(pmi["pmi"])) for text, pmi in self.samples("kernel")
                  if not pmi["pmi"].get("partial")]
@@ -171,8 +169,8 @@ class Skylake(Guest):
                           len(windows), 0.97)
 
     def test_event_is_one_step_before_the_record(self):
-        listing = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", "-j", ".text",
-                                           WORKLOADS / "calls"], text=True)
+        listing = tool.run("objdump", "-d", "--no-show-raw-insn", "-j", ".text",
+                           WORKLOADS / "calls").stdout
         code = [(int(address, 16) % 4096, mnemonic)
                 for address, mnemonic in re.findall(r"(?m)^ +(\w+):\t(\w+)", listing)]
         code.append(((code[-1][0] + 1) % 4096, "end"))
@@ -251,5 +249,4 @@ class Trace(Guest):
         self.assertEqual(set(codes), {overflow})
 
 
-if __name__ == "__main__":
-    tap.main()
+tap.main()

@@ -2,17 +2,14 @@
 """What only a guest of its own can show: loading, unloading and lockdown."""
 
 import os
-import subprocess
 import unittest
 from pathlib import Path
 
+import guest
 import tap
+import tool
 
-RUN = Path(__file__).resolve().parents[1] / "lab/run"
 LOADS = int(os.environ.get("UNSKEW_STRESS_CYCLES", "50")) // 10
-# A kernel of one's own may be a debug build, and far slower.
-KERNEL = (["--kernel", os.environ["UNSKEW_KERNEL"], "--timeout", "86400"]
-          if "UNSKEW_KERNEL" in os.environ else [])
 STEPS = r"""
 step() {
     name=$1
@@ -34,6 +31,10 @@ step reload reload "$1"
 : >/tmp/done
 wait
 step perf perf script -F ip -i /tmp/perf.data
+
+# The lab turns off the kernel's limit on the time spent in PMIs. Without it, this would never end.
+echo 25 >/proc/sys/kernel/perf_cpu_time_max_percent
+step flood unskew record -e cycles:kpp -c 101 --stack-size 0 -o /tmp/flood.usk -- true
 
 exec 3</dev/unskew
 step busy /lab/busybox rmmod unskew
@@ -57,13 +58,16 @@ def output(step):
 class Module(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        subprocess.run([RUN, "--no-build", "--smp", "2", *KERNEL, "--", "sh", "-c", STEPS,
-                        os.environ["UNSKEW_WORKLOADS"], str(LOADS)], check=True)
+        guest.run(["--smp", 2], "sh", "-c", STEPS, tool.WORKLOADS, LOADS)
 
     def test_it_loads_and_unloads_while_perf_samples(self):
         self.assertEqual(output("reload").count("event "), 10 * LOADS)
         self.assertLess(output("reload").count("pebs 0 "), LOADS)
         self.assertRegex(output("perf"), r"(?m)(^ *[0-9a-f]+ *\n){5}status 0\n\Z")
+
+    def test_a_flood_is_throttled_and_reported(self):
+        self.assertRegex(output("flood"), r"lowered kernel.perf_event_max_sample_rate from 100000")
+        self.assertRegex(output("flood"), r"throttled [1-9]\d* times.*\nstatus 0\n\Z")
 
     def test_an_open_session_holds_it(self):
         self.assertRegex(output("busy"), "status 1")

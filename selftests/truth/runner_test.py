@@ -77,5 +77,4 @@ class Runner(unittest.TestCase):
         self.assert_fails(done, 2, "unknown QEMU plugin API")
 
 
-if __name__ == "__main__":
-    tap.main()
+tap.main()
