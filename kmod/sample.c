@@ -107,6 +107,26 @@ static void capture_user(struct unskew_output *out, struct unskew_sample *sample
 						  config->fp_max_frame, is_32bit);
 }
 
+/* @stack is the PMI's. A record from the end of the last NMI has lost its frames to this one. */
+static void walk_from_pebs(struct unskew_output *out, struct unskew_sample *sample,
+			   struct unskew_range stack)
+{
+	struct unskew_chain *chain = &sample->chains[UNSKEW_CHAIN_KERNEL_PEBS];
+	const u64 *regs = sample->pebs.value;
+
+	if (!unskew_range_holds(stack, regs[UNSKEW_REG_SP], 0))
+		stack = unskew_stack_of_task();
+	if (!unskew_range_holds(stack, regs[UNSKEW_REG_SP], 0))
+		return;
+	stack.start = regs[UNSKEW_REG_SP];
+	/* The kernel's own walk of frame pointers answers a stale one with a dump in its log. */
+	if (IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER))
+		chain->stop =
+			unskew_fp_walk_kernel(out, chain, stack, regs[UNSKEW_REG_BP], THREAD_SIZE);
+	else
+		unskew_unwind_from_pebs(out, chain, &sample->pebs);
+}
+
 /* Not for a PMI in user mode: that runs on the task's kernel stack, over whatever was there. */
 static void capture_kernel(struct unskew_output *out, struct unskew_sample *sample,
 			   struct pt_regs *regs, const struct unskew_config *config)
@@ -121,7 +141,7 @@ static void capture_kernel(struct unskew_output *out, struct unskew_sample *samp
 			     &chains[UNSKEW_CHAIN_KERNEL_PMI], regs, stack);
 	if (unskew_is_kernel_address(sample->pebs.value[UNSKEW_REG_IP]) &&
 	    !(sample->flags & UNSKEW_SAMPLE_WINDOW_EMPTY))
-		unskew_unwind_from_pebs(out, &chains[UNSKEW_CHAIN_KERNEL_PEBS], &sample->pebs);
+		walk_from_pebs(out, sample, stack);
 
 	if (stack.end)
 		unskew_stack_copy_kernel(out, &sample->kernel_stack, stack, regs->sp,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/kasan.h>
 #include <linux/uaccess.h>
 #include <asm/text-patching.h>
 
@@ -66,8 +67,11 @@ void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *cha
 
 	for (int reg = 0; reg < UNSKEW_NR_REGS; reg++)
 		*unskew_reg_slot(&regs, reg) = pebs->value[reg];
+	/* Frames that have since returned may lie under newer ones' red zones. */
+	kasan_disable_current();
 	unwind_start(&state, current, &regs, NULL);
 	chain->stop = follow(out, chain, &state);
+	kasan_enable_current();
 }
 
 static bool is_near(unsigned long a, unsigned long b)
