@@ -106,6 +106,16 @@ static void restore_entry_stub(struct evidence *evidence, const struct regs *reg
 	stack->end = END_UNKNOWN_CALLER;
 }
 
+/* With SP already on an interrupt's stack and BP not yet, the unwinder ends as if at the root. */
+static void doubt_early_root(const struct chain *chain, struct stack *stack)
+{
+	const struct function *last = frame_function(stack_last(stack));
+
+	if (!chain->nr && stack->end == END_ROOT && !is_named(last, "entry_") &&
+	    !is_named(last, "asm_") && !is_named(last, "ret_from_fork_asm"))
+		stack->end = END_KERNEL_ERROR;
+}
+
 void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, enum chain_kind kind,
 			  struct stack *stack)
 {
@@ -118,8 +128,10 @@ void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, en
 	if (kind == CHAIN_KERNEL_FP && chain->stop == CHAIN_ROOT)
 		stack->end = END_ROOT;
 	drop_guesses(chain, stack);
-	if (kind == CHAIN_KERNEL_FP || (evidence->sample->flags & SAMPLE_KERNEL_BY_FP))
+	if (kind == CHAIN_KERNEL_FP || (evidence->sample->flags & SAMPLE_KERNEL_BY_FP)) {
 		unskew_kernel_restore_callers(evidence, regs->value[REG_SP], stack);
+		doubt_early_root(chain, stack);
+	}
 	drop_retpoline_targets(stack);
 	check_kernel_edges(evidence, stack);
 	/* perf's file shows neither which unwinder ran, nor that it was stopped in entry code. */
