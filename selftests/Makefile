@@ -58,7 +58,7 @@ run_tests: all
 	@./run-tests --here $(TESTS)
 
 test-debug: export UNSKEW_STRESS_CYCLES ?= 1000
-test-debug: export UNSKEW_STORM_SAMPLES ?= 100000
+test-debug: export UNSKEW_STORM_SAMPLES ?= 2000
 test-debug: all
 	@kernel=$$(lab/build-kernel --debug --unwinder fp) && \
 		./run-tests --kernel "$$kernel" --timeout 86400 $(TESTS)

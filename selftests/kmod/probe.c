@@ -10,6 +10,8 @@
 #include "probe.h"
 #include "record/sysfs.h"
 
+#define DEBUG_KERNEL_COST 29
+
 void must(bool succeeded, const char *what)
 {
 	if (!succeeded)
@@ -117,6 +119,11 @@ struct unskew_config usual_config(u32 precise)
 		.stack_size = 64U << 10,
 		.fp_max_frame = 1U << 20,
 	};
+}
+
+u64 kernel_period(u64 usual)
+{
+	return access("/sys/kernel/debug/kmemleak", F_OK) ? usual : usual * DEBUG_KERNEL_COST;
 }
 
 u32 usual_precise(void)

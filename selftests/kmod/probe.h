@@ -41,6 +41,8 @@ char *workload_path(const char *name);
 
 /* User-mode samples, with all registers and a stack of up to 64 KiB. */
 struct unskew_config usual_config(u32 precise);
+/* The period for an event that counts the kernel, which in a debug build runs far longer. */
+u64 kernel_period(u64 usual);
 /* The highest level that gives both register sets, up to 2. */
 u32 usual_precise(void);
 /* Cycles, or the clock on a machine with no PMU. */

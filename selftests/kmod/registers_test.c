@@ -276,6 +276,7 @@ TEST(kernel_samples_have_both_sides)
 	struct probe probe;
 
 	config.flags |= UNSKEW_CONFIG_KERNEL | UNSKEW_CONFIG_FP;
+	config.period = kernel_period(config.period);
 	probe_self(&probe, &config);
 	probe_run(&probe, make_system_calls, SAMPLES);
 	probe_stop(&probe);

@@ -162,7 +162,7 @@ STRESS(targets_fork_exit_and_exec_setuid)
 
 	make_setuid_copy("spin", "setuid-spin");
 	config.flags |= UNSKEW_CONFIG_KERNEL | UNSKEW_CONFIG_FP;
-	config.period *= 10;
+	config.period = kernel_period(10 * config.period);
 	counter.flags = UNSKEW_COUNTER_INHERIT;
 	probe_open(&probe, &config, PROBE_RING_SIZE);
 	probe_add(&probe, counter);

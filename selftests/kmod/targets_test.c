@@ -259,9 +259,9 @@ static bool has_code_around(const struct recording *recording, u64 address, u64 
 TEST(kernel_samples_bring_symbols_and_code)
 {
 	REQUIRE_MODULE();
-	struct recording recording =
-		record_with("-e %s " FAST "-- @/spin 100 syscalls",
-			    unskew_machine_max_precise() < 0 ? "cpu-clock:k" : "cycles:k");
+	const char *event = unskew_machine_max_precise() < 0 ? "cpu-clock:k" : "cycles:k";
+	struct recording recording = record_with("-e %s -c %" PRIu64 " -- @/spin 100 syscalls",
+						 event, kernel_period(100003));
 	unsigned int checked = 0;
 
 	ASSERT_EQ(0, recording.status);

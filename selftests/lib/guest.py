@@ -20,11 +20,15 @@ def run(options: list[object], *command: object, status: Optional[int] = 0,
                     **details)
 
 
-def has_option(name: str) -> Optional[bool]:
-    """None for one of Debian's kernels, which have ORC and no debugging aids."""
+def _config() -> list[str]:
+    """Empty for one of Debian's kernels, which have ORC and no KASAN."""
     config = Path(KERNEL or "/", ".config")
-    return f"\nCONFIG_{name}=y\n" in config.read_text() if config.exists() else None
+    return config.read_text().splitlines() if config.exists() else []
 
 
-HAS_ORC = has_option("UNWINDER_ORC") is not False
+HAS_ORC = "CONFIG_UNWINDER_FRAME_POINTER=y" not in _config()
 needs_orc = unittest.skipUnless(HAS_ORC, "the kernel unwinds by frame pointers")
+
+# How many times as many instructions the kernel runs. Unless the periods of kernel events grow
+# with that, one timer interrupt and its samples last until the next.
+KERNEL_COST = 29 if "CONFIG_KASAN=y" in _config() else 1

@@ -24,7 +24,8 @@ REGISTERS = "ip ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
 
 # A workload's period, and a lower bound on the cycles of one iteration.
 PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "tree": (1009, 480),
-        "cpython": (10007, 80000), "syscalls": (20011, 60000)}
+        "cpython": (10007, 80000),
+        "syscalls": (20011 * guest.KERNEL_COST, 60000 * guest.KERNEL_COST)}
 
 
 def paced(workload: str, period: int = 0, samples: int = SAMPLES) -> str:

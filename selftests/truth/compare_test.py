@@ -23,7 +23,7 @@ def setUpModule():
         boot.shell(f"unskew compare -q --json --symfs /lab --keep {name} {arguments} "
                    f">{name}.json 2>{name}.log")
 
-    record("levels", f"-r 2 -c 1009 -- {W}/calls-fp 7600")
+    record("levels", f"-e CYCLES:UPP -r 2 -c 1009 -- {W}/calls-fp 7600")
     record("twice", f"-r 3 --levels 2,2,2,2 -c 1009 -- {W}/calls-fp 4600")
     boot.perf_record("perf", f"-g -e cycles:upp -c 1009 -- {W}/calls-fp 9200")
     for least, most in WINDOWS:

@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
+import guest
 import tap
 import tool
 from browser import Browser
@@ -34,7 +35,7 @@ def setUpModule():
     boot.record("hostile", "-e cycles:upp -c 503 --pt -- ../hostile 1000")
     boot.record("calls", f"-e cycles:upp -c 1009 -- {W}/calls 22900")
     boot.shell("labctl window 1:200")
-    boot.record("kernel", f"-e cycles:pp -c 10007 -- {W}/syscalls 100")
+    boot.record("kernel", f"-e cycles:pp -c {10007 * guest.KERNEL_COST} -- {W}/syscalls 100")
     boot.run()
 
 

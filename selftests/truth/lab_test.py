@@ -88,8 +88,8 @@ def same_frames(perf, truth):
 class Truth(Guest):
     options = ["--truth", "truth", "--smp", "2"]
     unwound = ("tree", "calls-retpoline", "threads", "signals", "nonlocal")
-    script = """
-        dwarf() { sample $2 -e cycles:u -c 5003 --call-graph dwarf,$1 $2 $3; }
+    script = f"""
+        dwarf() {{ sample $2 -e cycles:u -c 5003 --call-graph dwarf,$1 $2 $3; }}
         dwarf 4096 tree 3000
         dwarf 2048 calls-retpoline 20000
         dwarf 2048 threads 50000
@@ -97,7 +97,8 @@ class Truth(Guest):
         dwarf 60000 nonlocal 80
         sample deep -e cycles:u -c 10007 deep 1000000
         echo 0 >/proc/sys/kernel/kptr_restrict
-        sample kernel -a -e cycles:k -c 100003 -g sh -c 'syscalls 2000; threads 1000; signals 300'
+        sample kernel -a -e cycles:k -c {100003 * guest.KERNEL_COST} -g \\
+            sh -c 'syscalls 2000; threads 1000; signals 300'
     """
 
     def test_user_stacks_equal_dwarf_unwinding_at_precise_0(self):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The LBR across windows, frame pointers, and kernel stacks."""
 
+import guest
 import tap
 import tool
 from scoring import Boot, ScoredCase, paced
@@ -24,7 +25,7 @@ def setUpModule():
 
     icelake.record("threads", f"-e cycles:upp -c 1009 -- {tool.WORKLOADS}/threads 3000")
     icelake.record("kernel", f"-e cycles:pp {paced('syscalls', samples=500)}")
-    icelake.record("all CPUs", "-a -e cycles:pp -c 50021 -- sleep 1")
+    icelake.record("all CPUs", f"-a -e cycles:pp -c {50021 * guest.KERNEL_COST} -- sleep 1")
     icelake.record("lbr limits", "-e instructions:upp --lbr call-stack --stack-size 0 -c 211 -- "
                    f"{tool.WORKLOADS}/lbr_limits 150")
     for window in ("1:16", "1:1024"):
