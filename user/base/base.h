@@ -18,8 +18,6 @@ typedef int64_t s64;
 
 #define UNSKEW_VERSION "1.0"
 
-#define NSEC_PER_SEC 1000000000U
-
 #define BIT(n) (1ULL << (n))
 #define ARRAY_SIZE(array) G_N_ELEMENTS(array)
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
