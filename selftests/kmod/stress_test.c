@@ -17,6 +17,7 @@ FIXTURE(stress)
 {
 	unsigned int cycles;
 	s64 module_users;
+	unsigned int rings;
 };
 
 static s64 module_users(void)
@@ -24,17 +25,30 @@ static s64 module_users(void)
 	return unskew_sysfs_number(-1, "/sys/module/unskew/refcnt");
 }
 
+/* kmemleak does not follow these. */
+static unsigned int mapped_rings(void)
+{
+	g_autofree char *areas = unskew_sysfs_text("/proc/vmallocinfo");
+	unsigned int count = 0;
+
+	for (const char *at = areas; at && (at = strstr(at, "[unskew] vmap")); at++)
+		count++;
+	return count;
+}
+
 FIXTURE_SETUP(stress)
 {
 	REQUIRE_MODULE();
 	self->cycles = count_from("UNSKEW_STRESS_CYCLES", 20);
 	self->module_users = module_users();
+	self->rings = mapped_rings();
 }
 
 /* A session that outlived its users would still hold the module. */
 FIXTURE_TEARDOWN(stress)
 {
 	EXPECT_EQ(self->module_users, module_users());
+	EXPECT_EQ(self->rings, mapped_rings());
 }
 
 static struct unskew_config light_config(void)
@@ -81,6 +95,8 @@ STRESS(open_start_map_and_close)
 		while (!probe_next(&probe))
 			spin_briefly();
 		ASSERT_EQ(self->module_users + 1, module_users());
+		if (!i)
+			ASSERT_EQ(self->rings + 1, mapped_rings());
 		unskew_ring_close(&probe.ring);
 	}
 }

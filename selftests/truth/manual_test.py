@@ -58,12 +58,12 @@ class WalkThroughs(unittest.TestCase):
         self.assertIn("cycles:uppp", Path("precise-levels/levels.html").read_text())
 
     def test_mending_perf_data(self):
-        _, reports, by_perf = follow("mending-perf-data")
-        naive, repaired = map(float, re.findall(r"(?m)^ +\S+% +(\S+)% .* main$", reports))
-        self.assertGreater(repaired, naive + 5)
-        self.assertEqual(figure(r"^ +(\S+)% .* main$", by_perf), repaired)
-        self.assertIn(";main;hash_row;hash_pair",
-                      Path("mending-perf-data/stacks.folded").read_text())
+        _, folded, by_perf = follow("mending-perf-data")
+        *naive, repaired = re.findall(r";main;(.*) (\d+)", folded)
+        self.assertIn("hash_row;scramble", dict(naive))
+        self.assertEqual(repaired[0], "hash_row;hash_pair;scramble")
+        self.assertGreaterEqual(int(repaired[1]), sum(int(count) for _, count in naive))
+        self.assertGreater(figure(r"^ +(\S+)% .* main$", by_perf), 80)
 
     @unittest.skipUnless(os.environ.get("UNSKEW_BUILD_KERNELS"),
                          "it builds two kernels; set UNSKEW_BUILD_KERNELS=1")

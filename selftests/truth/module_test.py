@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What only a guest of its own can show: loading, unloading and lockdown."""
+"""What only a guest of its own can show: loading, unloading, a flood and lockdown."""
 
 import os
 import unittest
@@ -28,6 +28,8 @@ perf record -q -N -B --no-bpf-event -a -e cycles:upp -c 1000003 -o /tmp/perf.dat
     sh -c ': >/tmp/started; while [ ! -e /tmp/done ]; do :; done' &
 until [ -e /tmp/started ]; do sleep 0.2; done
 step reload reload "$1"
+step beside sh -c '"$0" 2 >/tmp/a & "$0" 2 >/tmp/b & "$0" 0 >/tmp/c; wait; cat /tmp/[abc]' \
+    "$0/ring-reader"
 : >/tmp/done
 wait
 step perf perf script -F ip -i /tmp/perf.data
@@ -64,6 +66,9 @@ class Module(unittest.TestCase):
         self.assertEqual(output("reload").count("event "), 10 * LOADS)
         self.assertLess(output("reload").count("pebs 0 "), LOADS)
         self.assertRegex(output("perf"), r"(?m)(^ *[0-9a-f]+ *\n){5}status 0\n\Z")
+
+    def test_three_sessions_run_beside_perf(self):
+        self.assertRegex(output("beside"), r"\A(event .*\n){30}status 0\n\Z")
 
     def test_a_flood_is_throttled_and_reported(self):
         self.assertRegex(output("flood"), r"lowered kernel.perf_event_max_sample_rate from 100000")

@@ -2,8 +2,10 @@
 /* Breaks the assumption behind `exact`: one function runs several times with the same registers. */
 #include "workload.h"
 
+/* A sample on the call or the return itself says which call it is. */
 FUNCTION void nothing(void)
 {
+	__asm__ volatile("nop; nop");
 }
 
 int main(int argc, char **argv)
