@@ -89,12 +89,12 @@ class Truth(Guest):
     options = ["--truth", "truth", "--smp", "2"]
     unwound = ("tree", "calls-retpoline", "threads", "signals", "nonlocal")
     script = f"""
-        dwarf() {{ sample $2 -e cycles:u -c 5003 --call-graph dwarf,$1 $2 $3; }}
-        dwarf 4096 tree 3000
-        dwarf 2048 calls-retpoline 20000
-        dwarf 2048 threads 50000
-        dwarf 16384 signals 500
-        dwarf 60000 nonlocal 80
+        dwarf() {{ sample $2 -e cycles:u -c 5003 --call-graph dwarf,$1 -m $4 $2 $3; }}
+        dwarf 4096 tree 3000 8M
+        dwarf 2048 calls-retpoline 20000 8M
+        dwarf 2048 threads 50000 8M
+        dwarf 16384 signals 500 32M
+        dwarf 60000 nonlocal 80 64M
         sample deep -e cycles:u -c 10007 deep 1000000
         echo 0 >/proc/sys/kernel/kptr_restrict
         sample kernel -a -e cycles:k -c {100003 * guest.KERNEL_COST} -g \\

@@ -81,6 +81,13 @@ FUNCTION void after_swap(void)
 }
 }
 
+/* perf's copy of a stack ends at the first page that was never used. */
+static void touch(volatile char *memory, size_t size)
+{
+	for (size_t at = 0; at < size; at += 2048)
+		memory[at] = 0;
+}
+
 int main(int argc, char **argv)
 {
 	/* Inside the main stack, where no comparison of addresses can tell the three apart. */
@@ -88,6 +95,8 @@ int main(int argc, char **argv)
 	const stack_t alternate = { signal_stack, 0, sizeof(signal_stack) };
 	struct sigaction action = {};
 
+	touch(coroutine_stack, sizeof(coroutine_stack));
+	touch(signal_stack, sizeof(signal_stack));
 	action.sa_handler = jump;
 	action.sa_flags = SA_ONSTACK;
 	if (sigaltstack(&alternate, NULL) || sigaction(SIGUSR1, &action, NULL) ||
