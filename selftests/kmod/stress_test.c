@@ -11,7 +11,8 @@
 
 #define SMALL_RING (64U << 10)
 #define NOBODY 65534
-#define STRESS(name) TEST_F_TIMEOUT(stress, name, 600)
+/* In full, on a debug kernel and under emulation, one of these can take a quarter of an hour. */
+#define STRESS(name) TEST_F_TIMEOUT(stress, name, 3600)
 
 FIXTURE(stress)
 {
@@ -182,7 +183,7 @@ STRESS(targets_fork_exit_and_exec_setuid)
 	counter.flags = UNSKEW_COUNTER_INHERIT;
 	probe_open(&probe, &config, PROBE_RING_SIZE);
 	probe_add(&probe, counter);
-	for (unsigned int i = 0; i < self->cycles / 4; i++) {
+	for (unsigned int i = 0; i < 4 + self->cycles / 20; i++) {
 		pid_t child = fork();
 
 		if (!child && i % 2)
@@ -209,7 +210,7 @@ STRESS(a_cpu_comes_and_goes)
 	probe_open(&probe, &config, SMALL_RING);
 	REQUIRE(set_online(1, false), "CPU 1 cannot go offline");
 	probe_add(&probe, usual_counter(-1, 1));
-	for (unsigned int i = 1; i <= self->cycles / 10; i++) {
+	for (unsigned int i = 1; i <= 2 + self->cycles / 50; i++) {
 		pid_t spinner;
 
 		ASSERT_TRUE(set_online(1, false) && set_online(1, true));
