@@ -282,7 +282,7 @@ static void write_number(int fd, int number)
 {
 	char text[16];
 
-	must(pwrite(fd, text, snprintf(text, sizeof(text), "%d", number), 0) > 0, "write");
+	must(write(fd, text, snprintf(text, sizeof(text), "%d", number)) > 0, "write");
 }
 
 static void allow_failures(const char *kind, const char *setting)
