@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/kasan.h>
+#include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
+#include <asm/cpu_entry_area.h>
 #include <asm/text-patching.h>
 
 #include "chain.h"
@@ -12,6 +14,20 @@
 #define THUNK_SIZE 32
 #define THUNK_WORDS 2
 
+/*
+ * At one instruction of each interrupt stub, the ORC data points at other saved registers than the
+ * interrupt's frame, and the unwinder takes what it finds there for one.
+ */
+static bool is_real_entry(struct pt_regs *entry)
+{
+	const void *area = get_cpu_entry_area(smp_processor_id());
+
+	if (!user_mode(entry))
+		return (u16)entry->cs == __KERNEL_CS || cpu_feature_enabled(X86_FEATURE_XENPV);
+	return entry == task_pt_regs(current) ||
+	       (size_t)((void *)entry - area) < sizeof(struct cpu_entry_area);
+}
+
 static enum unskew_stop follow(struct unskew_output *out, struct unskew_chain *chain,
 			       struct unwind_state *state)
 {
@@ -20,6 +36,8 @@ static enum unskew_stop follow(struct unskew_output *out, struct unskew_chain *c
 		u32 flags = entry ? UNSKEW_LINK_INTERRUPTED : 0;
 		unsigned long ip;
 
+		if (entry && !is_real_entry(entry))
+			return UNSKEW_STOP_UNWINDER_ERROR;
 		if (entry && user_mode(entry))
 			break;
 		ip = unwind_get_return_address(state);
