@@ -265,4 +265,19 @@ TEST_F(decoder, a_verdict_never_claims_more_than_its_evidence)
 	unskew_evidence_clear(&evidence);
 }
 
+TEST_F(decoder, kernel_code_may_come_after_a_question_about_it)
+{
+	static const u8 call_and_return[] = { 0xe8, 0x20, 0, 0, 0, 0xc3 };
+	struct record record = { .type = RECORD_CODE, .pid = KERNEL_PID };
+	const u64 start = 0xffffffff81000000;
+	const struct site *call = unskew_site_get(self->machine->kernel, start + 5, true);
+	const struct site *next = unskew_site_get(self->machine->kernel, start + 5, false);
+
+	ASSERT_EQ(INSN_UNKNOWN, call->insn.kind);
+	record.code = (struct code_record){ start, call_and_return, sizeof(call_and_return) };
+	unskew_machine_apply(self->machine, &record);
+	EXPECT_EQ(INSN_CALL, call->insn.kind);
+	EXPECT_EQ(INSN_RETURN, next->insn.kind);
+}
+
 TEST_HARNESS_MAIN

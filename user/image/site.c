@@ -49,6 +49,11 @@ static struct insn call_before(struct binary *binary, u64 vaddr)
 	return (struct insn){ .kind = INSN_UNKNOWN };
 }
 
+static struct insn read_insn(struct binary *binary, u64 vaddr, bool is_return)
+{
+	return is_return ? call_before(binary, vaddr) : unskew_insn_at(binary, vaddr);
+}
+
 /* makecontext() gives a new stack the return address of a function that follows no call. */
 static bool starts_context(struct binary *binary, u64 vaddr)
 {
@@ -77,7 +82,7 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 	site->binary = binary;
 	site->vaddr = vaddr;
 	site->is_return = is_return;
-	site->insn = is_return ? call_before(binary, vaddr) : unskew_insn_at(binary, vaddr);
+	site->insn = read_insn(binary, vaddr, is_return);
 	site->cfi = unskew_code_rule_restorer(binary, vaddr);
 	if (starts_context(binary, vaddr))
 		site->cfi = root_rule(binary);
@@ -86,6 +91,20 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 	site->function = unskew_function_at(binary, site_place(site));
 	g_hash_table_insert(binary->sites, site_key(vaddr, is_return), site);
 	return site;
+}
+
+void unskew_sites_reread(struct binary *binary, u64 start, u32 size)
+{
+	for (u64 i = 0; i < 2 * ((u64)size + 1); i++) {
+		struct site *site = unskew_site_find(binary, start + i / 2, i % 2);
+
+		if (!site || site->insn.kind != INSN_UNKNOWN)
+			continue;
+		site->insn = read_insn(binary, site->vaddr, site->is_return);
+		site->examined = site->is_trampoline;
+		site->fit_callee = NULL;
+		site->writes = 0;
+	}
 }
 
 void unskew_site_free(struct site *site)

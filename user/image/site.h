@@ -33,6 +33,8 @@ struct site {
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
 /* Only one that exists already. */
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
+/* The kernel's code comes piece by piece, and an address may have been asked about before its own. */
+void unskew_sites_reread(struct binary *binary, u64 start, u32 size);
 void unskew_site_free(struct site *site);
 /* The general registers that its instruction may write. */
 u32 unskew_site_writes(struct site *site);

@@ -78,6 +78,9 @@ bool unskew_step_back(struct evidence *evidence, struct stack *stack)
 		leaf->source = SOURCE_CODE;
 		unskew_stack_insert(stack, 0, event);
 	} else {
+		/* That a return was a jump is inferred, and only from the code at its target. */
+		if (event.site->insn.kind == INSN_RETURN)
+			stack_lower_verdict(stack, VERDICT_CHECKED);
 		event.cfa = leaf->cfa;
 		*leaf = event;
 	}
