@@ -26,6 +26,9 @@ struct entry {
 	struct regs regs;
 	u64 syscall;
 	u64 pt_regs; /* where the kernel keeps the registers, once it has saved them all */
+	/* As they were there when C code last returned: the exit code unmaps that place. */
+	struct regs leaving;
+	bool is_leaving;
 };
 
 struct frame {

@@ -37,10 +37,10 @@ bool resume_read_pt_regs(struct cpu *cpu, u64 address, struct regs *regs)
 	return true;
 }
 
-/* Gives the kernel's saved copy and returns true, or else the registers as they were at entry. */
+/* Gives the kernel's saved copy and returns true, or else the registers as last seen. */
 bool resume_user_regs(struct cpu *cpu, const struct entry *entry, struct regs *regs)
 {
-	*regs = entry->regs;
+	*regs = entry->is_leaving ? entry->leaving : entry->regs;
 	return entry->pt_regs && resume_read_pt_regs(cpu, entry->pt_regs, regs);
 }
 

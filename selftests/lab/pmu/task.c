@@ -96,6 +96,13 @@ static void note_pt_regs(struct frame *frame, u64 address)
 		frame->entry->pt_regs = address;
 }
 
+static void note_leaving(struct cpu *cpu, struct frame *frame)
+{
+	if (frame->kind == FRAME_ENTRY && frame->entry->pt_regs &&
+	    resume_read_pt_regs(cpu, frame->entry->pt_regs, &frame->entry->leaving))
+		frame->entry->is_leaving = true;
+}
+
 void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at)
 {
 	bool kernel = is_kernel(transfer->to);
@@ -115,6 +122,7 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 		break;
 	case BRANCH_RETURN:
 		call_return(cpu, transfer->to, sp);
+		note_leaving(cpu, task->top);
 		break;
 	case BRANCH_INDIRECT_JUMP:
 		if (!kernel)
