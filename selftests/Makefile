@@ -57,11 +57,12 @@ test: all
 run_tests: all
 	@./run-tests --here $(TESTS)
 
+# A debug kernel needs a whole core for each CPU: with less, its timer interrupts never catch up.
 test-debug: export UNSKEW_STRESS_CYCLES ?= 1000
 test-debug: export UNSKEW_STORM_SAMPLES ?= 2000
 test-debug: all
 	@kernel=$$(lab/build-kernel --debug --unwinder fp) && \
-		./run-tests --kernel "$$kernel" --timeout 86400 $(TESTS)
+		./run-tests --kernel "$$kernel" --timeout 86400 --jobs $$(($$(nproc) / 4 + 1)) $(TESTS)
 
 print-cflags:
 	@echo $(USER_CFLAGS)
