@@ -109,7 +109,7 @@ TEST(each_thread_of_a_process_is_sampled_once)
 	struct crowd *crowd;
 	pid_t target = start_crowd(&crowd, 40000);
 	pid_t recorder = start_recorder(
-		"", "-e instructions:u --stack-size 0 " FAST "-p %d" SIGNAL_START, target);
+		"", "-e instructions:u --stack-size 0 -c 20011 -p %d" SIGNAL_START, target);
 
 	release_crowd(crowd);
 	recording = finish_recording(recorder);
@@ -119,8 +119,9 @@ TEST(each_thread_of_a_process_is_sampled_once)
 		most = MAX(most, count_samples(&recording, crowd->tids[i]));
 	}
 	TH_LOG("%u to %u samples a thread", fewest, most);
-	EXPECT_GT(fewest, 4);
-	EXPECT_LT(most, 2 * fewest);
+	EXPECT_GT(fewest, 20);
+	/* perf swaps inherited counters at a switch between threads, which moves a few samples. */
+	EXPECT_LT(most, fewest * 7 / 4);
 	EXPECT_EQ(0, count_unmapped(&recording));
 	EXPECT_EQ(MAX_BUILD_ID, find_mapping(&recording, target, "libc")->mapping.build_id.size);
 }
