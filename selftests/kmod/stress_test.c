@@ -343,7 +343,7 @@ static int random_request(GRand *random, int fd, const struct unskew_config *con
 						   g_rand_int_range(random, -1, 12);
 	/* A tiny period would only make this slow, and a small tid is someone else's task. */
 	if (valid[pick].command == UNSKEW_IOC_CONFIGURE)
-		words[0] = MAX(words[0], PROBE_PERIOD);
+		words[0] = MAX(words[0], kernel_period(PROBE_PERIOD));
 	if (valid[pick].command == UNSKEW_IOC_ADD_COUNTER && (s32)words[2] > 0)
 		words[2] = gettid();
 	return ioctl(fd, valid[pick].command, words);

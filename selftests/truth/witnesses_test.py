@@ -83,12 +83,13 @@ class Kernel(ScoredCase):
 
     def test_stacks_under_system_calls(self):
         for recording in (skylake["kernel"], icelake["kernel"]):
-            self.assert_right_after_exec(recording, 99)
+            # With frame pointers, a stack is short below a function interrupted in its prologue.
+            self.assert_right_after_exec(recording, 99 if guest.HAS_ORC else 90)
             ips = [in_kernel(sample["ip"]) for sample in recording.samples]
             self.assertGreater(sum(ips), len(ips) / 2)
 
     def test_precise_0_and_windows_stay_honest(self):
-        self.assert_right_after_exec(skylake["kernel at precise 0"], 95)
+        self.assert_right_after_exec(skylake["kernel at precise 0"], 95 if guest.HAS_ORC else 90)
         self.assert_right_after_exec(skylake["kernel 1:64"], 70)
 
     def test_kernel_threads_and_interrupts(self):
