@@ -58,8 +58,8 @@ static void restore_caller(struct evidence *evidence, struct stack *stack, u32 i
 		stack->end = END_UNKNOWN_CALLER;
 		return;
 	}
-	evidence_note(evidence, "the kernel's frame %u has no frame pointer: its caller is put back",
-		      index);
+	evidence_note(evidence,
+		      "the kernel's frame %u has no frame pointer: its caller is put back", index);
 	caller.cfa = frame->cfa;
 	frame->cfa = cfa;
 	unskew_stack_insert(stack, index + 1, caller);
