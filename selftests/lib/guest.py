@@ -1,23 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Boots the lab for a test. $UNSKEW_KERNEL puts that kernel in the place of every other."""
+"""Boots the lab for a test.
+
+$UNSKEW_KERNEL puts that kernel in the place of every other, and $UNSKEW_SEED seeds the PMU.
+"""
 
 import os
 import subprocess
 import unittest
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 import tool
 
 KERNEL = os.environ.get("UNSKEW_KERNEL")
+SEED = os.environ.get("UNSKEW_SEED", "1")
+TIMEOUT = os.environ.get("UNSKEW_GUEST_TIMEOUT", str(2**31))
 
 
-def run(options: list[object], *command: object, status: Optional[int] = 0,
+def run(options: list[object], *command: object,
         **details: Any) -> "subprocess.CompletedProcess[str]":
-    """The limit on time is run-tests' own, unless `options` has one."""
-    return tool.run(tool.SELFTESTS / "lab/run", "--no-build", "--timeout", 2**31, *options,
-                    *(["--kernel", KERNEL] if KERNEL else []), "--", *command, status=status,
-                    **details)
+    return tool.run(tool.SELFTESTS / "lab/run", "--no-build", "--seed", SEED, "--timeout", TIMEOUT,
+                    *options, *(["--kernel", KERNEL] if KERNEL else []), "--", *command, **details)
 
 
 def _config() -> list[str]:
