@@ -11,7 +11,7 @@ from pathlib import Path
 
 import tap
 import tool
-from perf_data import BASE, PID, PerfData, after_calls, record, symbol_addresses
+from perf_data import BASE, PID, STACK, PerfData, after_calls, record, symbol_addresses
 
 CALLS = tool.WORKLOADS / "calls"
 AT = symbol_addresses(CALLS)
@@ -141,6 +141,14 @@ class Repair(unittest.TestCase):
                     [0] * frame + [after_calls(program, "fibonacci")[0]])
         caller = decode(data.as_file())[0]["stack"][1]
         self.assertEqual((caller["symbol"], caller["ambiguous"]), ("fibonacci", True))
+
+    def test_a_sampled_sigreturn_leads_to_the_interrupted_code(self):
+        data = PerfData(["cycles:upp"])
+        data.map(restorer := tool.WORKLOADS / "restorer")
+        at = symbol_addresses(restorer)
+        # The ucontext's SP and IP.
+        data.sample(at["bare_restorer"] + 5, [0] * 20 + [STACK + 4096, at["work"]])
+        self.assertEqual(tool.symbols(decode(data.as_file())[0]), ["bare_restorer", "work"])
 
     def test_no_call_that_fits_is_said_to_be_unknown(self):
         sample = self.stack_after_return("leaf", [0] * 200)

@@ -139,8 +139,12 @@ void unskew_walk_from_event(struct walk *walk)
 			break;
 		case INSN_PLAIN:
 		case INSN_SYSCALL:
-			/* The callers are the same, and the rule that fits the registers is the next. */
-			ip += event.site->insn.length;
+			/*
+			 * The callers are the same, and the rule that fits the registers is the
+			 * next. A restorer has one rule throughout, and nothing follows its end.
+			 */
+			if (!event.site->is_trampoline || event.site->insn.kind != INSN_SYSCALL)
+				ip += event.site->insn.length;
 			break;
 		case INSN_UNKNOWN:
 			evidence_note(evidence,
