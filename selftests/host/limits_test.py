@@ -165,6 +165,13 @@ class OwnFormat(Case):
         self.assert_limit(8 * MIB, "8388608 bytes in a text",
                           lambda size: Usk().add(COMM, numbers(size), size, 1).sample())
 
+    def test_paths_together(self):
+        paths = Usk()
+        for index in range(100):
+            paths.add(MAPPING, numbers(4096 * index, 4096, 0, 0, 0), text(b"/%d" % index * MIB))
+            paths.end_chunk()
+        self.assert_refused(paths.write(), "512 MiB for tasks")
+
     def test_events(self):
         self.assert_limit(4096, "4096 events", lambda events: Usk(events).sample())
 
@@ -279,6 +286,20 @@ class Perf(Case):
         data.map("restorer.so")
         data.sample(ip, words)
         self.assert_too_deep(data.write())
+
+    def test_mappings_that_forks_multiply(self):
+        def with_children(count):
+            data = PerfData()
+            # Just over a power of two, where the arrays waste most.
+            for page in range(8200):
+                data.mapping(b"//anon", 4096 * page, 4096)
+            for child in range(count):
+                data.fork(100000 + child)
+            data.sample(0x1000)
+            return data.write()
+
+        self.assert_decoded(with_children(1000))
+        self.assert_refused(with_children(100000), "512 MiB for tasks")
 
     def test_minidebuginfo(self):
         def name_with(size):

@@ -149,7 +149,7 @@ static bool take_synthesized(struct decoder *decoder)
 	record->sample.flags = SAMPLE_SYNTHESIZED;
 	record->sample.ip = made->ip;
 	record->sample.period = decoder->options->trace.period;
-	decoder->made_thread = (struct thread){ made->pid, made->tid, (char *)made->comm,
+	decoder->made_thread = (struct thread){ made->pid, made->tid, made->comm,
 						space_for(decoder->machine, made), false };
 	decoder->record = record;
 	decoder->thread = &decoder->made_thread;
@@ -205,6 +205,8 @@ bool unskew_decoder_next(struct decoder *decoder, GError **error)
 		if (!record)
 			return take_synthesized(decoder);
 		apply(decoder, record);
+		if (!unskew_machine_check_size(decoder->machine, error))
+			return false;
 		if (record->type == RECORD_SAMPLE) {
 			decode_sample(decoder, record);
 			return true;

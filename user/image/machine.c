@@ -6,12 +6,19 @@
 #define MAX_EXITED 1024
 #define KERNEL_START BIT(63)
 
+/* Each fork copies the mappings, so a small file could ask for any amount of memory. */
+#define MAX_SIZE_MIB 512
+/* Upper bounds on what each takes, with its share of the tables. */
+#define THREAD_SIZE 512
+#define BINARY_SIZE 1024
+#define MAPPING_SIZE (2 * sizeof(struct mapping))
+#define COMM_SIZE 64
+
 static void free_thread(void *data)
 {
 	struct thread *thread = data;
 
 	unskew_space_put(thread->space);
-	g_free(thread->comm);
 	g_free(thread);
 }
 
@@ -20,6 +27,8 @@ static struct binary *add_binary(struct machine *machine, enum binary_kind kind,
 	struct binary *binary = unskew_binary_new(kind, path, machine->locator);
 
 	g_ptr_array_add(machine->binaries, binary);
+	/* Its key holds the path again. */
+	machine->text_size += 2 * strlen(path);
 	return binary;
 }
 
@@ -35,6 +44,7 @@ struct machine *unskew_machine_new(const struct search_paths *paths)
 
 	machine->locator = unskew_locator_new(paths);
 	machine->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
+	machine->comms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->binaries = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_binary_free);
 	machine->binary_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->kernel = add_binary(machine, BINARY_KERNEL, KERNEL_DSO);
@@ -48,6 +58,7 @@ void unskew_machine_free(struct machine *machine)
 	if (!machine)
 		return;
 	g_hash_table_unref(machine->threads);
+	g_hash_table_unref(machine->comms);
 	g_queue_clear(&machine->exited);
 	unskew_space_put(machine->kernel_space);
 	g_hash_table_unref(machine->binary_by_key);
@@ -55,6 +66,21 @@ void unskew_machine_free(struct machine *machine)
 	unskew_locator_free(machine->locator);
 	g_free(machine->kernel_anchor);
 	g_free(machine);
+}
+
+bool unskew_machine_check_size(const struct machine *machine, GError **error)
+{
+	u64 size = (u64)g_hash_table_size(machine->threads) * THREAD_SIZE +
+		   (u64)g_hash_table_size(machine->comms) * COMM_SIZE +
+		   (u64)machine->binaries->len * BINARY_SIZE +
+		   machine->cache.nr_mappings * MAPPING_SIZE + machine->text_size;
+
+	if (size <= (u64)MAX_SIZE_MIB << 20)
+		return true;
+	return unskew_fail(
+		error,
+		"the capture is past the limit of %d MiB for tasks and mappings; record it again, with fewer processes",
+		MAX_SIZE_MIB);
 }
 
 static struct thread *find_thread(const struct machine *machine, u32 tid)
@@ -72,7 +98,7 @@ static struct thread *add_thread(struct machine *machine, u32 pid, u32 tid, stru
 {
 	struct thread *thread = g_new(struct thread, 1);
 
-	*thread = (struct thread){ pid, tid, g_strdup(comm), space, false };
+	*thread = (struct thread){ pid, tid, comm, space, false };
 	g_hash_table_insert(machine->threads, GUINT_TO_POINTER(tid), thread);
 	return thread;
 }
@@ -166,12 +192,23 @@ static void seek_kernel_symbols(struct machine *machine)
 			space_mapping_at(space, i)->binary = machine->kernel;
 }
 
+static const char *keep_comm(struct machine *machine, const char *name)
+{
+	char *kept = g_hash_table_lookup(machine->comms, name);
+
+	if (!kept) {
+		kept = g_strdup(name);
+		g_hash_table_add(machine->comms, kept);
+		machine->text_size += strlen(name);
+	}
+	return kept;
+}
+
 static void set_comm(struct machine *machine, const struct record *record)
 {
 	struct thread *thread = unskew_machine_thread(machine, record->pid, record->tid);
 
-	g_free(thread->comm);
-	thread->comm = g_strdup(record->comm.name);
+	thread->comm = keep_comm(machine, record->comm.name);
 	if (record->comm.exec) {
 		unskew_space_put(thread->space);
 		thread->space = new_space(machine, NULL);

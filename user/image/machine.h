@@ -9,7 +9,7 @@
 struct thread {
 	u32 pid;
 	u32 tid;
-	char *comm; /* NULL if unknown */
+	const char *comm; /* NULL if unknown */
 	struct space *space;
 	bool exited;
 };
@@ -18,6 +18,8 @@ struct machine {
 	struct locator *locator;
 	GHashTable *threads;
 	GQueue exited; /* tids */
+	GHashTable *comms; /* a set, whose texts the threads share */
+	u64 text_size; /* of those, and of the binaries' paths */
 	GPtrArray *binaries;
 	GHashTable *binary_by_key;
 	struct binary *kernel;
@@ -32,6 +34,8 @@ struct machine *unskew_machine_new(const struct search_paths *paths);
 void unskew_machine_free(struct machine *machine);
 /* Records have to come in time order. Those that say nothing of the machine are ignored. */
 void unskew_machine_apply(struct machine *machine, const struct record *record);
+/* Fails if the tasks, mappings and names have grown past their limit. */
+bool unskew_machine_check_size(const struct machine *machine, GError **error);
 /* Never NULL. It lasts until the next record. */
 struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid);
 

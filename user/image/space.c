@@ -10,6 +10,7 @@ struct space *unskew_space_new(struct site_cache *cache, const struct space *ker
 	space->mappings = parent ? g_array_copy(parent->mappings) :
 				   g_array_new(FALSE, FALSE, sizeof(struct mapping));
 	space->version = ++cache->last_version;
+	cache->nr_mappings += space->mappings->len;
 	space->cache = cache;
 	space->kernel = kernel;
 	return space;
@@ -24,6 +25,7 @@ static void clear_space(void *data)
 {
 	struct space *space = data;
 
+	space->cache->nr_mappings -= space->mappings->len;
 	g_array_unref(space->mappings);
 	g_clear_pointer(&space->callers, g_hash_table_unref);
 }
@@ -51,6 +53,7 @@ void unskew_space_map(struct space *space, const struct mapping *mapping)
 
 	if (mapping->end <= mapping->start)
 		return;
+	space->cache->nr_mappings -= space->mappings->len;
 	while (at < space->mappings->len && space_mapping_at(space, at)->start < mapping->end) {
 		struct mapping below = *space_mapping_at(space, at), above = below;
 
@@ -64,6 +67,7 @@ void unskew_space_map(struct space *space, const struct mapping *mapping)
 			g_array_insert_val(space->mappings, at++, below);
 	}
 	g_array_insert_vals(space->mappings, at, mapping, 1);
+	space->cache->nr_mappings += space->mappings->len;
 	space->version = ++space->cache->last_version;
 	g_clear_pointer(&space->callers, g_hash_table_unref);
 }

@@ -22,6 +22,7 @@ struct site_cache {
 		struct site *site;
 	} entries[1 << SITE_CACHE_BITS];
 	u64 last_version;
+	u64 nr_mappings; /* in all spaces together */
 };
 
 struct space {
