@@ -195,6 +195,16 @@ class Baseline(Case):
 
 
 class Findings(unittest.TestCase):
+    def test_a_wrong_stack_in_unmapped_code_fails_in_every_form(self):
+        data = PerfData()
+        data.sample(0x1000)
+        Path("theirs").write_text(lines([{"sample": 1, "stack": [0x2000]}]))
+        command = ("check", "-i", data.write(), "--theirs", "theirs")
+        Path("old.json").write_text(tool.unskew(*command, "--json", status=3).stdout)
+        tool.unskew(*command, "--baseline", "old.json", status=3)
+        self.assertIn("\nnot ok 2 their unwinder is wrong in unmapped code, in 1 samples\n",
+                      tool.unskew(*command, "--ktap", status=3).stdout)
+
     def test_a_large_cfa_offset_keeps_every_digit(self):
         Path("wrong.s").write_text(
             ".type caller, @function\ncaller: .cfi_startproc\ncall wrong\nret\n"

@@ -166,6 +166,7 @@ static void judge(struct theirs *theirs, const struct decoder *decoder,
 	theirs->unproved += ours->verdict == VERDICT_CHECKED ||
 			    (grade == GRADE_RIGHT && ours->end != END_ROOT);
 	fault = fault_at(decoder, stack, ours, common);
+	theirs->unplaced += grade == GRADE_WRONG && !ours->frames[fault.frame].site;
 	nr_right = grade == GRADE_RIGHT ? common : fault.frame;
 	for (u32 i = 0; i < nr_right + (grade == GRADE_WRONG); i++)
 		if (ours->frames[i].site)

@@ -10,6 +10,7 @@ struct theirs {
 	GHashTable *stacks;
 	u64 grades[NR_GRADES];
 	u64 unproved; /* of those, graded against a stack that is only checked, or ends early */
+	u64 unplaced; /* wrong in code that is not mapped, where no finding can be */
 	u64 unjudged; /* the best stack is spliced */
 	u64 missing; /* samples without a line */
 	struct stack at_pmi;

@@ -38,7 +38,7 @@ static int print(const struct check_result *result, const struct check *check)
 	else
 		unskew_findings_text(out, result);
 	unskew_print(out);
-	if (result->theirs && !result->baseline && result->theirs->grades[GRADE_WRONG])
+	if (result->theirs && result->theirs->unplaced)
 		return EXIT_FINDINGS;
 	for (guint i = 0; i < list->len; i++)
 		if (((struct finding *)list->pdata[i])->novelty != NOVELTY_KNOWN)

@@ -33,6 +33,12 @@ void unskew_findings_ktap(GString *out, const struct check_result *result)
 		unskew_finding_headline(tests, finding);
 		g_string_append(tests, known ? " # XFAIL in the baseline\n" : "\n");
 	}
+	if (result->theirs && result->theirs->unplaced)
+		g_string_append_printf(
+			tests,
+			"not ok %u their unwinder is wrong in unmapped code, in %" PRIu64
+			" samples\n",
+			++count, result->theirs->unplaced);
 	for (guint i = 0; old_list && i < old_list->len; i++) {
 		const struct old_finding *old = old_list->pdata[i];
 
