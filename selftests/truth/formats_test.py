@@ -165,6 +165,8 @@ class Pages(unittest.TestCase):
         browser, calls = self.browser, boot["calls"]
         self.open_report("calls")
         browser.screenshot("flame")
+        self.assertIn(f"{len(calls.samples)}; 0 lost, throttled 0 times, 0 damaged parts",
+                      browser.texts("#facts")[0])
         repaired = self.share("main")
         self.assertAlmostEqual(repaired, len(calls.inside("main")) / len(calls.samples), delta=0.01)
         self.assertRegex(browser.texts("#legend")[0], r"^exact (9|10)\d")

@@ -80,6 +80,8 @@ void unskew_flame_html(FILE *file, const struct decoder *decoder, const struct p
 	unskew_json_text(data, "method", unskew_method_names[decoder->options->method]);
 	unskew_json_count(data, "samples", decoder->totals.samples);
 	unskew_json_count(data, "lost", decoder->totals.losses[LOSS_SAMPLES]);
+	unskew_json_count(data, "throttled", decoder->totals.losses[LOSS_THROTTLES]);
+	unskew_json_count(data, "damaged", decoder->totals.losses[LOSS_CHUNKS]);
 	append_tree(data, "repaired", repaired);
 	append_tree(data, "perf", as_perf);
 	json_close(data, '}');

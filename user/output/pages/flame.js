@@ -184,8 +184,9 @@ function onKey(event) {
 	}
 }
 
-showFacts({ ...machineFacts(data), Samples: `${data.samples}, ${data.lost} lost`,
-	Command: data.command });
+showFacts({ ...machineFacts(data), Command: data.command,
+	Samples: `${data.samples}; ${data.lost} lost, throttled ${data.throttled} times, ` +
+		`${data.damaged} damaged parts` });
 if (data.method !== "best")
 	byId("repaired").textContent = `The ${data.method} view`;
 byId("event").append(...trees.repaired.map(event => element("option", {}, event.name)));
