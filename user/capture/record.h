@@ -31,6 +31,13 @@ struct stack_copy {
 	u64 holes[(MAX_STACK_PAGES + 63) / 64];
 };
 
+static inline bool stack_copy_covers(const struct stack_copy *copy, u64 address)
+{
+	u64 at = address - copy->base;
+
+	return at < copy->size && copy->size - at >= sizeof(u64);
+}
+
 enum chain_stop {
 	CHAIN_ABSENT, /* no such walk was made */
 	CHAIN_ROOT, /* a null frame pointer, or the kernel unwinder's clean end */
@@ -108,6 +115,12 @@ enum sample_flag {
 	SAMPLE_KERNEL_BY_FP = 1 << 8,
 	SAMPLE_SYNTHESIZED = 1 << 9, /* made from a trace */
 };
+
+/*
+ * The caller that a walk by frame pointers skips is in one of so many words at SP. A prologue that
+ * has pushed BP, and a retpoline, have it in the second.
+ */
+#define SKIPPED_CALLER_WORDS 2
 
 struct sample {
 	u32 event; /* an index into capture_info.events */

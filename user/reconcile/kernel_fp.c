@@ -6,9 +6,6 @@
 #include "reconcile/instant.h"
 #include "witness/memory.h"
 
-/* A prologue that has pushed BP, and a retpoline, have their return address in the second word. */
-#define NEAR_WORDS 2
-
 static bool read_caller(const struct evidence *evidence, u64 slot, struct frame *caller)
 {
 	*caller = (struct frame){ .source = SOURCE_CODE };
@@ -22,7 +19,8 @@ static bool read_caller(const struct evidence *evidence, u64 slot, struct frame 
 /* Where the code cannot be followed: a direct call of this very function, which BP lies above. */
 static u64 cfa_near_sp(const struct evidence *evidence, const struct frame *frame, u64 sp)
 {
-	for (u64 cfa = sp + 8; cfa <= sp + 8 * NEAR_WORDS && cfa != frame->cfa; cfa += 8) {
+	for (u64 cfa = sp + 8; cfa <= sp + 8 * SKIPPED_CALLER_WORDS && cfa != frame->cfa;
+	     cfa += 8) {
 		struct frame caller;
 
 		if (read_caller(evidence, cfa - 8, &caller) &&

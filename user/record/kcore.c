@@ -7,7 +7,6 @@
 
 #define MAX_PIECE (16U << 10) /* a longer function is stored in pieces */
 #define MARGIN 32
-#define NEAR_WORDS 2
 #define CALL_OPCODE 0xe8
 #define CALL_SIZE 5
 /* The kernel's own text, modules and BPF programs. Below this there may be device memory. */
@@ -126,16 +125,15 @@ static void store_call_site(struct kcore *kcore, u64 return_address)
 	store_function(kcore, return_address + displacement);
 }
 
-/* The caller that a walk by frame pointers skips is in one of the first words at SP. */
-static void store_hidden_callers(struct kcore *kcore, const struct sample *sample)
+static void store_skipped_callers(struct kcore *kcore, const struct sample *sample)
 {
 	const struct stack_copy *copy = &sample->kernel_stack;
-	u64 at = sample->pmi.value[REG_SP] - copy->base;
+	u64 slot = sample->pmi.value[REG_SP];
 
 	if (!(sample->flags & SAMPLE_KERNEL_BY_FP))
 		return;
-	for (int i = 0; i < NEAR_WORDS && at < copy->size && copy->size - at >= 8; i++, at += 8)
-		store_call_site(kcore, load_u64(copy->data + at));
+	for (int i = 0; i < SKIPPED_CALLER_WORDS && stack_copy_covers(copy, slot); i++, slot += 8)
+		store_call_site(kcore, load_u64(copy->data + (slot - copy->base)));
 }
 
 void unskew_kcore_store_for(struct kcore *kcore, const struct sample *sample)
@@ -144,7 +142,7 @@ void unskew_kcore_store_for(struct kcore *kcore, const struct sample *sample)
 	/* After a sampled return, these are return addresses too. */
 	store_call_site(kcore, sample->pebs.value[REG_IP]);
 	store_call_site(kcore, sample->pmi.value[REG_IP]);
-	store_hidden_callers(kcore, sample);
+	store_skipped_callers(kcore, sample);
 	for (int kind = CHAIN_KERNEL_FP; kind < NR_CHAINS; kind++) {
 		for (u32 i = 0; i < sample->chains[kind].nr; i++)
 			store_call_site(kcore, sample->chains[kind].links[i].ip);

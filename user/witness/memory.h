@@ -15,13 +15,11 @@ static inline bool stack_copy_has_hole(const struct stack_copy *copy, u64 addres
 /* Returns END_NOT_YET, or why the word is not there. */
 static inline enum stack_end stack_copy_read(const struct stack_copy *copy, u64 address, u64 *word)
 {
-	u64 at = address - copy->base;
-
-	if (at >= copy->size || copy->size - at < sizeof(*word))
+	if (!stack_copy_covers(copy, address))
 		return copy->size ? END_STACK_CUT : END_NO_STACK;
 	if (stack_copy_has_hole(copy, address) || stack_copy_has_hole(copy, address + 7))
 		return END_STACK_HOLE;
-	*word = load_u64(copy->data + at);
+	*word = load_u64(copy->data + (address - copy->base));
 	return END_NOT_YET;
 }
 
