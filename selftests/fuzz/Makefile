@@ -28,6 +28,8 @@ $(LIBRARY): library ;
 $(OUTPUT)/%_fuzz: %_fuzz.c decode.c decode.h $(LIBRARY)
 	@$(FUZZ_CC) -fsanitize=fuzzer -o $@ $(filter-out %.h,$^) $(USER_LIBS)
 
+$(OUTPUT)/unwind_fuzz: lift.c lift.h
+
 $(OUTPUT)/seeds: seeds.c $(LIBRARY)
 	@$(FUZZ_CC) -o $@ $^ $(USER_LIBS)
 

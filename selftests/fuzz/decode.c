@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "analysis/audit.h"
 #include "capture/usk.h"
 #include "decode.h"
 #include "output/script.h"
@@ -29,6 +30,28 @@ static char *path_of(int fd)
 	return g_strdup_printf("/proc/self/fd/%d", fd);
 }
 
+static void decode_samples(struct decoder *decoder, GError **error)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+	struct findings findings;
+	struct audit audit;
+
+	unskew_findings_init(&findings);
+	unskew_audit_init(&audit, decoder, &findings);
+	while (decoder->totals.samples < MAX_SAMPLES && unskew_decoder_next(decoder, error)) {
+		unskew_json_sample(g_string_truncate(out, 0), decoder);
+		unskew_audit_sample(&audit);
+		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
+			continue;
+		unskew_reconcile(&decoder->evidence, decoder->totals.samples % NR_METHODS,
+				 &decoder->stack);
+	}
+	unskew_audit_clear(&audit);
+	unskew_findings_finish(&findings);
+	unskew_findings_clear(&findings);
+	g_ptr_array_unref(unskew_decoder_warnings(decoder));
+}
+
 void decode(int fd, struct tracer_options trace)
 {
 	/* Nothing lies under this root, so that an input cannot make it open the machine's files. */
@@ -36,7 +59,6 @@ void decode(int fd, struct tracer_options trace)
 						 .inlines = true,
 						 .trace = trace };
 	g_autofree char *path = path_of(fd);
-	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(decoder_t) decoder = NULL;
 
@@ -44,16 +66,8 @@ void decode(int fd, struct tracer_options trace)
 	decoder = unskew_decoder_open(path, &options, &error);
 	close(fd);
 	g_assert_true(!decoder != !error);
-	while (decoder && decoder->totals.samples < MAX_SAMPLES &&
-	       unskew_decoder_next(decoder, &error)) {
-		unskew_json_sample(g_string_truncate(out, 0), decoder);
-		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
-			continue;
-		unskew_reconcile(&decoder->evidence, decoder->totals.samples % NR_METHODS,
-				 &decoder->stack);
-	}
 	if (decoder)
-		g_ptr_array_unref(unskew_decoder_warnings(decoder));
+		decode_samples(decoder, &error);
 }
 
 static int edited_copy(const char *path, edit_t *edit, struct cursor input)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The input is a list of bytes to flip in the kept capture's program and in all of its samples. */
 #include "decode.h"
+#include "lift.h"
 
 #define MAX_PART 65536
 
@@ -46,9 +47,8 @@ static void *flipped(enum part part, const void *bytes, size_t size, struct curs
 	memcpy(&(field), flipped(part, &(field), sizeof(field), input), sizeof(field))
 
 /* Lets a sample look like one from perf.data, from the kernel, or with fewer registers. */
-static void reshape(struct sample *sample, struct cursor input)
+static void reshape(struct sample *sample, struct chain *chain, struct cursor input)
 {
-	struct chain *chain = &sample->chains[CHAIN_USER_FP];
 	struct {
 		u32 dropped_pebs, dropped_pmi;
 		u8 stop, kernel_chains, switches;
@@ -68,28 +68,34 @@ static void reshape(struct sample *sample, struct cursor input)
 		sample->user_stack.size = 0;
 }
 
-static bool edit(struct record *record, struct cursor input)
+static void edit_sample(struct sample *sample, bool in_kernel, struct cursor input)
 {
-	struct binary_record *binary = &record->binary;
-	struct sample *sample = &record->sample;
-	struct chain *chain = &sample->chains[CHAIN_USER_FP];
-
-	if (record->type == RECORD_BINARY && *binary->path == '/')
-		binary->data = flipped(PART_PROGRAM, binary->data, binary->size, input);
-	if (record->type != RECORD_SAMPLE)
-		return record->type != RECORD_TRACE;
+	struct chain *chain = &sample->chains[in_kernel ? CHAIN_KERNEL_PMI : CHAIN_USER_FP];
+	struct stack_copy *copy = in_kernel ? &sample->kernel_stack : &sample->user_stack;
 
 	FLIP(PART_IP, sample->ip);
 	FLIP(PART_FLAGS, sample->flags);
 	FLIP(PART_PEBS, sample->pebs.value);
 	FLIP(PART_PMI, sample->pmi.value);
-	sample->user_stack.data =
-		flipped(PART_STACK, sample->user_stack.data, sample->user_stack.size, input);
+	copy->data = flipped(PART_STACK, copy->data, copy->size, input);
 	chain->links = flipped(PART_CHAIN, chain->links, chain->nr * sizeof(*chain->links), input);
 	sample->lbr.branches = flipped(PART_LBR, sample->lbr.branches,
 				       sample->lbr.nr * sizeof(struct branch), input);
-	reshape(sample, input);
-	return true;
+	reshape(sample, chain, input);
+}
+
+static bool edit(struct record *record, struct cursor input)
+{
+	struct binary_record *binary = &record->binary;
+	bool in_kernel = input.left % 2;
+
+	if (record->type == RECORD_BINARY && *binary->path == '/')
+		binary->data = flipped(PART_PROGRAM, binary->data, binary->size, input);
+	if (in_kernel)
+		lift_into_kernel(record);
+	if (record->type == RECORD_SAMPLE)
+		edit_sample(&record->sample, in_kernel, input);
+	return record->type != RECORD_TRACE;
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
