@@ -18,14 +18,15 @@ def check(capture: object, *arguments: object) -> tool.Json:
 
 
 def true_stack(capture: object, truth: Path, number: int) -> list[int]:
-    """At the PMI of that sample."""
+    """At the PMI of that sample. A user-only session sees one in the kernel from its entry."""
     pmi = tool.samples(capture, "--sample", number)[0]["pmi"]
     with truth.open() as lines:
         for entry in (json.loads(line) for line in lines if pmi["ip"] in line):
             for regs in (entry["pmi"], entry["user"] or entry["pmi"]):
                 if all(regs.get(name, value) == value for name, value in pmi.items()
                        if name != "flags"):
-                    return [int(address, 16) for address in entry["pmi"]["stack"]]
+                    stack = [int(address, 16) for address in entry["pmi"]["stack"]]
+                    return stack[stack.index(int(pmi["ip"], 16)):]
     raise AssertionError(f"sample {number} of {capture} is not in the truth")
 
 

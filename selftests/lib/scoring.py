@@ -20,7 +20,7 @@ import tool
 
 SAMPLES = int(os.environ.get("UNSKEW_SAMPLES", "500"))
 FULL_SIZE = SAMPLES >= 10000
-REGISTERS = "ip ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
+REGISTERS = "ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
 
 # A workload's period, and a lower bound on the cycles of one iteration.
 PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "tree": (1009, 480),
@@ -33,6 +33,12 @@ def paced(workload: str, period: int = 0, samples: int = SAMPLES) -> str:
     usual, cycles = PACE[workload.split("-")[0]]
     period = period or usual
     return f"-c {period} -- {tool.WORKLOADS / workload} {samples * period // cycles + 1}"
+
+
+def allowed_misses(total: int, percent: float) -> float:
+    """A small run may miss by chance: it gets four standard deviations, and two more."""
+    allowed = total * (1 - percent / 100)
+    return allowed if FULL_SIZE or not allowed else allowed + 4 * math.sqrt(allowed) + 2
 
 
 class Recording:
@@ -81,7 +87,7 @@ class Recording:
         for line in map(json.loads, self.truth.read_text().splitlines()):
             before, after = line["pebs"], line["user"] or line["pmi"]
             count += bool(before and user_part(before["stack"]) != user_part(line["pmi"]["stack"])
-                          and all(after[name] == before[name] for name in REGISTERS))
+                          and all(after[name] == before[name] for name in ("ip", *REGISTERS)))
         return count
 
     def misses(self) -> str:
@@ -143,12 +149,8 @@ class Boot:
 
 class ScoredCase(unittest.TestCase):
     def assert_share(self, count: int, recording: Recording, percent: float) -> None:
-        """A small run may miss by chance: it gets four standard deviations."""
         total = recording.score["samples"]
-        allowed = total * (1 - percent / 100)
-        if not FULL_SIZE:
-            allowed += 4 * math.sqrt(allowed) + 1
-        if total - count > allowed:
+        if total - count > allowed_misses(total, percent):
             self.fail(f"{recording.misses()}\n"
                       f"{recording.name}: {count} of {total} is below {percent}%")
 

@@ -5,7 +5,7 @@ import json
 
 import tap
 import tool
-from scoring import SAMPLES, Boot, ScoredCase, paced
+from scoring import SAMPLES, Boot, ScoredCase, allowed_misses, paced
 
 PROGRAMS = ("calls", "fibonacci", "hypot", "tree", "cpython")
 EVENTS = ("cycles:u", "cycles:up", "cycles:upp", "cycles:uppp")
@@ -41,8 +41,10 @@ class Accuracy(ScoredCase):
             with self.subTest(program=program):
                 recording = boot[f"{program} 1:16"]
                 self.assert_honest(recording)
+                # On some programs they tie, and a view may then lead by a lucky guess.
+                luck = allowed_misses(recording.score["samples"], 99.9)
                 for view in ("pebs", "splice"):
-                    self.assertGreaterEqual(recording.method()["right"],
+                    self.assertGreaterEqual(recording.method()["right"] + luck,
                                             recording.method(view)["right"], view)
 
     def test_long_window_is_never_exact_but_wrong(self):

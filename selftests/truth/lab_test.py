@@ -10,9 +10,9 @@ from pathlib import Path
 import guest
 import tap
 import tool
+from scoring import REGISTERS, allowed_misses
 from tool import SELFTESTS, WORKLOADS
 
-REGISTERS = "ax bx cx dx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15".split()
 KERNEL = 1 << 63
 
 # Into /tmp first: each write to the host causes context switches, which perf would record.
@@ -66,9 +66,9 @@ class Guest(unittest.TestCase):
         self.assertGreater(len(pairs), 200)
         return pairs
 
-    def assert_share(self, what, good, total, least):
+    def assert_share(self, what, good, total, percent):
         tap.note(f"{what}: {good} of {total}")
-        self.assertGreaterEqual(good, least * total, what)
+        self.assertLessEqual(total - good, allowed_misses(total, percent), what)
         self.assertGreater(total, 0, what)
 
 
@@ -109,7 +109,7 @@ class Truth(Guest):
                      re.search(r" (_start|_*clone3?|__start_context)\s*$", text)]
             self.assertGreater(len(whole), 50, name)
             # Not all: the CFI of gcc's return thunk is wrong for one instruction.
-            self.assert_share(name, sum(whole), len(whole), 0.97)
+            self.assert_share(name, sum(whole), len(whole), 98)
 
     @guest.needs_orc
     def test_kernel_stacks_equal_orc_unwinding(self):
@@ -118,11 +118,11 @@ class Truth(Guest):
         right = sum([a for a in perf if a >= KERNEL] == [a for a in truth if a >= KERNEL]
                     for perf, truth in pairs)
         # Not all: ORC drops a frame inside error_entry(), and adds one inside a retpoline.
-        self.assert_share("kernel stacks", right, len(pairs), 0.95)
+        self.assert_share("kernel stacks", right, len(pairs), 97)
         entries = [(next(a for a in perf if a < KERNEL), next(a for a in truth if a < KERNEL))
                    for perf, truth in pairs if min(truth) < KERNEL and min(perf) < KERNEL]
         self.assert_share("user entries", sum(same_frames([p], [t]) for p, t in entries),
-                          len(entries), 0.97)
+                          len(entries), 98)
 
     def test_every_workload_stack_reaches_its_root(self):
         for name in (*self.unwound, "deep"):
@@ -146,6 +146,7 @@ class Skylake(Guest):
     # Without -g, the kernel would gather many records for each PMI.
     script = """
         sample empty -e cycles:uppp -c 2003 -g -b calls 30000
+        sample steps -e instructions:upp -c 307 -g calls-fp 20000
         labctl window 5:40
         sample window -e instructions:upp -c 2003 -g calls 30001
         perf stat -x, -o counts -e cycles:u,instructions:u calls 30000 >/dev/null
@@ -160,24 +161,24 @@ class Skylake(Guest):
                 for name in ("ip", *REGISTERS):
                     self.assertEqual(landed[name], pmi["pebs"][name], name)
         self.assert_share("PMIs in user mode", sum(not pmi["user"] for _, pmi in pairs),
-                          len(pairs), 0.99)
+                          len(pairs), 99.5)
 
     def test_window_keeps_its_bounds(self):
         windows = [pmi["window"] for _, pmi in self.samples("window")]
         self.assertEqual({window for window in windows if window <= 40}, set(range(5, 41)))
         # One more finishes a fused pair; a PMI that an interrupt overtakes comes later still.
         self.assert_share("windows in bounds", sum(window <= 41 for window in windows),
-                          len(windows), 0.97)
+                          len(windows), 98)
 
     def test_event_is_one_step_before_the_record(self):
         listing = tool.run("objdump", "-d", "--no-show-raw-insn", "-j", ".text",
-                           WORKLOADS / "calls").stdout
+                           WORKLOADS / "calls-fp").stdout
         code = [(int(address, 16) % 4096, mnemonic)
                 for address, mnemonic in re.findall(r"(?m)^ +(\w+):\t(\w+)", listing)]
         code.append(((code[-1][0] + 1) % 4096, "end"))
         index = {address: i for i, (address, _) in enumerate(code)}
         seen = Counter()
-        for text, pmi in self.samples("empty", "ip,dso", "-G"):
+        for text, pmi in self.samples("steps", "ip,dso", "-G"):
             if "workloads/calls" not in text:
                 continue
             before, after = stack(pmi["event"]), stack(pmi["pebs"])
@@ -194,7 +195,9 @@ class Skylake(Guest):
             if mnemonic in ("test", "sub") and then in ("je", "jne"):
                 seen["fused"] += 1
                 self.assertNotEqual(after[0] % 4096, following)
-        self.assertLessEqual({"call", "ret", "push", "pop", "leave", "jmp", "fused"}, set(seen))
+        kinds = {kind: seen[kind] for kind in ("call", "ret", "push", "pop", "leave", "jmp", "fused")}
+        tap.note(f"steps: {kinds}")
+        self.assertNotIn(0, kinds.values())
 
     def test_lbr_holds_a_sampled_call_or_return(self):
         pairs = [(re.search(r"(0x\w+)/(0x\w+)/", text).groups(), pmi)
@@ -202,7 +205,7 @@ class Skylake(Guest):
                  if len(pmi["event"]["stack"]) != len(pmi["pebs"]["stack"]) and not pmi["user"]]
         self.assert_share("newest LBR entries", sum(
             branch == (pmi["event"]["ip"], pmi["pebs"]["ip"]) for branch, pmi in pairs),
-            len(pairs), 1)
+            len(pairs), 100)
 
     def test_cycles_are_not_instructions(self):
         counts = re.findall(r"(?m)^(\d+),", (self.directory / "counts").read_text())

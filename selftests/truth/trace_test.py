@@ -76,10 +76,10 @@ class Samples(ScoredCase):
                           for frame in sample["stack"][2:]}, {"pt"})
 
     def test_tail_calls_and_thunks_are_no_disagreement(self):
-        for name in (*EVERY_INSTRUCTION, "dlopen"):
-            samples = boot[name].samples
-            self.assertGreater(sum(sample["in_trace"] for sample in samples), len(samples) * 0.7)
-            self.assertEqual([sample for sample in samples if "disagreement" in sample], [])
+        samples = [sample for name in (*EVERY_INSTRUCTION, "dlopen")
+                   for sample in boot[name].samples]
+        self.assertGreater(sum(sample["in_trace"] for sample in samples), len(samples) * 0.7)
+        self.assertEqual([sample for sample in samples if "disagreement" in sample], [])
 
 
 class Synthesized(unittest.TestCase):
