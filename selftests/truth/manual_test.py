@@ -59,10 +59,9 @@ class WalkThroughs(unittest.TestCase):
 
     def test_mending_perf_data(self):
         _, folded, by_perf = follow("mending-perf-data")
-        *naive, repaired = re.findall(r";main;(.*) (\d+)", folded)
-        self.assertIn("hash_row;scramble", dict(naive))
-        self.assertEqual(repaired[0], "hash_row;hash_pair;scramble")
-        self.assertGreaterEqual(int(repaired[1]), sum(int(count) for _, count in naive))
+        [wrong] = map(int, re.findall(r";main;hash_row;scramble (\d+)", folded))
+        right, repaired = map(int, re.findall(r";main;hash_row;hash_pair;scramble (\d+)", folded))
+        self.assertAlmostEqual(repaired, right + wrong, delta=wrong / 10)
         self.assertGreater(figure(r"^ +(\S+)% .* main$", by_perf), 80)
 
     @unittest.skipUnless(os.environ.get("UNSKEW_BUILD_KERNELS"),
