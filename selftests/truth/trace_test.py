@@ -117,7 +117,8 @@ class Synthesized(unittest.TestCase):
             tool.SELFTESTS / "lab/perf", "script", "-i", boot.directory / "lossy.data",
             "--itrace=i1000ig64", "-F", "ip").stdout)
         tap.note(f"perf on the same workload: {share(by_perf):.2f}% right, {dict(by_perf)}")
-        self.assertLess(share(by_perf), 50)
+        # Its share is chance: it keeps a stale stack, which passes until a gap upsets it.
+        self.assertEqual(set(by_perf), {"right", "wrong"})
 
     def test_recovery_of_a_trace_that_starts_in_mid_run(self):
         for name in ("attached", "snapshot"):
