@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/stat.h>
+
 #include "base/sorted.h"
 #include "record/kallsyms.h"
 #include "record/sysfs.h"
@@ -13,7 +15,7 @@ struct kallsyms {
 	GArray *starts; /* of u64, sorted */
 	u64 text_start; /* of the kernel itself */
 	u64 text_end;
-	GHashTable *modules; /* "name address" of those that are stored */
+	GHashTable *modules; /* those that are stored: from "name address" to load_of() */
 	s64 last_look;
 };
 
@@ -30,6 +32,15 @@ static void store_mapping(struct kallsyms *kallsyms, const char *name, u64 start
 	unskew_output_add(kallsyms->output, &record);
 }
 
+/* Tells one load of a module from the next: sysfs numbers its inodes in turn. */
+static void *load_of(const char *module)
+{
+	g_autofree char *path = g_strconcat("/sys/module/", module, NULL);
+	struct stat status;
+
+	return GSIZE_TO_POINTER(stat(path, &status) ? 0 : status.st_ino);
+}
+
 /* Returns whether any module is new. */
 static bool store_modules(struct kallsyms *kallsyms)
 {
@@ -41,11 +52,14 @@ static bool store_modules(struct kallsyms *kallsyms)
 	while ((line = strsep(&rest, "\n"))) {
 		g_auto(GStrv) fields = g_strsplit(line, " ", -1);
 		g_autofree char *name = NULL;
+		g_autofree char *key = NULL;
 
-		if (g_strv_length(fields) <= MODULE_ADDRESS ||
-		    !g_hash_table_add(kallsyms->modules,
-				      g_strconcat(fields[0], " ", fields[MODULE_ADDRESS], NULL)))
+		if (g_strv_length(fields) <= MODULE_ADDRESS)
 			continue;
+		key = g_strconcat(fields[0], " ", fields[MODULE_ADDRESS], NULL);
+		if (g_hash_table_contains(kallsyms->modules, key))
+			continue;
+		g_hash_table_insert(kallsyms->modules, g_steal_pointer(&key), load_of(fields[0]));
 		name = g_strconcat("[", fields[0], "]", NULL);
 		store_mapping(kallsyms, name, g_ascii_strtoull(fields[MODULE_ADDRESS], NULL, 16),
 			      g_ascii_strtoull(fields[MODULE_SIZE], NULL, 10));
@@ -125,6 +139,23 @@ bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, u64 *start, u6
 	*start = g_array_index(starts, u64, next - 1);
 	*end = next < starts->len ? g_array_index(starts, u64, next) : UINT64_MAX;
 	return true;
+}
+
+void unskew_kallsyms_warn_of_unloads(struct kallsyms *kallsyms)
+{
+	GHashTableIter iterator;
+	void *key, *load;
+
+	g_hash_table_iter_init(&iterator, kallsyms->modules);
+	while (g_hash_table_iter_next(&iterator, &key, &load)) {
+		g_autofree char *module = g_strndup(key, strcspn(key, " "));
+
+		if (load_of(module) != load)
+			unskew_output_warn(
+				kallsyms->output,
+				"the module %s was unloaded meanwhile, and code that took its place has its names and instructions; if any did, record again without unloading it",
+				module);
+	}
 }
 
 void unskew_kallsyms_free(struct kallsyms *kallsyms)

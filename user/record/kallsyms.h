@@ -14,6 +14,8 @@ struct kallsyms *unskew_kallsyms_new(struct output *output);
  * the known code, it first stores any modules that have been loaded since.
  */
 bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, u64 *start, u64 *end);
+/* Names and code are stored once for each address. */
+void unskew_kallsyms_warn_of_unloads(struct kallsyms *kallsyms);
 void unskew_kallsyms_free(struct kallsyms *kallsyms);
 
 #endif

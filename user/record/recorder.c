@@ -271,6 +271,8 @@ static void store_the_rest(struct recorder *recorder)
 	unskew_output_add_loss(output, LOSS_SAMPLES, NO_CPU,
 			       recorder->stats.delivered + recorder->stats.lost - output->samples -
 				       output->losses[LOSS_SAMPLES]);
+	if (recorder->kallsyms)
+		unskew_kallsyms_warn_of_unloads(recorder->kallsyms);
 	if (max_rate < recorder->max_rate)
 		unskew_output_warn(
 			output,
