@@ -42,7 +42,8 @@ def record_bad_orc():
         boot.shell("/lab/busybox rmmod bad_orc")
     boot.shell("/lab/busybox insmod ../orc/bad_orc.ko; "
                "unskew record -q -e cpu-clock:k -F 10 -o /tmp/replaced.usk -- /lab/busybox sh -c "
-               "'/lab/busybox rmmod bad_orc; /lab/busybox insmod ../orc/mended_orc.ko' 2>replaced.log")
+               "'/lab/busybox rmmod bad_orc; /lab/busybox insmod ../orc/mended_orc.ko' "
+               "2>replaced.log")
 
 
 def setUpModule():

@@ -195,7 +195,7 @@ class Skylake(Guest):
             if mnemonic in ("test", "sub") and then in ("je", "jne"):
                 seen["fused"] += 1
                 self.assertNotEqual(after[0] % 4096, following)
-        kinds = {kind: seen[kind] for kind in ("call", "ret", "push", "pop", "leave", "jmp", "fused")}
+        kinds = {kind: seen[kind] for kind in "call ret push pop leave jmp fused".split()}
         tap.note(f"steps: {kinds}")
         self.assertNotIn(0, kinds.values())
 
