@@ -60,9 +60,11 @@ int main(int argc, char **argv)
 {
 	uint32_t min = 0, max = 0, bytes;
 
-	if (argc == 2 && !strcmp(argv[1], "follow")) {
+	if (argc == 2 && (!strcmp(argv[1], "follow") || !strcmp(argv[1], "unfollow"))) {
+		uint32_t start = !strcmp(argv[1], "follow");
+
 		/* Without a PMU there is no truth to keep, which is no error. */
-		request(CONTROL_FOLLOW, &min, &max);
+		request(CONTROL_FOLLOW, &start, &max);
 		return 0;
 	}
 	if (argc == 2 && !strcmp(argv[1], "meter"))
@@ -73,6 +75,6 @@ int main(int argc, char **argv)
 	if (argc == 3 && !strcmp(argv[1], "pt-loss") && parse(&argv[2], '\0', &bytes))
 		return change(CONTROL_PT_LOSS, bytes, 0);
 
-	fputs("usage: labctl window MIN:MAX | pt-loss BYTES | meter | follow\n", stderr);
+	fputs("usage: labctl window MIN:MAX | pt-loss BYTES | meter | [un]follow\n", stderr);
 	return 2;
 }

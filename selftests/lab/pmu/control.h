@@ -11,7 +11,7 @@
 
 /* The request is in ECX, and its arguments are in EBX and EDX. */
 enum control_request {
-	CONTROL_FOLLOW,
+	CONTROL_FOLLOW, /* 1 to start, and 0 to stop for good */
 	CONTROL_WINDOW,
 	CONTROL_PT_LOSS,
 	CONTROL_METER, /* of an enum meter_place; the count comes back in EDX:EBX */

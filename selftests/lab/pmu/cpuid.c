@@ -47,7 +47,7 @@ static void control(struct cpu *cpu, enum control_request request, u32 first, u3
 {
 	switch (request) {
 	case CONTROL_FOLLOW:
-		settings.following = settings.truth;
+		settings.following = first && settings.truth;
 		for (int i = 0; i < qemu_plugin_num_vcpus(); i++)
 			cpus[i].switches->watch = WATCH_ALL;
 		break;
