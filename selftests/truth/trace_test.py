@@ -45,6 +45,10 @@ def setUpModule():
                f"-e intel_pt//u -o /tmp/lossy.data {DEEP} >/dev/null; cp /tmp/lossy.data .")
     boot.shell("labctl pt-loss 0; perf record -q --no-bpf-event -N -e intel_pt//u "
                f"-o /tmp/whole.data {W}/calls 300 >/dev/null; cp /tmp/whole.data .")
+    # A newer libc calls the vDSO as it starts, and perf's file does not hold that.
+    boot.shell("mkdir vdso; range=$(grep vdso /proc/$$/maps | cut -d' ' -f1); "
+               "first=$((0x${range%-*} / 4096)) end=$((0x${range#*-} / 4096)); "
+               "dd if=/proc/$$/mem of=vdso/image bs=4096 skip=$first count=$((end - first))")
     boot.run()
     truth = TraceTruth(boot.directory / "trace-truth")
 
@@ -87,9 +91,15 @@ class Synthesized(unittest.TestCase):
         self.assertEqual(list(grades), ["right"])
 
     def test_every_instruction_has_its_own_stack(self):
-        for name in (*EVERY_INSTRUCTION, "whole.data"):
+        for name in EVERY_INSTRUCTION:
             with self.subTest(name):
                 self.assert_all_right(score(name, "--itrace=i1"))
+
+    def test_so_it_has_in_perfs_own_trace(self):
+        options = ("--itrace=i1", "--binaries", str(boot.directory / "vdso"))
+        self.assertNotIn("missing binaries", tool.unskew(
+            "report", "-i", boot.directory / "whole.data", *options).stderr)
+        self.assert_all_right(score("whole.data", *options))
 
     def test_fork_exec_and_dlopen(self):
         self.assert_all_right(score("dlopen", "--itrace=i17"))
