@@ -113,8 +113,8 @@ class Boot:
         self.recordings[name] = Recording(name, capture)
         self.shell(command.replace("CAPTURE", shlex.quote(capture.name)) + " >/dev/null")
 
-    def record(self, name: str, arguments: str, environment: str = "") -> None:
-        self.add(name, ".usk", f"{environment} unskew record -q -o CAPTURE {arguments}")
+    def record(self, name: str, arguments: str, prefix: str = "") -> None:
+        self.add(name, ".usk", f"{prefix} unskew record -q -o CAPTURE {arguments}")
 
     def perf_record(self, name: str, arguments: str) -> None:
         # With the kernel's symbols hidden, perf starts seconds sooner.

@@ -31,7 +31,8 @@ def setUpModule():
     boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
     boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
     boot.record("no copy", f"-e instructions:upp -c 1009 --pt --stack-size 0 -- {W}/calls 3000")
-    boot.record("snapshot", f"{SPARSE}=snapshot -m 1024,64k -- {LONG_LIVED}")
+    # On one CPU: another's buffer could still hold the program's start.
+    boot.record("snapshot", f"{SPARSE}=snapshot -m 1024,64k -- {LONG_LIVED}", "taskset 1")
     boot.shell(f"{W}/long_lived 100000000 & sleep 1")
     boot.record("attached", f"{SPARSE} -p $! -- sleep 1")
     boot.shell("kill $!; labctl window 1:1024")
