@@ -15,7 +15,7 @@ from perf_data import STACK, PerfData, record, symbol_addresses
 
 MIB = 1 << 20
 BLOCK = 128 << 10
-SAMPLE, MAPPING, COMM, BINARY, SYMBOLS, CODE = 0, 1, 2, 6, 7, 8
+SAMPLE, MAPPING, COMM, BINARY, SYMBOLS, CODE, TRACE = 0, 1, 2, 6, 7, 8, 9
 PART_STACK, PART_LBR, PART_CHAINS = 1, 8, 16
 SP_AND_IP = 1 << 7 | 1 << 16
 
@@ -68,8 +68,9 @@ class Usk:
 
     map = PerfData.map
 
-    def __init__(self, events=1):
-        info = bytes(17) + numbers(events) + (text(b"cycles:u") + bytes(9)) * events
+    def __init__(self, events=1, traced=False):
+        trace = numbers(traced, 0, 0, 0, 0, 0, 0, traced, 0)
+        info = bytes(8) + trace + numbers(events) + (text(b"cycles:u") + bytes(9)) * events
         self.info = numbers(len(info)) + info
         self.chunks, self.records, self.clocks = [], [], 0
 
@@ -189,6 +190,22 @@ class OwnFormat(Case):
             count, lambda usk: usk.sample(next_thread=True)), 65536)
         self.assert_limit(128, "134217728 bytes of stack", lambda count: threads(
             count, lambda usk: usk.stack(MIB - 16384, next_thread=True)), 128)
+
+    def test_trace_streams(self):
+        def streams(count):
+            usk = Usk(traced=True)
+            for _ in range(count):
+                usk.add(TRACE, numbers(0, 1), 1, next_thread=True)
+            return usk.sample().write()
+
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if limits[1] < 9000:
+            self.skipTest("each stream takes a file, and too few may be open")
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (9000, limits[1]))
+        self.assert_decoded(streams(8192))
+        self.assertIn("more than 8192 traces",
+                      tool.unskew("report", "-i", streams(8193), status=1, preexec_fn=cap).stderr)
 
     def test_chains_and_branches(self):
         self.assert_limit(65536, "65536 links", lambda count: Usk().sample(

@@ -26,7 +26,8 @@ def true_stack(capture: object, truth: Path, number: int) -> list[int]:
                 if all(regs.get(name, value) == value for name, value in pmi.items()
                        if name != "flags"):
                     stack = [int(address, 16) for address in entry["pmi"]["stack"]]
-                    return stack[stack.index(int(pmi["ip"], 16)):]
+                    return stack if int(pmi["ip"], 16) >> 63 else [
+                        address for address in stack if not address >> 63]
     raise AssertionError(f"sample {number} of {capture} is not in the truth")
 
 
