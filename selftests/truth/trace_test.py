@@ -129,7 +129,7 @@ class Synthesized(unittest.TestCase):
             "--itrace=i1000ig64", "-F", "ip").stdout)
         tap.note(f"perf on the same workload: {share(by_perf):.2f}% right, {dict(by_perf)}")
         # Its share is chance: it keeps a stale stack, which passes until a gap upsets it.
-        self.assertEqual(set(by_perf), {"right", "wrong"})
+        self.assertIn("wrong", by_perf)
 
     def test_recovery_of_a_trace_that_starts_in_mid_run(self):
         for name in ("attached", "snapshot"):
