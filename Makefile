@@ -25,7 +25,7 @@ $(BUILD)/%.o: %.c user/flags.mk
 	@echo "  CC      $<"
 	@$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/user/output/html.o: $(wildcard user/output/pages/*)
+$(BUILD)/user/report/page.o $(BUILD)/user/compare/comparison_page.o: $(wildcard user/*/pages/*)
 
 test:
 	selftests/install-packages test

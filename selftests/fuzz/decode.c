@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/audit.h"
-#include "capture/usk.h"
+#include "capture/usk/usk.h"
+#include "check/audit.h"
 #include "decode.h"
-#include "output/script.h"
+#include "report/print.h"
 
 /* A few bytes can stand for any number of samples, which is slow but no fault. */
 #define MAX_SAMPLES 300

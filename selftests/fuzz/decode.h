@@ -4,7 +4,7 @@
 #define UNSKEW_FUZZ_DECODE_H
 
 #include "capture/cursor.h"
-#include "reconcile/trace/tracer.h"
+#include "trace/tracer.h"
 
 /* May change @record, or drop it with false. */
 typedef bool edit_t(struct record *record, struct cursor input);

@@ -2,7 +2,7 @@
 /* Takes the kept capture apart into the first inputs of usk/ and pt/, in the current directory. */
 #include <zstd.h>
 
-#include "capture/usk_chunk.h"
+#include "capture/usk/usk_chunk.h"
 
 static void save(const char *target, size_t number, const void *bytes, size_t size)
 {

@@ -2,7 +2,7 @@
 /* The input is a whole .usk, or else a chunk's contents, which get sound checksums here. */
 #include <zstd.h>
 
-#include "capture/usk_chunk.h"
+#include "capture/usk/usk_chunk.h"
 #include "decode.h"
 
 static void append_as_chunk(int fd, const u8 *contents, size_t size)

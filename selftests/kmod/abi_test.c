@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 #include "probe.h"
-#include "record/sysfs.h"
+#include "recorder/sysfs.h"
 
 #include "harness.h"
 

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "probe.h"
-#include "record/sysfs.h"
+#include "recorder/sysfs.h"
 
 #define DEBUG_KERNEL_COST 29
 

@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "record/machine.h"
-#include "record/ring.h"
+#include "recorder/host.h"
+#include "recorder/ring.h"
 
 #define PROBE_PERIOD 10007
 #define PROBE_RING_SIZE (2U << 20)

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "probe.h"
-#include "record/sysfs.h"
+#include "recorder/sysfs.h"
 #include "recording.h"
 
 #include "harness.h"

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 
-#include "capture/usk.h"
+#include "capture/usk/usk.h"
 #include "probe.h"
 #include "recording.h"
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "probe.h"
-#include "record/sysfs.h"
+#include "recorder/sysfs.h"
 
 #include "harness.h"
 

@@ -3,10 +3,10 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "image/flow.h"
 #include "image/machine.h"
-#include "reconcile/trace/tracer.h"
-#include "witness/memory.h"
+#include "trace/tracer.h"
+#include "unwind/memory.h"
+#include "x86/calls.h"
 
 #include <kselftest_harness.h>
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What people type to 'unskew record', against made-up sysfs trees. */
+#include "base/parse.h"
 #include "base/regs.h"
-#include "record/event.h"
-#include "record/parse.h"
+#include "recorder/event.h"
 
 #include <kselftest_harness.h>
 

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/ring.h"
-#include "record/trace.h"
+#include "recorder/ring.h"
+#include "recorder/trace_buffer.h"
 
 #include <kselftest_harness.h>
 

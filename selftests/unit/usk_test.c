@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "capture/usk_chunk.h"
-#include "capture/usk_codec.h"
+#include "capture/usk/usk_chunk.h"
+#include "capture/usk/usk_codec.h"
 #include "usk_records.h"
 
 #include <kselftest_harness.h>

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "capture/perf/perf.h"
-#include "capture/usk.h"
+#include "capture/usk/usk.h"
 
 static bool read_magic(int fd, char *magic, const char *path, GError **error)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/audit.h"
+#include "check/audit.h"
+#include "check/findings_formats.h"
 #include "cli/check.h"
-#include "output/findings.h"
 
 static bool gather(struct decoder *decoder, struct theirs *theirs, struct findings *findings,
 		   GError **error)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "analysis/perf_script.h"
+#include "check/perf_script.h"
+#include "check/score_formats.h"
 #include "cli/check.h"
-#include "output/score.h"
-#include "output/script.h"
+#include "report/print.h"
 
 static void show_sample(GString *out, const struct decoder *decoder, const struct score *score,
 			enum grade grade)

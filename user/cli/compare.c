@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/parse.h"
 #include "cli/compare_record.h"
 #include "cli/decoding.h"
 #include "cli/record_options.h"
-#include "output/comparison.h"
-#include "output/html.h"
-#include "record/parse.h"
+#include "compare/comparison_formats.h"
+#include "report/page.h"
 
 #define DEFAULT_REPEATS 5
 #define MAX_PRECISE 3

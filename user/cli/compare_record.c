@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analysis/comparison.h"
 #include "cli/cli.h"
 #include "cli/compare_record.h"
-#include "record/event.h"
-#include "record/recorder.h"
+#include "compare/comparison.h"
+#include "recorder/event.h"
+#include "recorder/recorder.h"
 
 static bool choose_levels(GArray *levels, GError **error)
 {

@@ -2,7 +2,7 @@
 #ifndef UNSKEW_CLI_COMPARE_RECORD_H
 #define UNSKEW_CLI_COMPARE_RECORD_H
 
-#include "record/options.h"
+#include "recorder/request.h"
 
 struct campaign {
 	const struct record_options *options; /* but for the event's level and the path */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "cli/decoding.h"
-#include "record/parse.h"
 
 #define PROGRESS_PERIOD_US 500000
 

@@ -3,8 +3,8 @@
 #ifndef UNSKEW_CLI_DECODING_H
 #define UNSKEW_CLI_DECODING_H
 
-#include "analysis/decoder.h"
 #include "cli/options.h"
+#include "decode/decoder.h"
 
 struct decoding {
 	char *input; /* NULL for the default */

@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 #include "cli/options.h"
-#include "record/attach.h"
-#include "record/device.h"
-#include "record/kcore.h"
-#include "record/machine.h"
+#include "recorder/attach.h"
+#include "recorder/device.h"
+#include "recorder/host.h"
+#include "recorder/kcore.h"
 
 #define LABEL_WIDTH 14
 

@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "cli/decoding.h"
-#include "output/folded.h"
-#include "output/perf_data.h"
-#include "output/timeline.h"
-#include "record/parse.h"
+#include "export/folded.h"
+#include "export/perf_data.h"
+#include "export/timeline.h"
 
 enum format {
 	FORMAT_FOLDED,

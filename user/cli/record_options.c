@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <uapi/unskew.h>
 
+#include "base/parse.h"
 #include "cli/record_options.h"
-#include "record/parse.h"
-#include "record/sysfs.h"
+#include "recorder/sysfs.h"
 
 #define MAX_FP_FRAME (1U << 30)
 #define STACKS_ARE_ON "stacks are always recorded; drop it, and see --stack-size, --fp and --lbr"

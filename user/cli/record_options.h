@@ -4,7 +4,7 @@
 #define UNSKEW_CLI_RECORD_OPTIONS_H
 
 #include "cli/options.h"
-#include "record/options.h"
+#include "recorder/request.h"
 
 struct recording {
 	struct record_options options;

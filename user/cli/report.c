@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/parse.h"
 #include "cli/decoding.h"
-#include "output/html.h"
-#include "output/report.h"
-#include "record/parse.h"
+#include "report/page.h"
+#include "report/summary.h"
 
 static void write_page(const char *path, struct decoder *decoder, GError **error)
 {

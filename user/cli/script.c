@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
+#include "base/append.h"
+#include "base/parse.h"
+#include "check/explain.h"
 #include "cli/decoding.h"
-#include "output/explain.h"
-#include "output/format.h"
-#include "output/script.h"
-#include "record/parse.h"
+#include "report/print.h"
 
 struct script {
 	bool json;

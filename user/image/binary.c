@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "image/callers.h"
-#include "image/cfi.h"
 #include "image/linkage.h"
 #include "image/locate.h"
-#include "image/site.h"
 #include "image/source.h"
+#include "image/unwind_table.h"
+#include "x86/callers.h"
+#include "x86/site.h"
 
 struct code_page {
 	u8 bytes[CAPTURE_PAGE_SIZE];

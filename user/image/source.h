@@ -3,7 +3,7 @@
 #ifndef UNSKEW_IMAGE_SOURCE_H
 #define UNSKEW_IMAGE_SOURCE_H
 
-#include "image/site.h"
+#include "x86/site.h"
 
 struct source_frame {
 	const char *name; /* these two may be NULL */

@@ -3,7 +3,7 @@
 #ifndef UNSKEW_IMAGE_SPACE_H
 #define UNSKEW_IMAGE_SPACE_H
 
-#include "image/site.h"
+#include "x86/site.h"
 
 #define SITE_CACHE_BITS 15
 

@@ -3,9 +3,9 @@
 #include <elfutils/libdw.h>
 #include <lzma.h>
 
-#include "image/insn.h"
 #include "image/linkage.h"
 #include "image/symbols.h"
+#include "x86/insn.h"
 
 #define MAX_MINI_DEBUG_INFO (256U << 20)
 #define PLT_ENTRY_SIZE 16

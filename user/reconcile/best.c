@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
-#include "witness/kernel.h"
+#include "unwind/by_chain.h"
 
 /* Whether a walk ended for a reason that a later instant's memory can have caused. */
 static bool is_broken(const struct stack *stack)

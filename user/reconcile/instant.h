@@ -3,7 +3,7 @@
 #ifndef UNSKEW_RECONCILE_INSTANT_H
 #define UNSKEW_RECONCILE_INSTANT_H
 
-#include "reconcile/walk.h"
+#include "unwind/walk.h"
 
 /* Each resets @stack. @flags are enum walk_flag. */
 void unskew_stack_at_pmi(struct evidence *evidence, u32 flags, struct stack *stack);

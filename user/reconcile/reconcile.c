@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
-#include "reconcile/odds.h"
-#include "witness/kernel.h"
+#include "repair/odds.h"
+#include "unwind/by_chain.h"
 
 const char *const unskew_method_names[NR_METHODS] = {
 	[METHOD_BEST] = "best",	    [METHOD_NAIVE] = "naive", [METHOD_PMI] = "pmi",

@@ -6,7 +6,7 @@
 #include <linux/perf_event.h>
 
 #include "capture/info.h"
-#include "witness/stack.h"
+#include "unwind/stack.h"
 
 enum method {
 	METHOD_BEST,

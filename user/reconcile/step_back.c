@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The half step: a precise IP is from before its instruction, and the registers from after it. */
-#include "reconcile/walk.h"
+#include "unwind/walk.h"
 
 static struct frame event_frame(const struct evidence *evidence)
 {

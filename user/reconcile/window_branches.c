@@ -4,7 +4,7 @@
  * takes the stack at each place where the event can have happened.
  */
 #include "reconcile/instant.h"
-#include "witness/lbr.h"
+#include "unwind/by_lbr.h"
 
 /* Added to a place's error in run-on. Cycles are far less sure than instructions. */
 #define IMPOSSIBLE BIT(32)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Uses the calls that the LBR holds as a stack. */
 #include "reconcile/instant.h"
-#include "witness/lbr.h"
+#include "unwind/by_lbr.h"
 
 /* longjmp and exceptions leave calls in the LBR that will never return. */
 static void cut_at_misfit(struct evidence *evidence, struct stack *stack)

@@ -6,7 +6,7 @@
 #ifndef UNSKEW_CAPTURE_PERF_ORDER_H
 #define UNSKEW_CAPTURE_PERF_ORDER_H
 
-#include "capture/perf/input.h"
+#include "capture/perf/perf_input.h"
 
 /* For files with huge rounds, or none: above this many bytes, the older half goes early. */
 #define PERF_MAX_HELD (96U << 20)

@@ -4,7 +4,7 @@
 
 #include "capture/perf/order.h"
 #include "capture/perf/perf.h"
-#include "capture/perf/sample.h"
+#include "capture/perf/perf_sample.h"
 #include "capture/perf/sections.h"
 
 struct perf_reader {

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "capture/perf/perf_sample.h"
+
+/* Newer than the oldest headers that this builds with. */
+#define BRANCH_COUNTERS BIT(19)
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+#define REGS_ABI_SIMD 4
+
+/* In the order of asm/perf_regs.h; NR_REGS stands for a segment register. */
+static const u8 perf_regs[] = {
+	REG_AX, REG_BX,	   REG_CX,  REG_DX,  REG_SI,  REG_DI,  REG_BP,	REG_SP,
+	REG_IP, REG_FLAGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS, NR_REGS,
+	REG_8,	REG_9,	   REG_10,  REG_11,  REG_12,  REG_13,  REG_14,	REG_15,
+};
+
+struct parser {
+	const struct perf_header *file;
+	const struct perf_event_attr *attr;
+	struct cursor in;
+	struct sample *sample;
+	/* The first entry of each part of the callchain, which is no caller but an IP. */
+	u64 kernel_chain_ip;
+	u64 user_chain_ip;
+	struct regs user_regs;
+	struct regs intr_regs;
+};
+
+static bool has(const struct parser *parser, u64 field)
+{
+	return parser->attr->sample_type & field;
+}
+
+static void skip_words(struct parser *parser, u64 fields)
+{
+	cursor_take(&parser->in, __builtin_popcountll(parser->attr->sample_type & fields), 8);
+}
+
+static void skip_counts(struct parser *parser)
+{
+	u64 format = parser->attr->read_format;
+	u64 times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	u64 words = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+	u64 members = format & PERF_FORMAT_GROUP ? cursor_u64(&parser->in) : 1;
+
+	cursor_take(&parser->in, __builtin_popcountll(times), 8);
+	cursor_take(&parser->in, members, 8 * words);
+}
+
+static void parse_callchain(struct parser *parser, struct chain_link *links)
+{
+	u64 count = cursor_u64(&parser->in), *first = NULL;
+	struct chain *chain = NULL;
+
+	for (; count && !parser->in.overrun; count--) {
+		u64 entry = cursor_u64(&parser->in);
+		bool kernel = entry == PERF_CONTEXT_KERNEL;
+
+		if (kernel || entry == PERF_CONTEXT_USER) {
+			chain = &parser->sample->chains[kernel ? CHAIN_KERNEL_PMI : CHAIN_USER_FP];
+			*chain = (struct chain){ links, 0, CHAIN_UNRECORDED };
+			first = kernel ? &parser->kernel_chain_ip : &parser->user_chain_ip;
+		} else if (entry >= PERF_CONTEXT_MAX) {
+			chain = NULL;
+			if (entry == CONTEXT_USER_DEFERRED)
+				unskew_reader_warn(
+					parser->file->reader,
+					"deferred user callchains are not joined to their samples; record without 'defer'");
+		} else if (chain && first) {
+			*first = entry;
+			first = NULL;
+		} else if (chain) {
+			*links++ = (struct chain_link){ .ip = entry };
+			chain->nr++;
+		}
+	}
+}
+
+/* The kernel does not mark a callchain that it has cut short. */
+static void notice_full_chain(struct parser *parser)
+{
+	struct chain *chain = &parser->sample->chains[CHAIN_KERNEL_PMI];
+	u32 room = parser->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+
+	if (chain->stop && !parser->user_chain_ip && chain->nr + 1 == room)
+		chain->stop = CHAIN_FULL;
+}
+
+static void parse_branches(struct parser *parser)
+{
+	struct lbr *lbr = &parser->sample->lbr;
+	u64 count = cursor_u64(&parser->in);
+
+	if (parser->attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+		cursor_u64(&parser->in);
+	lbr->branches = cursor_take(&parser->in, count, sizeof(struct branch));
+	lbr->nr = count;
+	lbr->at_pebs = parser->attr->precise_ip && parser->file->adaptive_pebs;
+	if (parser->attr->branch_sample_type & BRANCH_COUNTERS)
+		cursor_take(&parser->in, count, sizeof(u64));
+}
+
+static void skip_vector_regs(struct cursor *in)
+{
+	u64 shape = cursor_u64(in);
+
+	/* Four 16-bit numbers: how many vectors, and their words; the same for predicates. */
+	cursor_take(in, (u16)shape, 8 * (u64)(u16)(shape >> 16));
+	cursor_take(in, (u16)(shape >> 32), 8 * (shape >> 48));
+}
+
+static void parse_regs(struct parser *parser, u64 mask, struct regs *regs)
+{
+	u64 abi = cursor_u64(&parser->in);
+
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	if (abi & PERF_SAMPLE_REGS_ABI_32)
+		parser->sample->flags |= SAMPLE_32BIT;
+	for (; mask; mask &= mask - 1) {
+		u64 value = cursor_u64(&parser->in);
+		u32 index = __builtin_ctzll(mask);
+
+		if (index < ARRAY_SIZE(perf_regs) && perf_regs[index] != NR_REGS)
+			regs_set(regs, perf_regs[index], value);
+	}
+	if (abi & REGS_ABI_SIMD)
+		skip_vector_regs(&parser->in);
+	if (parser->file->foreign)
+		regs->valid = 0;
+}
+
+static void parse_stack(struct parser *parser)
+{
+	struct stack_copy *stack = &parser->sample->user_stack;
+	u64 size = cursor_u64(&parser->in), used;
+
+	if (!size)
+		return;
+	stack->data = cursor_take(&parser->in, size, 1);
+	used = cursor_u64(&parser->in);
+	if (!regs_has(&parser->user_regs, REG_SP))
+		return;
+	stack->base = parser->user_regs.value[REG_SP];
+	stack->size = MIN(used, size);
+}
+
+static void parse_fields(struct parser *parser, struct chain_link *links)
+{
+	const struct perf_event_attr *attr = parser->attr;
+	struct cursor *in = &parser->in;
+
+	skip_words(parser, PERF_SAMPLE_IDENTIFIER);
+	if (has(parser, PERF_SAMPLE_IP))
+		parser->sample->ip = cursor_u64(in);
+	skip_words(parser, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+				   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+	if (has(parser, PERF_SAMPLE_PERIOD))
+		parser->sample->period = cursor_u64(in);
+	if (has(parser, PERF_SAMPLE_READ))
+		skip_counts(parser);
+	if (has(parser, PERF_SAMPLE_CALLCHAIN))
+		parse_callchain(parser, links);
+	/* The kernel pads raw data so that the rest stays aligned. */
+	if (has(parser, PERF_SAMPLE_RAW))
+		cursor_take(in, ((u64)cursor_u32(in) + 3) / 8 * 8 + 4, 1);
+	if (has(parser, PERF_SAMPLE_BRANCH_STACK))
+		parse_branches(parser);
+	if (has(parser, PERF_SAMPLE_REGS_USER))
+		parse_regs(parser, attr->sample_regs_user, &parser->user_regs);
+	if (has(parser, PERF_SAMPLE_STACK_USER))
+		parse_stack(parser);
+	if (!has(parser, PERF_SAMPLE_REGS_INTR))
+		return;
+	cursor_take(in, has(parser, PERF_SAMPLE_WEIGHT_TYPE), sizeof(u64));
+	skip_words(parser, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
+	parse_regs(parser, attr->sample_regs_intr, &parser->intr_regs);
+}
+
+/*
+ * perf gives one mixed set. Its IP is the sample's. The rest is the PEBS record's with --intr-regs
+ * or adaptive PEBS, and the PMI's otherwise. The PMI's own IP only heads the callchain.
+ */
+static void assign_regs(struct parser *parser, bool in_kernel)
+{
+	struct sample *sample = parser->sample;
+	bool precise = parser->attr->precise_ip && parser->attr->type != PERF_TYPE_SOFTWARE;
+	bool from_pebs = precise && (parser->intr_regs.valid || parser->file->adaptive_pebs);
+	struct regs *mixed = from_pebs ? &sample->pebs : &sample->pmi;
+	u64 pmi_ip = parser->kernel_chain_ip ?: parser->user_chain_ip;
+
+	*mixed = parser->intr_regs;
+	if (in_kernel)
+		sample->user = parser->user_regs;
+	else if (parser->user_regs.valid)
+		*mixed = parser->user_regs;
+	if (!precise) {
+		regs_set(mixed, REG_IP, sample->ip);
+	} else {
+		regs_forget(mixed, REG_IP);
+		if (!(sample->flags & SAMPLE_EVENTING_IP))
+			regs_set(&sample->pebs, REG_IP, sample->ip);
+		/* Before Linux 4.18 the callchain started with the sample's IP. */
+		if (pmi_ip && (pmi_ip != sample->ip || !(sample->flags & SAMPLE_EVENTING_IP)))
+			regs_set(&sample->pmi, REG_IP, pmi_ip);
+	}
+	if (parser->user_chain_ip && (in_kernel || parser->kernel_chain_ip))
+		regs_set(&sample->user, REG_IP, parser->user_chain_ip);
+	if ((in_kernel && !precise) || parser->kernel_chain_ip ||
+	    (regs_has(&sample->pmi, REG_SP) && is_kernel_address(sample->pmi.value[REG_SP])))
+		sample->flags |= SAMPLE_PMI_IN_KERNEL;
+}
+
+bool unskew_perf_parse_sample(const struct perf_header *file, u32 event,
+			      const struct perf_event_header *header, struct chain_link *links,
+			      struct sample *sample)
+{
+	const struct perf_event_attr *attr = header_attr(file, event);
+	struct parser parser = {
+		.file = file,
+		.attr = attr,
+		.in = perf_record_body(header),
+		.sample = sample,
+	};
+
+	*sample = (struct sample){
+		.event = event,
+		.flags = SAMPLE_FROM_PERF,
+		.period = attr->freq ? 1 : attr->sample_period,
+	};
+	if (attr->precise_ip && attr->type != PERF_TYPE_SOFTWARE &&
+	    (header->misc & PERF_RECORD_MISC_EXACT_IP))
+		sample->flags |= SAMPLE_EVENTING_IP;
+	parse_fields(&parser, links);
+	notice_full_chain(&parser);
+	assign_regs(&parser,
+		    (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
+	return !parser.in.overrun;
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Codes a sample as its differences from the thread's last one. */
+#include "capture/usk/usk_codec.h"
+
+#define ALL_REGS (BIT(NR_REGS) - 1)
+#define RATE_SHIFT 24
+
+/* Which of the optional parts follow. */
+enum part {
+	PART_USER_STACK = 1 << 0,
+	PART_PMI_TSC = 1 << 1,
+	PART_PEBS_TSC = 1 << 2,
+	PART_LBR = 1 << 3,
+	PART_CHAINS = 1 << 4,
+	PART_USER_REGS = 1 << 5,
+	PART_KERNEL_STACK = 1 << 6,
+};
+
+static u32 parts_of(const struct sample *sample)
+{
+	u32 parts = 0;
+
+	parts |= sample->user_stack.size ? PART_USER_STACK : 0;
+	parts |= sample->pmi_tsc ? PART_PMI_TSC : 0;
+	parts |= sample->pebs_tsc ? PART_PEBS_TSC : 0;
+	parts |= sample->lbr.nr || sample->lbr.at_pebs ? PART_LBR : 0;
+	parts |= sample->user.valid ? PART_USER_REGS : 0;
+	parts |= sample->kernel_stack.size ? PART_KERNEL_STACK : 0;
+	for (int kind = 0; kind < NR_CHAINS; kind++)
+		parts |= sample->chains[kind].stop != CHAIN_ABSENT ? PART_CHAINS : 0;
+	return parts;
+}
+
+static struct usk_thread *find_thread(struct usk_codec *codec, u32 tid)
+{
+	GHashTable *threads = codec->history.threads;
+	struct usk_thread *thread = g_hash_table_lookup(threads, GUINT_TO_POINTER(tid));
+
+	if (!thread && code_within(codec, g_hash_table_size(threads) + 1, USK_MAX_THREADS,
+				   "threads in a chunk")) {
+		thread = g_new0(struct usk_thread, 1);
+		g_hash_table_insert(threads, GUINT_TO_POINTER(tid), thread);
+	}
+	return thread;
+}
+
+static u64 code_reg(struct usk_codec *codec, enum reg reg, u64 value, u64 from)
+{
+	if (reg == REG_SP)
+		return code_delta(codec, value, from);
+	return unskew_usk_code_word(codec, value, from);
+}
+
+/* Updates @like, which holds the values that @regs is expected to have. */
+static void code_regs(struct usk_codec *codec, struct regs *regs, struct regs *like)
+{
+	u32 changed = 0;
+
+	like->valid ^= code_bounded(codec, regs->valid ^ like->valid, ALL_REGS);
+	for (u32 left = codec->writing ? like->valid : 0; left; left &= left - 1) {
+		int reg = __builtin_ctz(left);
+
+		if (regs->value[reg] != like->value[reg])
+			changed |= BIT(reg);
+	}
+	for (changed = code_bounded(codec, changed, ALL_REGS); changed; changed &= changed - 1) {
+		int reg = __builtin_ctz(changed);
+
+		like->value[reg] = code_reg(codec, reg, regs->value[reg], like->value[reg]);
+	}
+
+	*regs = *like;
+	for (u32 left = ~like->valid & ALL_REGS; left; left &= left - 1)
+		regs->value[__builtin_ctz(left)] = 0;
+}
+
+static void code_pebs_regs(struct usk_codec *codec, struct usk_thread *thread, struct regs *pebs)
+{
+	struct regs like = thread->pmi;
+
+	like.valid = thread->pebs_valid;
+	code_regs(codec, pebs, &like);
+	thread->pebs_valid = like.valid;
+}
+
+/* The TSC and the clock run in step, so the last interval predicts this one. */
+static u64 code_tsc(struct usk_codec *codec, u64 tsc, u64 time)
+{
+	struct usk_history *last = &codec->history;
+	u64 elapsed = time - last->tsc_time;
+
+	tsc = code_side_delta(codec, SIDE_CLOCKS, tsc,
+			      last->tsc + (elapsed * last->tsc_rate >> RATE_SHIFT));
+	if (last->tsc && elapsed)
+		last->tsc_rate = ((tsc - last->tsc) << RATE_SHIFT) / elapsed;
+	last->tsc = tsc;
+	last->tsc_time = time;
+	return tsc;
+}
+
+/* Bounds @nr by what the record can hold, and returns room for that many decoded items. */
+static void *room_for(struct usk_codec *codec, u32 *nr, struct usk_buffer *room, size_t item_size)
+{
+	if (!codec->writing && !code_require(codec, *nr <= codec->in.left))
+		*nr = 0;
+	return usk_buffer_reserve(room, *nr * item_size);
+}
+
+static void code_chain(struct usk_codec *codec, struct chain *chain, struct usk_buffer *room)
+{
+	struct chain_link *links, link = {};
+
+	chain->stop = code_bounded(codec, chain->stop, NR_CHAIN_STOPS - 1);
+	if (chain->stop == CHAIN_ABSENT)
+		return;
+	chain->nr = code_limited(codec, chain->nr, USK_MAX_LINKS, "links in a chain");
+	links = room_for(codec, &chain->nr, room, sizeof(*links));
+	for (u32 i = 0; i < chain->nr; i++) {
+		const struct chain_link *given = codec->writing ? &chain->links[i] : &link;
+
+		link.ip = code_delta(codec, given->ip, link.ip);
+		link.sp = code_delta(codec, given->sp, link.sp);
+		link.flags = code_number(codec, given->flags);
+		links[i] = link;
+	}
+	chain->links = links;
+}
+
+static void code_lbr(struct usk_codec *codec, struct lbr *lbr)
+{
+	struct branch *branches, branch = {};
+
+	lbr->at_pebs = code_bounded(codec, lbr->at_pebs, 1);
+	lbr->nr = code_limited(codec, lbr->nr, USK_MAX_BRANCHES, "branches in an LBR");
+	branches = room_for(codec, &lbr->nr, &codec->branches, sizeof(branch));
+	for (u32 i = 0; i < lbr->nr; i++) {
+		const struct branch *given = codec->writing ? &lbr->branches[i] : &branch;
+
+		/* A branch lands a little before the start of the next newer one. */
+		branch.to = code_delta(codec, given->to, branch.from);
+		branch.from = code_delta(codec, given->from, branch.to);
+		branch.info = code_number(codec, given->info);
+		branches[i] = branch;
+	}
+	lbr->branches = branches;
+}
+
+void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample)
+{
+	struct usk_thread *thread = find_thread(codec, tid);
+	const struct regs *user;
+	u32 parts;
+
+	if (!thread)
+		return;
+	parts = code_number(codec, codec->writing ? parts_of(sample) : 0);
+	sample->event = code_number(codec, sample->event);
+	sample->flags = code_number(codec, sample->flags);
+	sample->period = code_delta(codec, sample->period, thread->period);
+	thread->period = sample->period;
+	sample->run_on = code_side_number(codec, SIDE_CLOCKS, sample->run_on);
+	if (parts & PART_PMI_TSC)
+		sample->pmi_tsc = code_tsc(codec, sample->pmi_tsc, time);
+	if (parts & PART_PEBS_TSC)
+		sample->pebs_tsc =
+			code_side_delta(codec, SIDE_CLOCKS, sample->pebs_tsc, sample->pmi_tsc);
+
+	code_regs(codec, &sample->pmi, &thread->pmi);
+	code_pebs_regs(codec, thread, &sample->pebs);
+	sample->ip = code_delta(codec, sample->ip, sample->pmi.value[REG_IP]);
+	if (parts & PART_USER_REGS)
+		code_regs(codec, &sample->user, &thread->user);
+
+	user = parts & PART_USER_REGS ? &sample->user : &sample->pmi;
+	if (parts & PART_USER_STACK)
+		unskew_usk_code_stack(codec, &thread->user_stack, user->value[REG_SP],
+				      &sample->user_stack);
+	if (parts & PART_KERNEL_STACK)
+		unskew_usk_code_stack(codec, &thread->kernel_stack, sample->pmi.value[REG_SP],
+				      &sample->kernel_stack);
+	for (int kind = 0; kind < NR_CHAINS && parts & PART_CHAINS; kind++)
+		code_chain(codec, &sample->chains[kind], &codec->links[kind]);
+	if (parts & PART_LBR)
+		code_lbr(codec, &sample->lbr);
+}

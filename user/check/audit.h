@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Holds a sample's witnesses against each other and against the code, one step at a time. It works
+ * at the PMI, where registers and memory are from one instant, so that no window is taken for a
+ * fault.
+ */
+#ifndef UNSKEW_CHECK_AUDIT_H
+#define UNSKEW_CHECK_AUDIT_H
+
+#include "check/findings.h"
+#include "decode/decoder.h"
+#include "x86/calls.h"
+
+struct audit {
+	struct findings *findings;
+	struct decoder *decoder;
+	GHashTable *code_rules;
+	struct stack lbr;
+};
+
+void unskew_audit_init(struct audit *audit, struct decoder *decoder, struct findings *findings);
+void unskew_audit_clear(struct audit *audit);
+void unskew_audit_sample(struct audit *audit);
+
+/* For the two halves. */
+void unskew_audit_user(struct audit *audit);
+void unskew_audit_kernel(struct audit *audit);
+/* The rule that the instructions alone give, if they lead to an ordinary return. */
+const struct rule *unskew_audit_code_rule(struct audit *audit, const struct site *site);
+/* What @rule makes of @regs. */
+struct claim unskew_audit_apply(const struct audit *audit, enum frame_source witness,
+				const struct rule *rule, const struct regs *regs,
+				struct regs *caller);
+/* Whether the claimed caller's call can have led to @callee. */
+enum fit unskew_audit_fit(const struct audit *audit, const struct claim *claim,
+			  const struct site *callee);
+void unskew_audit_report(struct audit *audit, struct site *site, const struct fault *fault);
+
+static inline void fault_add_witness(struct fault *fault, const struct claim *claim)
+{
+	if (claim->ip)
+		fault->others[fault->nr_others++] = *claim;
+}
+
+#endif

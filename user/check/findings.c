@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdlib.h>
+
+#include "check/findings.h"
+
+/* Outside any function, faults this near are taken for one. */
+#define MAX_GAP 64
+#define MAX_FUNCTION_SIZE (16U << 20)
+
+const char *const unskew_fault_names[NR_FAULT_KINDS] = {
+	[FAULT_WRONG_CFI] = "wrong-cfi",	   [FAULT_MISSING_CFI] = "missing-cfi",
+	[FAULT_WRONG_REGISTER] = "wrong-register", [FAULT_KERNEL_WRONG] = "kernel-wrong",
+	[FAULT_KERNEL_STOPS] = "kernel-stops",	   [FAULT_THEIRS] = "theirs-wrong",
+};
+
+struct point {
+	struct site *site;
+	u64 steps;
+	u64 faults;
+	struct fault *example;
+};
+
+static void free_point(void *data)
+{
+	g_free(((struct point *)data)->example);
+	g_free(data);
+}
+
+static void free_finding(void *data)
+{
+	g_array_unref(((struct finding *)data)->offsets);
+	g_free(data);
+}
+
+void unskew_coverage_free(void *data)
+{
+	g_array_unref(((struct coverage *)data)->offsets);
+	g_free(data);
+}
+
+void unskew_findings_init(struct findings *findings)
+{
+	*findings = (struct findings){
+		.points = g_hash_table_new_full(NULL, NULL, NULL, free_point),
+		.list = g_ptr_array_new_with_free_func(free_finding),
+		.coverage = g_ptr_array_new_with_free_func(unskew_coverage_free),
+	};
+}
+
+void unskew_findings_clear(struct findings *findings)
+{
+	g_hash_table_unref(findings->points);
+	g_ptr_array_unref(findings->list);
+	g_ptr_array_unref(findings->coverage);
+}
+
+void unskew_findings_add(struct findings *findings, u64 sample, struct site *site,
+			 const struct fault *fault)
+{
+	struct point *point = g_hash_table_lookup(findings->points, site);
+
+	if (!point) {
+		point = g_new0(struct point, 1);
+		point->site = site;
+		g_hash_table_insert(findings->points, site, point);
+	}
+	point->steps++;
+	findings->samples_checked += findings->last_checked != sample;
+	findings->last_checked = sample;
+	if (!fault)
+		return;
+	findings->samples_faulty += findings->last_faulty != sample;
+	findings->last_faulty = sample;
+	if (!point->faults++) {
+		point->example = g_memdup2(fault, sizeof(*fault));
+		point->example->sample = sample;
+	}
+}
+
+/* A return address stands for its call. */
+static u64 address_of(const struct point *point)
+{
+	return point->site->vaddr - (point->site->is_return ? point->site->insn.length : 0);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	const struct point *a = left, *b = right;
+	int order = strcmp(a->site->binary->path, b->site->binary->path);
+
+	order = order ?: COMPARE((uintptr_t)a->site->binary, (uintptr_t)b->site->binary);
+	order = order ?: COMPARE(address_of(a), address_of(b));
+	return order ?: COMPARE(b->faults, a->faults);
+}
+
+static int by_faults(const void *a, const void *b)
+{
+	return COMPARE((*(struct finding *const *)b)->faults,
+		       (*(struct finding *const *)a)->faults);
+}
+
+static int by_steps(const void *a, const void *b)
+{
+	return COMPARE((*(struct coverage *const *)b)->steps,
+		       (*(struct coverage *const *)a)->steps);
+}
+
+bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
+{
+	return bsearch(&offset, coverage->offsets->data, coverage->offsets->len, sizeof(offset),
+		       compare_offsets);
+}
+
+/* A symbol without a size runs on to the next, or off the end of its module. Its code does not. */
+static void trim(struct coverage *coverage)
+{
+	u64 reach = offset_at(coverage->offsets, coverage->offsets->len - 1);
+	struct insn insn;
+
+	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
+		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
+		if (insn.kind == INSN_UNKNOWN)
+			return;
+		if ((insn.kind == INSN_BRANCH || insn.kind == INSN_JUMP) &&
+		    insn.operand - coverage->base < coverage->size)
+			reach = MAX(reach, insn.operand - coverage->base);
+		if (at >= reach && (insn.kind == INSN_RETURN || insn.kind == INSN_JUMP))
+			coverage->size = at + insn.length;
+	}
+}
+
+/* No interrupt lands on padding, or inside a fused pair. */
+static void count_instructions(struct coverage *coverage)
+{
+	bool fusible = false;
+	struct insn insn;
+
+	if (coverage->size && !coverage->site->function->sized)
+		trim(coverage);
+	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
+		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
+		if (insn.kind == INSN_UNKNOWN)
+			break;
+		coverage->instructions += unskew_coverage_has(coverage, at) ||
+					  !(insn.padding || insn.kind == INSN_TRAP ||
+					    (fusible && insn.kind == INSN_BRANCH));
+		fusible = insn.fusible;
+	}
+	coverage->instructions = MAX(coverage->instructions, coverage->offsets->len);
+}
+
+static struct coverage *start_function(struct findings *findings, struct site *site)
+{
+	struct coverage *coverage = g_new0(struct coverage, 1);
+
+	coverage->site = site;
+	coverage->base = site->function ? site->function->start : 0;
+	coverage->size = site->function ? site->function->end - coverage->base : 0;
+	coverage->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_ptr_array_add(findings->coverage, coverage);
+	return coverage;
+}
+
+static void add_offset(GArray *offsets, u64 offset)
+{
+	if (!offsets->len || offset_at(offsets, offsets->len - 1) != offset)
+		g_array_append_val(offsets, offset);
+}
+
+/* A range runs on over instructions that were not sampled, up to one that was found right. */
+static struct finding *extend(struct findings *findings, struct finding *open,
+			      const struct coverage *function, const struct point *point)
+{
+	u64 address = address_of(point);
+
+	if (!point->faults)
+		return open && address < open->end ? open : NULL;
+	if (!open || open->function != function || open->example->kind != point->example->kind ||
+	    (!function->size && address > open->end + MAX_GAP)) {
+		open = g_new0(struct finding, 1);
+		open->function = function;
+		open->start = address;
+		open->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
+		open->example = point->example;
+		g_ptr_array_add(findings->list, open);
+	}
+	open->end = address + MAX(point->site->insn.length, 1);
+	open->steps += point->steps;
+	open->faults += point->faults;
+	add_offset(open->offsets, address - function->base);
+	return open;
+}
+
+void unskew_findings_finish(struct findings *findings)
+{
+	g_autoptr(GList) points =
+		g_list_sort(g_hash_table_get_values(findings->points), by_address);
+	struct coverage *function = NULL;
+	struct finding *open = NULL;
+
+	for (const GList *link = points; link; link = link->next) {
+		const struct point *point = link->data;
+
+		if (!function || function->site->binary != point->site->binary ||
+		    function->site->function != point->site->function)
+			function = start_function(findings, point->site);
+		function->steps += point->steps;
+		add_offset(function->offsets, address_of(point) - function->base);
+		open = extend(findings, open, function, point);
+	}
+	for (guint i = 0; i < findings->coverage->len; i++)
+		count_instructions(findings->coverage->pdata[i]);
+	g_ptr_array_sort(findings->list, by_faults);
+	g_ptr_array_sort(findings->coverage, by_steps);
+}

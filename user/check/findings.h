@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sums single unwinding steps, good and faulty, into ranges of instructions and coverage. */
+#ifndef UNSKEW_CHECK_FINDINGS_H
+#define UNSKEW_CHECK_FINDINGS_H
+
+#include "unwind/stack.h"
+
+enum fault_kind {
+	FAULT_WRONG_CFI,
+	FAULT_MISSING_CFI,
+	FAULT_WRONG_REGISTER,
+	FAULT_KERNEL_WRONG,
+	FAULT_KERNEL_STOPS,
+	FAULT_THEIRS,
+	NR_FAULT_KINDS,
+};
+
+extern const char *const unskew_fault_names[NR_FAULT_KINDS];
+
+/* One witness's answer to the question of who called a frame. */
+struct claim {
+	const char *witness;
+	u64 ip; /* 0 if it has no answer */
+	struct site *site;
+	const struct rule *rule; /* the one that it used, if that is known */
+	s64 depth; /* of the caller's SP above the frame's; 0 if unknown */
+};
+
+struct fault {
+	enum fault_kind kind;
+	u64 sample;
+	u64 ip; /* of the frame at fault */
+	u32 frame; /* its index in the stack of that instant */
+	struct claim accused;
+	struct claim others[NR_SOURCES];
+	u32 nr_others;
+};
+
+enum novelty {
+	NOVELTY_NONE, /* there is no baseline */
+	NOVELTY_NEW,
+	NOVELTY_KNOWN,
+};
+
+struct coverage {
+	struct site *site; /* any in the function */
+	u64 base; /* the function's start, or 0 for code outside any */
+	u64 size;
+	u64 steps;
+	u32 instructions; /* those that can be sampled */
+	GArray *offsets; /* of u64, rising: the instructions that were checked */
+};
+
+struct finding {
+	const struct coverage *function;
+	u64 start; /* addresses in the binary */
+	u64 end;
+	u64 steps;
+	u64 faults;
+	GArray *offsets; /* of u64: the instructions seen at fault */
+	const struct fault *example;
+	enum novelty novelty;
+	bool baseline_covered;
+};
+
+struct findings {
+	GHashTable *points;
+	u64 samples_checked;
+	u64 samples_faulty;
+	u64 last_checked;
+	u64 last_faulty;
+	/* Filled by unskew_findings_finish(). */
+	GPtrArray *list; /* of struct finding, worst first */
+	GPtrArray *coverage; /* of struct coverage, most steps first */
+};
+
+void unskew_findings_init(struct findings *findings);
+void unskew_findings_clear(struct findings *findings);
+/* The step from @site to its caller was checked in this sample. @fault is NULL if it held. */
+void unskew_findings_add(struct findings *findings, u64 sample, struct site *site,
+			 const struct fault *fault);
+void unskew_findings_finish(struct findings *findings);
+bool unskew_coverage_has(const struct coverage *coverage, u64 offset);
+void unskew_coverage_free(void *data);
+
+static inline int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(load_u64(a), load_u64(b));
+}
+
+static inline u64 offset_at(const GArray *offsets, guint index)
+{
+	return g_array_index(offsets, u64, index);
+}
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What check found. */
+#ifndef UNSKEW_CHECK_FINDINGS_FORMATS_H
+#define UNSKEW_CHECK_FINDINGS_FORMATS_H
+
+#include "check/baseline.h"
+#include "check/theirs.h"
+
+struct check_result {
+	const struct decoder *decoder;
+	const struct findings *findings;
+	const struct baseline *baseline; /* these two may be NULL */
+	const struct theirs *theirs;
+	char **functions; /* those whose coverage is shown by instruction; may be NULL */
+	bool verbose;
+};
+
+void unskew_findings_text(GString *out, const struct check_result *result);
+void unskew_findings_ktap(GString *out, const struct check_result *result);
+void unskew_findings_json(GString *out, const struct check_result *result);
+
+/* "name+0x1c" */
+void unskew_place_text(GString *out, struct site *site);
+/* The range, the fault and its count, on one line without its end. */
+void unskew_finding_headline(GString *out, const struct finding *finding);
+void unskew_finding_details(GString *out, const struct finding *finding);
+void unskew_findings_summary(GString *out, const struct check_result *result);
+
+#endif

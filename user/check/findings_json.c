@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "check/findings_formats.h"
+#include "report/json.h"
+#include "report/profile.h"
+
+static void append_offsets(GString *out, const GArray *offsets)
+{
+	unskew_json_open(out, "offsets", '[');
+	for (guint i = 0; i < offsets->len; i++)
+		unskew_json_count(out, NULL, offset_at(offsets, i));
+	json_close(out, ']');
+}
+
+static void append_function(GString *out, const struct coverage *function)
+{
+	unskew_json_text(out, "function", unskew_site_label(function->site));
+	unskew_json_text(out, "dso", site_dso(function->site));
+}
+
+static void append_claim(GString *out, const char *key, const struct claim *claim)
+{
+	g_autoptr(GString) rule = g_string_new(NULL);
+
+	unskew_json_open(out, key, '{');
+	unskew_json_text(out, "witness", claim->witness);
+	if (claim->ip)
+		unskew_json_hex(out, "caller", claim->ip);
+	else
+		unskew_json_text(out, "caller", NULL);
+	unskew_json_text(out, "symbol", site_symbol(claim->site));
+	unskew_rule_format(claim->rule, rule);
+	unskew_json_text(out, "rule", claim->rule ? rule->str : NULL);
+	if (claim->depth)
+		unskew_json_signed(out, "cfa_offset", claim->depth);
+	else
+		unskew_json_text(out, "cfa_offset", NULL);
+	json_close(out, '}');
+}
+
+static void append_example(GString *out, const struct fault *fault)
+{
+	unskew_json_open(out, "example", '{');
+	unskew_json_count(out, "sample", fault->sample);
+	unskew_json_hex(out, "ip", fault->ip);
+	append_claim(out, "accused", &fault->accused);
+	unskew_json_open(out, "others", '[');
+	for (u32 i = 0; i < fault->nr_others; i++)
+		append_claim(out, NULL, &fault->others[i]);
+	json_close(out, ']');
+	json_close(out, '}');
+}
+
+static void append_finding(GString *out, const struct finding *finding)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	u32 length = 1;
+
+	unskew_json_open(out, NULL, '{');
+	unskew_json_text(out, "kind", unskew_fault_names[finding->example->kind]);
+	append_function(out, finding->function);
+	unskew_json_hex(out, "start", finding->start);
+	unskew_json_hex(out, "end", finding->end);
+	append_offsets(out, finding->offsets);
+	unskew_json_count(out, "faults", finding->faults);
+	unskew_json_count(out, "steps", finding->steps);
+	if (finding->novelty) {
+		unskew_json_bool(out, "new", finding->novelty == NOVELTY_NEW);
+		unskew_json_bool(out, "sampled_in_baseline", finding->baseline_covered);
+	}
+	unskew_json_open(out, "disassembly", '[');
+	for (u64 at = finding->start; length && at < finding->end; at += length) {
+		length = unskew_insn_format(finding->function->site->binary, at,
+					    g_string_truncate(text, 0));
+		if (length)
+			unskew_json_text(out, NULL, text->str);
+	}
+	json_close(out, ']');
+	append_example(out, finding->example);
+	json_close(out, '}');
+}
+
+static void append_coverage(GString *out, const struct coverage *function)
+{
+	unskew_json_open(out, NULL, '{');
+	append_function(out, function);
+	unskew_json_count(out, "size", function->size);
+	unskew_json_count(out, "instructions", function->instructions);
+	unskew_json_count(out, "covered", function->offsets->len);
+	unskew_json_count(out, "steps", function->steps);
+	append_offsets(out, function->offsets);
+	json_close(out, '}');
+}
+
+static void append_old(GString *out, const char *key, const struct baseline *baseline,
+		       enum fate fate)
+{
+	unskew_json_open(out, key, '[');
+	for (guint i = 0; i < baseline->findings->len; i++) {
+		const struct old_finding *old = baseline->findings->pdata[i];
+
+		if (old->fate != fate)
+			continue;
+		unskew_json_open(out, NULL, '{');
+		unskew_json_text(out, "kind", old->kind);
+		unskew_json_text(out, "function", old->function);
+		unskew_json_text(out, "dso", old->dso);
+		append_offsets(out, old->offsets);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
+static void append_theirs(GString *out, const struct theirs *theirs)
+{
+	unskew_json_open(out, "theirs", '{');
+	for (int grade = 0; grade < NR_GRADES; grade++)
+		unskew_json_count(out, unskew_grade_names[grade], theirs->grades[grade]);
+	unskew_json_count(out, "unproved", theirs->unproved);
+	unskew_json_count(out, "unjudged", theirs->unjudged);
+	unskew_json_count(out, "missing", theirs->missing);
+	unskew_json_count(out, "unmatched", unskew_theirs_unmatched(theirs));
+	json_close(out, '}');
+}
+
+void unskew_findings_json(GString *out, const struct check_result *result)
+{
+	const struct findings *findings = result->findings;
+
+	unskew_json_open(out, NULL, '{');
+	unskew_json_machine(out, &result->decoder->reader->info);
+	unskew_json_count(out, "samples", result->decoder->totals.samples);
+	unskew_json_count(out, "checked", findings->samples_checked);
+	unskew_json_count(out, "faulty", findings->samples_faulty);
+	if (result->theirs)
+		append_theirs(out, result->theirs);
+	unskew_json_open(out, "findings", '[');
+	for (guint i = 0; i < findings->list->len; i++)
+		append_finding(out, findings->list->pdata[i]);
+	json_close(out, ']');
+	if (result->baseline) {
+		append_old(out, "fixed", result->baseline, FATE_FIXED);
+		append_old(out, "not_sampled", result->baseline, FATE_NOT_SAMPLED);
+	}
+	unskew_json_open(out, "coverage", '[');
+	for (guint i = 0; i < findings->coverage->len; i++)
+		append_coverage(out, findings->coverage->pdata[i]);
+	g_string_append(out, "]}\n");
+}

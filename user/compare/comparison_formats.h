@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef UNSKEW_COMPARE_COMPARISON_FORMATS_H
+#define UNSKEW_COMPARE_COMPARISON_FORMATS_H
+
+#include <stdio.h>
+
+#include "compare/comparison.h"
+
+void unskew_comparison_text(GString *out, const struct comparison *comparison);
+void unskew_comparison_json(GString *out, const struct comparison *comparison);
+void unskew_comparison_html(FILE *file, const struct comparison *comparison);
+
+#endif

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "compare/comparison_formats.h"
+#include "report/json.h"
+
+#define MIN_SHIFTS 20
+
+/* Its text is there for whoever draws it. */
+static void append_ratio(GString *out, const char *key, const char *text, const struct level *level,
+			 u32 ratio)
+{
+	struct estimate estimate = unskew_level_ratio(level, ratio);
+
+	if (!estimate.runs) {
+		unskew_json_text(out, key, NULL);
+		return;
+	}
+	unskew_json_open(out, key, '{');
+	if (text)
+		unskew_json_text(out, "text", text);
+	unskew_json_real(out, "share", estimate.mean);
+	unskew_json_real(out, "margin", unskew_estimate_margin(&estimate));
+	unskew_json_count(out, "of", (u64)estimate.samples);
+	json_close(out, '}');
+}
+
+static void append_ratios(GString *out, const char *key, const struct level *level, u32 first,
+			  const char *const *names, u32 count)
+{
+	unskew_json_open(out, key, '{');
+	for (u32 i = 0; i < count; i++)
+		append_ratio(out, names[i], NULL, level, first + i);
+	json_close(out, '}');
+}
+
+static void append_histogram(GString *out, const struct term *term,
+			     const struct histogram *histogram)
+{
+	if (!histogram->count) {
+		unskew_json_text(out, term->key, NULL);
+		return;
+	}
+	unskew_json_open(out, term->key, '{');
+	unskew_json_text(out, "text", term->phrase);
+	unskew_json_count(out, "known", histogram->count);
+	unskew_json_count(out, "min", histogram->min);
+	unskew_json_count(out, "max", histogram->max);
+	unskew_json_real(out, "mean", histogram->sum / (double)histogram->count);
+	unskew_json_open(out, "histogram", '[');
+	for (u32 i = bucket_of(histogram->min); i <= bucket_of(histogram->max); i++) {
+		unskew_json_open(out, NULL, '{');
+		unskew_json_count(out, "from", bucket_first(i));
+		unskew_json_count(out, "to", bucket_last(i));
+		unskew_json_count(out, "samples", histogram->buckets[i]);
+		json_close(out, '}');
+	}
+	g_string_append(out, "]}");
+}
+
+static void append_level(GString *out, const struct level *level)
+{
+	unskew_json_open(out, NULL, '{');
+	unskew_json_text(out, "name", level->name);
+	unskew_json_text(out, "event", level->event);
+	unskew_json_count(out, "precise", level->precise);
+	unskew_json_text(out, "programmed", level->programmed);
+	unskew_json_count(out, "runs", level->runs->len);
+	unskew_json_count(out, "samples", level->samples);
+	unskew_json_count(out, "lost", level->losses[LOSS_SAMPLES]);
+	unskew_json_count(out, "throttled", level->losses[LOSS_THROTTLES]);
+	unskew_json_open(out, "distance", '{');
+	for (int i = 0; i < NR_MEASURES; i++)
+		append_histogram(out, &unskew_measures[i], &level->histograms[i]);
+	json_close(out, '}');
+	unskew_json_open(out, "pmi", '{');
+	for (int i = 0; i < NR_TRAITS; i++)
+		append_ratio(out, unskew_traits[i].key, unskew_traits[i].phrase, level,
+			     RATIO_TRAITS + i);
+	json_close(out, '}');
+	append_ratios(out, "verdicts", level, RATIO_VERDICTS, unskew_verdict_names, VERDICT_NONE);
+	append_ratios(out, "breaks", level, RATIO_BREAKS, unskew_method_names, NR_METHODS);
+	append_ratios(out, "differs", level, RATIO_DIFFERS, unskew_method_names, NR_METHODS);
+	append_ratios(out, "blame", level, RATIO_BLAME, unskew_insn_class_names, NR_INSN_CLASSES);
+	json_close(out, '}');
+}
+
+static void append_shifts(GString *out, const struct contrast *contrast, enum grain grain)
+{
+	const GArray *shifts = contrast->shifts[grain];
+
+	unskew_json_open(out, grain == GRAIN_FUNCTION ? "functions" : "instructions", '[');
+	for (guint i = 0; i < MIN(shifts->len, MAX(contrast->nr_effects[grain], MIN_SHIFTS)); i++) {
+		const struct shift *shift = &g_array_index(shifts, struct shift, i);
+
+		unskew_json_open(out, NULL, '{');
+		unskew_json_text(out, "function", shift->item->function);
+		unskew_json_text(out, "dso", shift->item->dso);
+		if (grain == GRAIN_INSTRUCTION) {
+			unskew_json_hex(out, "offset", shift->item->offset);
+			unskew_json_text(out, "code", shift->item->code);
+		}
+		unskew_json_real(out, "from", shift->from);
+		unskew_json_real(out, "to", shift->to);
+		unskew_json_real(out, "margin", shift->margin);
+		unskew_json_bool(out, "effect", shift->is_effect);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
+void unskew_comparison_json(GString *out, const struct comparison *comparison)
+{
+	unskew_json_open(out, NULL, '{');
+	unskew_json_real(out, "confidence", 1 - INTERVAL_RISK);
+	unskew_json_open(out, "machines", '[');
+	for (guint i = 0; i < comparison->machines->len; i++) {
+		unskew_json_open(out, NULL, '{');
+		unskew_json_machine(out, comparison->machines->pdata[i]);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+	unskew_json_open(out, "levels", '[');
+	for (guint i = 0; i < comparison->levels->len; i++)
+		append_level(out, comparison->levels->pdata[i]);
+	json_close(out, ']');
+	unskew_json_open(out, "shifts", '[');
+	for (guint i = 0; i < comparison->contrasts->len; i++) {
+		const struct contrast *contrast =
+			&g_array_index(comparison->contrasts, struct contrast, i);
+
+		unskew_json_open(out, NULL, '{');
+		unskew_json_text(out, "from", contrast->from->name);
+		unskew_json_text(out, "to", contrast->to->name);
+		unskew_json_count(out, "effects",
+				  contrast->nr_effects[GRAIN_FUNCTION] +
+					  contrast->nr_effects[GRAIN_INSTRUCTION]);
+		for (int grain = 0; grain < NR_GRAINS; grain++)
+			append_shifts(out, contrast, grain);
+		json_close(out, '}');
+	}
+	g_string_append(out, "]}\n");
+}

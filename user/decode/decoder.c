@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "decode/decoder.h"
+
+#define PROGRESS_INTERVAL 256
+
+static void add_synthetic_event(struct capture_info *info, u64 period)
+{
+	const char *name = "instructions:u";
+	struct event_info event = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_INSTRUCTIONS,
+		.period = period,
+		.user = true,
+	};
+
+	for (guint i = 0; i < info->events->len; i++)
+		if (!strcmp(info_event(info, i)->name, name))
+			name = "instructions:u (itrace)";
+	event.name = g_strdup(name);
+	g_array_append_val(info->events, event);
+}
+
+static bool open_trace(struct decoder *decoder, GError **error)
+{
+	const struct tracer_options *options = &decoder->options->trace;
+	struct reader *reader = decoder->reader, *second;
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
+	const char *problem = NULL;
+
+	if (!reader->info.trace.present)
+		problem = "the capture has no Intel PT trace; record with --pt";
+	else if (!reader->size)
+		problem = "a trace cannot be decoded from a pipe; name the file with -i";
+	else if (!reader->info.trace.time_mult)
+		problem =
+			"the trace has no usable timestamps; record it on a machine with a stable TSC";
+	if (problem && (options->period || options->listener.slice))
+		return unskew_fail(error, "%s", problem);
+	if (problem) {
+		if (reader->info.trace.present)
+			unskew_reader_warn(reader, "%s", problem);
+		return true;
+	}
+	second = unskew_reader_open(path, error);
+	if (second && unskew_trace_store_fill(&decoder->traces, second, error))
+		decoder->tracer = unskew_tracer_new(&decoder->traces, &reader->info,
+						    decoder->machine, options);
+	unskew_reader_close(second);
+	if (options->period)
+		add_synthetic_event(&reader->info, options->period);
+	decoder->synthetic_event = reader->info.events->len - 1;
+	return decoder->tracer;
+}
+
+struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
+				    GError **error)
+{
+	struct reader *reader = unskew_reader_open(path, error);
+	struct decoder *decoder;
+
+	if (!reader)
+		return NULL;
+	decoder = g_new0(struct decoder, 1);
+	decoder->options = options;
+	decoder->reader = reader;
+	decoder->machine = unskew_machine_new(&options->paths);
+	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
+	if (open_trace(decoder, error))
+		return decoder;
+	unskew_decoder_close(decoder);
+	return NULL;
+}
+
+void unskew_decoder_close(struct decoder *decoder)
+{
+	g_clear_pointer(&decoder->tracer, unskew_tracer_free);
+	unskew_trace_store_clear(&decoder->traces);
+	unskew_evidence_clear(&decoder->evidence);
+	unskew_stack_clear(&decoder->stack);
+	unskew_machine_free(decoder->machine);
+	unskew_reader_close(decoder->reader);
+	g_free(decoder);
+}
+
+static bool is_missing(const struct binary *binary)
+{
+	return binary->kind == BINARY_FILE && !binary->elf;
+}
+
+static void count_sample(struct decoder *decoder)
+{
+	const struct stack *stack = &decoder->stack;
+	struct totals *totals = &decoder->totals;
+
+	totals->samples++;
+	totals->verdicts[stack->verdict]++;
+	totals->ends[stack->end]++;
+	for (u32 i = 0; i < stack->nr && stack->end != END_ROOT; i++) {
+		const struct site *site = stack->frames[i].site;
+
+		if (site && is_missing(site->binary)) {
+			site->binary->samples_cut++;
+			break;
+		}
+	}
+}
+
+static void decode_sample(struct decoder *decoder, const struct record *record)
+{
+	struct evidence *evidence = &decoder->evidence;
+
+	decoder->record = record;
+	decoder->thread = unskew_machine_thread(decoder->machine, record->pid, record->tid);
+	evidence->sample = &record->sample;
+	evidence->event = info_event(&decoder->reader->info, record->sample.event);
+	evidence->space = decoder->thread->space;
+	if (decoder->tracer)
+		unskew_tracer_meet(decoder->tracer, record, evidence);
+	unskew_reconcile(evidence, decoder->options->method, &decoder->stack);
+	unskew_evidence_learn(evidence, &decoder->stack);
+	count_sample(decoder);
+}
+
+/* A synthesized sample may have waited past an exec or an unmapping. Then it gets no user space. */
+static struct space *space_for(const struct machine *machine, const struct synthesized *made)
+{
+	const struct thread *thread =
+		g_hash_table_lookup(machine->threads, GUINT_TO_POINTER(made->tid));
+
+	if (thread && space_site(thread->space, made->ip, false) == made->site)
+		return thread->space;
+	return machine->kernel_space;
+}
+
+static bool take_synthesized(struct decoder *decoder)
+{
+	const struct synthesized *made = &decoder->synthesized;
+	const struct capture_info *info = &decoder->reader->info;
+	struct record *record = &decoder->made_record;
+
+	if (!decoder->tracer ||
+	    !unskew_tracer_take(decoder->tracer, &decoder->synthesized, &decoder->stack))
+		return false;
+	record->pid = made->pid;
+	record->tid = made->tid;
+	record->cpu = made->cpu;
+	record->time = made->time;
+	record->sample.event = decoder->synthetic_event;
+	record->sample.flags = SAMPLE_SYNTHESIZED;
+	record->sample.ip = made->ip;
+	record->sample.period = decoder->options->trace.period;
+	decoder->made_thread = (struct thread){ made->pid, made->tid, made->comm,
+						space_for(decoder->machine, made), false };
+	decoder->record = record;
+	decoder->thread = &decoder->made_thread;
+	decoder->evidence.sample = &record->sample;
+	decoder->evidence.event = info_event(info, record->sample.event);
+	decoder->evidence.space = decoder->made_thread.space;
+	decoder->evidence.traced = NULL;
+	if (decoder->options->method != METHOD_BEST)
+		decoder->stack.verdict = VERDICT_NONE;
+	count_sample(decoder);
+	return true;
+}
+
+static void report_progress(struct decoder *decoder)
+{
+	u64 position = decoder->reader->position;
+
+	if (!decoder->options->progress || ++decoder->rounds % PROGRESS_INTERVAL)
+		return;
+	if (decoder->tracer)
+		decoder->options->progress(unskew_tracer_position(decoder->tracer),
+					   decoder->traces.size);
+	else
+		decoder->options->progress(position, decoder->reader->size);
+}
+
+static void apply(struct decoder *decoder, const struct record *record)
+{
+	if (decoder->tracer)
+		unskew_tracer_apply(decoder->tracer, record);
+	unskew_machine_apply(decoder->machine, record);
+	if (record->type == RECORD_LOSS)
+		decoder->totals.losses[record->loss.kind] += record->loss.count;
+}
+
+bool unskew_decoder_next(struct decoder *decoder, GError **error)
+{
+	for (;;) {
+		const struct record *record;
+
+		report_progress(decoder);
+		if (take_synthesized(decoder))
+			return true;
+		if (!decoder->waiting && !decoder->read_all) {
+			decoder->waiting = decoder->reader->next(decoder->reader, error);
+			decoder->read_all = !decoder->waiting;
+		}
+		if (*error)
+			return false;
+		if (decoder->tracer && !unskew_tracer_advance(decoder->tracer, decoder->waiting))
+			continue;
+		record = g_steal_pointer(&decoder->waiting);
+		if (!record)
+			return take_synthesized(decoder);
+		apply(decoder, record);
+		if (!unskew_machine_check_size(decoder->machine, error))
+			return false;
+		if (record->type == RECORD_SAMPLE) {
+			decode_sample(decoder, record);
+			return true;
+		}
+	}
+}

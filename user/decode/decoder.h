@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Takes a capture through the layers above, and yields its samples with their stacks. */
+#ifndef UNSKEW_DECODE_DECODER_H
+#define UNSKEW_DECODE_DECODER_H
+
+#include "capture/reader.h"
+#include "image/machine.h"
+#include "trace/tracer.h"
+
+struct decoder_options {
+	struct search_paths paths;
+	enum method method;
+	bool inlines;
+	struct tracer_options trace;
+	/* Called now and then with the bytes read and the file's size, which may be 0. */
+	void (*progress)(u64 position, u64 size);
+};
+
+struct totals {
+	u64 samples;
+	u64 verdicts[NR_VERDICTS];
+	u64 ends[NR_ENDS];
+	u64 losses[NR_LOSS_KINDS];
+};
+
+struct decoder {
+	const struct decoder_options *options;
+	struct reader *reader;
+	struct machine *machine;
+	struct totals totals; /* so far */
+	struct trace_store traces;
+	struct tracer *tracer; /* NULL if the capture has no trace */
+	const struct record *waiting; /* read, but the trace has not reached it yet */
+	bool read_all;
+	u32 synthetic_event;
+	u64 rounds;
+
+	/* The current sample, which is number totals.samples, counting from 1. */
+	const struct record *record;
+	const struct thread *thread;
+	struct evidence evidence;
+	struct stack stack; /* by the chosen method */
+	struct synthesized synthesized; /* for a sample with SAMPLE_SYNTHESIZED */
+	struct record made_record;
+	struct thread made_thread;
+};
+
+struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
+				    GError **error);
+void unskew_decoder_close(struct decoder *decoder);
+/*
+ * Moves to the next sample. A synthesized one has its stack, but no evidence for other methods.
+ * Returns false at the end, or with @error set.
+ */
+bool unskew_decoder_next(struct decoder *decoder, GError **error);
+/* One line for each thing that the user should know of what has been decoded. */
+GPtrArray *unskew_decoder_warnings(const struct decoder *decoder);
+
+typedef struct decoder decoder_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder_t, unskew_decoder_close)
+
+#endif

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "image/unwind_table.h"
+
+struct cfi {
+	Dwarf_CFI *eh_frame;
+	bool debug_frame_sought;
+	Dwarf *dwarf;
+};
+
+void unskew_cfi_free(struct cfi *cfi)
+{
+	if (cfi->eh_frame)
+		dwarf_cfi_end(cfi->eh_frame);
+	dwarf_end(cfi->dwarf);
+	g_free(cfi);
+}
+
+/* Opening DWARF unpacks all of its sections, so it is done only for one that will be used. */
+static Dwarf_CFI *debug_frame(struct binary *binary)
+{
+	struct cfi *cfi = binary->cfi;
+	GElf_Shdr header;
+
+	if (!cfi->debug_frame_sought) {
+		Elf *elf = binary->elf;
+
+		if (!unskew_elf_section(elf, ".debug_frame", &header))
+			elf = unskew_binary_debug(binary);
+		if (unskew_elf_section(elf, ".debug_frame", &header))
+			cfi->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+		cfi->debug_frame_sought = true;
+	}
+	return cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;
+}
+
+static bool set_base(struct location *location, u64 base, u64 offset)
+{
+	if (base > BASE_CFA || (s64)offset != (s32)offset)
+		return false;
+	location->base = base;
+	location->offset = (s32)offset;
+	return true;
+}
+
+/* Reduces the usual forms to a base and an offset. */
+static bool simplify(const Dwarf_Op *ops, size_t count, struct location *location)
+{
+	if (ops[0].atom == DW_OP_call_frame_cfa && count == 1)
+		return set_base(location, BASE_CFA, 0);
+	if (ops[0].atom == DW_OP_call_frame_cfa && count == 2 && ops[1].atom == DW_OP_plus_uconst)
+		return set_base(location, BASE_CFA, ops[1].number);
+	/* libdw pushes the CFA before every register's expression, used or not. */
+	if (ops[0].atom == DW_OP_call_frame_cfa && count == 2)
+		ops++;
+	else if (count != 1)
+		return false;
+	if (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg16)
+		return set_base(location, ops->atom - DW_OP_breg0, ops->number);
+	if (ops->atom == DW_OP_bregx && ops->number <= REG_IP)
+		return set_base(location, ops->number, ops->number2);
+	location->in_memory = location->in_memory && ops->atom != DW_OP_regx;
+	return ops->atom == DW_OP_regx && ops->number <= REG_IP &&
+	       set_base(location, ops->number, 0);
+}
+
+/* libdw keeps a real expression for as long as the CFI, but builds simple ones in @scratch. */
+static bool translate(const Dwarf_Op *ops, size_t count, const Dwarf_Op *scratch,
+		      struct location *location)
+{
+	if (ops[count - 1].atom == DW_OP_stack_value) {
+		location->in_memory = false;
+		count--;
+	}
+	if (count && simplify(ops, count, location))
+		return true;
+	location->base = BASE_EXPRESSION;
+	location->ops = ops;
+	location->offset = (s32)count;
+	return ops != scratch;
+}
+
+static void add_register(Dwarf_Frame *frame, int column, enum reg reg, struct rule *rule)
+{
+	struct location location = { .reg = reg, .in_memory = true };
+	Dwarf_Op scratch[3], *ops;
+	size_t count;
+
+	/* A register that the CFI does not mention follows the ABI, which libdw gets wrong for bx. */
+	if (dwarf_frame_register(frame, column, scratch, &ops, &count) || !count)
+		return;
+	rule->kept &= ~BIT(reg);
+	if (translate(ops, count, scratch, &location) &&
+	    (reg != REG_SP || location.in_memory || !location_is(&location, BASE_CFA, 0)))
+		rule->saved[rule->nr_saved++] = location;
+}
+
+static const struct rule *compact(struct binary *binary, Dwarf_Frame *frame)
+{
+	struct rule rule = { .kept = CALLEE_SAVED_REGS };
+	int return_column = dwarf_frame_info(frame, NULL, NULL, &rule.signal);
+	Dwarf_Op scratch[3], *ops;
+	size_t count;
+
+	if (return_column < 0 || dwarf_frame_register(frame, return_column, scratch, &ops, &count))
+		return NULL;
+	if (!count) {
+		rule.root = true;
+		return ops ? unskew_rule_intern(binary, &rule) : NULL;
+	}
+	add_register(frame, return_column, REG_IP, &rule);
+	if (!rule.nr_saved || dwarf_frame_cfa(frame, &ops, &count) || !count)
+		return NULL;
+	/* The simple form lives in @frame, which is about to be freed. */
+	if (!translate(ops, count, count == 1 ? ops : NULL, &rule.cfa) || rule.cfa.base == BASE_CFA)
+		return NULL;
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		add_register(frame, reg, reg, &rule);
+	return unskew_rule_intern(binary, &rule);
+}
+
+const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
+{
+	const struct rule *rule;
+	Dwarf_Frame *frame;
+
+	if (!binary->elf || !binary->native)
+		return NULL;
+	if (!binary->cfi) {
+		binary->cfi = g_new0(struct cfi, 1);
+		binary->cfi->eh_frame = dwarf_getcfi_elf(binary->elf);
+	}
+	if (dwarf_cfi_addrframe(binary->cfi->eh_frame, vaddr, &frame) &&
+	    dwarf_cfi_addrframe(debug_frame(binary), vaddr, &frame))
+		return NULL;
+	rule = compact(binary, frame);
+	free(frame);
+	return rule;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Rules from .eh_frame and .debug_frame. libdw runs the FDE anew each time: sites cache them. */
+#ifndef UNSKEW_IMAGE_UNWIND_TABLE_H
+#define UNSKEW_IMAGE_UNWIND_TABLE_H
+
+#include "image/rule.h"
+
+/* NULL if no FDE covers @vaddr. */
+const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr);
+void unskew_cfi_free(struct cfi *cfi);
+
+#endif

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "capture/perf_record.h"
+#include "recorder/drain.h"
+
+#define NO_RECORD UINT64_MAX
+
+enum source_kind {
+	SOURCE_SIDEBAND,
+	SOURCE_TRACE,
+	SOURCE_SAMPLES,
+	NR_SOURCE_KINDS,
+};
+
+/* A buffer, whose own records are in order. */
+struct source {
+	enum source_kind kind;
+	struct session_cpu *cpu;
+	u64 time; /* of its oldest record */
+};
+
+static struct stream *stream_of(const struct source *source)
+{
+	return source->kind == SOURCE_TRACE ? &source->cpu->trace.stream : &source->cpu->sideband;
+}
+
+static u64 oldest_time(const struct source *source)
+{
+	const struct perf_event_header *header;
+	const struct unskew_sample *sample;
+	struct record origin;
+
+	if (source->kind == SOURCE_SAMPLES) {
+		sample = unskew_ring_peek(&source->cpu->ring);
+		return sample ? sample->time : NO_RECORD;
+	}
+	header = unskew_stream_peek(stream_of(source));
+	if (!header)
+		return NO_RECORD;
+	unskew_perf_parse_origin(stream_of(source)->attr, header, &origin);
+	return origin.time;
+}
+
+static void store_sample(const struct drain *drain, struct ring *ring)
+{
+	struct record record;
+
+	unskew_ring_read(ring, &record);
+	if (drain->kcore)
+		unskew_kcore_store_for(drain->kcore, &record.sample);
+	unskew_output_add(drain->output, &record);
+	unskew_ring_consume(ring);
+}
+
+static void store_perf_record(const struct drain *drain, const struct source *source)
+{
+	struct stream *stream = stream_of(source);
+	const struct perf_event_header *header = unskew_stream_peek(stream);
+	struct record record = {};
+
+	if (unskew_perf_parse_sideband(stream->attr, header, &record)) {
+		if (record.type == RECORD_MAPPING)
+			unskew_binaries_add_mapping(drain->binaries, &record);
+		else
+			unskew_output_add(drain->output, &record);
+	}
+	if (source->kind == SOURCE_TRACE &&
+	    (header->type == PERF_RECORD_AUX || header->type == PERF_RECORD_LOST))
+		unskew_trace_note(&source->cpu->trace, header, source->time, drain->output);
+	unskew_stream_consume(stream);
+}
+
+static size_t find_sources(struct session *session, struct source *sources, u64 until)
+{
+	size_t nr = 0;
+
+	for (unsigned int i = 0; i < session->nr_cpus; i++) {
+		struct session_cpu *cpu = &session->cpus[i];
+
+		unskew_stream_refresh(&cpu->sideband);
+		unskew_stream_refresh(&cpu->trace.stream);
+		if (cpu_is_sampled(cpu))
+			unskew_ring_refresh(&cpu->ring);
+		for (enum source_kind kind = 0; kind < NR_SOURCE_KINDS; kind++) {
+			sources[nr] = (struct source){ .kind = kind, .cpu = cpu };
+			sources[nr].time = oldest_time(&sources[nr]);
+			nr += sources[nr].time < until;
+		}
+	}
+	return nr;
+}
+
+void unskew_drain_until(const struct drain *drain, u64 until)
+{
+	struct session *session = drain->session;
+	g_autofree struct source *sources =
+		g_new(struct source, (size_t)NR_SOURCE_KINDS * session->nr_cpus);
+	size_t nr = find_sources(session, sources, until);
+
+	while (nr) {
+		struct source *next = sources;
+
+		for (size_t i = 1; i < nr; i++) {
+			if (sources[i].time < next->time)
+				next = &sources[i];
+		}
+		if (next->kind == SOURCE_SAMPLES)
+			store_sample(drain, &next->cpu->ring);
+		else
+			store_perf_record(drain, next);
+		next->time = oldest_time(next);
+		if (next->time >= until)
+			*next = sources[--nr];
+	}
+	for (unsigned int i = 0; i < session->nr_cpus; i++)
+		unskew_trace_drain(&session->cpus[i].trace, until, drain->output);
+}

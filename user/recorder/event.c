@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/perf_event.h>
+
+#include "recorder/event.h"
+
+static const struct generic_event {
+	const char *name;
+	const char *alias;
+	u32 type;
+	u64 config;
+} generic_events[] = {
+	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
+	{ "instructions", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
+	{ "cache-references", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES },
+	{ "cache-misses", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
+	{ "branches", "branch-instructions", PERF_TYPE_HARDWARE,
+	  PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
+	{ "branch-misses", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES },
+	{ "bus-cycles", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_BUS_CYCLES },
+	{ "ref-cycles", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", PERF_TYPE_HARDWARE,
+	  PERF_COUNT_HW_STALLED_CYCLES_FRONTEND },
+	{ "stalled-cycles-backend", "idle-cycles-backend", PERF_TYPE_HARDWARE,
+	  PERF_COUNT_HW_STALLED_CYCLES_BACKEND },
+	{ "cpu-clock", NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK },
+	{ "task-clock", NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK },
+};
+
+/* The parts of "pmu/body/modifiers" or "body:modifiers", which point into one string. */
+struct spelling {
+	const char *pmu; /* or NULL */
+	const char *body;
+	const char *modifiers;
+};
+
+/* "L1-dcache-load-misses" and the like; the tables are in the order of perf's enums. */
+static bool find_cache_event(const char *name, u64 *config)
+{
+	static const char *const caches[] = { "l1-dcache", "l1-icache", "llc", "dtlb",
+					      "itlb",	   "branch",	"node" };
+	static const char *const uses[][2] = { { "loads", "load-misses" },
+					       { "stores", "store-misses" },
+					       { "prefetches", "prefetch-misses" } };
+
+	for (u64 cache = 0; cache < ARRAY_SIZE(caches); cache++) {
+		for (u64 use = 0; use < 2 * ARRAY_SIZE(uses); use++) {
+			g_autofree char *known =
+				g_strconcat(caches[cache], "-", uses[use / 2][use % 2], NULL);
+
+			*config = cache | (use / 2) << 8 | (use % 2) << 16;
+			if (!strcmp(name, known))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool find_generic(const char *body, struct event_counter *counter)
+{
+	g_autofree char *name = g_strdelimit(g_strdup(body), "_", '-');
+
+	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
+		const struct generic_event *known = &generic_events[i];
+
+		if (!strcmp(name, known->name) || !g_strcmp0(name, known->alias)) {
+			counter->type = known->type;
+			counter->config[0] = known->config;
+			return true;
+		}
+	}
+	counter->type = PERF_TYPE_HW_CACHE;
+	return find_cache_event(name, &counter->config[0]);
+}
+
+static bool find_raw(const char *body, u64 *config)
+{
+	const char *digits = body + (g_str_has_prefix(body, "r0x") ? 3 : 1);
+	guint64 value;
+
+	if (*body != 'r' || !g_ascii_string_to_unsigned(digits, 16, 0, G_MAXUINT64, &value, NULL))
+		return false;
+	*config = value;
+	return true;
+}
+
+/* Adds nothing if @pmu lacks the event, which another core PMU may have. */
+static bool add_counter(struct event *event, const char *root, const char *pmu,
+			const struct spelling *spelling, GError **error)
+{
+	u32 pmu_type = unskew_sysfs_number(PERF_TYPE_RAW, "%s/%s/type", root, pmu);
+	struct event_counter counter = {};
+	bool hybrid = strcmp(pmu, "cpu") != 0;
+
+	if (find_generic(spelling->body, &counter) && counter.type != PERF_TYPE_SOFTWARE) {
+		if (hybrid)
+			counter.config[0] |= (u64)pmu_type << PERF_PMU_TYPE_SHIFT;
+	} else {
+		counter = (struct event_counter){ .type = pmu_type };
+		if (!find_raw(spelling->body, &counter.config[0])) {
+			if (!spelling->pmu && !unskew_pmu_has_event(root, pmu, spelling->body))
+				return true;
+			if (!unskew_pmu_apply_terms(root, pmu, spelling->body, counter.config,
+						    error))
+				return false;
+		}
+	}
+	counter.cpus = hybrid ? unskew_sysfs_cpus("%s/%s/cpus", root, pmu) : NULL;
+	event->counters[event->nr_counters++] = counter;
+	return true;
+}
+
+static bool add_counters(struct event *event, const char *root, const struct spelling *spelling,
+			 GError **error)
+{
+	g_auto(GStrv) cores = unskew_pmu_list_cores(root);
+	struct event_counter counter = {};
+	bool generic = !spelling->pmu && find_generic(spelling->body, &counter);
+
+	if (generic && counter.type == PERF_TYPE_SOFTWARE) {
+		event->is_clock = true;
+		event->counters[event->nr_counters++] = counter;
+		return true;
+	}
+	if (!*cores && (generic || spelling->pmu || find_raw(spelling->body, counter.config)))
+		return unskew_fail(
+			error,
+			"%s needs a hardware PMU, and this machine has none (most virtual machines do not); use -e cpu-clock",
+			event->name);
+
+	for (char **pmu = cores; *pmu; pmu++) {
+		if (spelling->pmu && strcmp(spelling->pmu, *pmu) && strcmp(spelling->pmu, "cpu"))
+			continue;
+		if (!add_counter(event, root, *pmu, spelling, error))
+			return false;
+	}
+	if (event->nr_counters)
+		return true;
+	if (spelling->pmu)
+		return unskew_misuse(
+			error,
+			"'%s' is not a core PMU of this machine; use %s/.../, and --pt for a trace",
+			spelling->pmu, cores[0]);
+	return unskew_misuse(
+		error,
+		"'%s' is not an event that unskew knows; use cycles, instructions, cpu-clock, a name in %s/%s/events, or the code that 'perf list --details' gives, as cpu/event=N,umask=N/",
+		spelling->body, root, cores[0] ?: "cpu");
+}
+
+static bool split(char *text, struct spelling *spelling, GError **error)
+{
+	char *open = strchr(text, '/'), *close = open ? strchr(open + 1, '/') : NULL;
+	char *end = close ?: strchrnul(text, ':');
+
+	if (open && !close)
+		return unskew_misuse(
+			error, "-e: '%s' lacks its closing '/'; write it like cpu/event=0xc0/upp",
+			text);
+	if (strchr(close ?: text, ',') || strchr(text, '{'))
+		return unskew_misuse(error, "-e: '%s' names several events; record one at a time",
+				     text);
+	spelling->modifiers = *end ? end + 1 : end;
+	*end = '\0';
+	if (open)
+		*open = '\0';
+	spelling->pmu = open ? g_strstrip(text) : NULL;
+	spelling->body = g_strstrip(open ? open + 1 : text);
+	for (char *at = text; at < end; at++)
+		*at = g_ascii_tolower(*at);
+	return *spelling->body || unskew_misuse(error, "-e: the event has no name; try cycles:upp");
+}
+
+/* perf's lone P means the highest level. Two or more, as in UPP, can only be p's in capitals. */
+static bool parse_modifiers(struct event *event, const char *modifiers, bool *highest,
+			    GError **error)
+{
+	for (const char *at = modifiers; *at; at++) {
+		char letter = g_ascii_tolower(*at);
+
+		if (!strchr("ukp: \t\r\n", letter) && *at != 'H')
+			return unskew_misuse(
+				error,
+				"-e: '%c' is not a modifier that unskew takes; use u, k, p, pp, ppp or P",
+				*at);
+		event->user |= letter == 'u';
+		event->kernel |= letter == 'k';
+		event->precise += letter == 'p';
+	}
+	if (!event->user && !event->kernel)
+		event->user = event->kernel = true;
+	*highest = event->precise == 1 && strchr(modifiers, 'P');
+	if (strchr(modifiers, 'P') &&
+	    (*highest ? strpbrk(modifiers, "UK") : strchr(modifiers, 'p')))
+		return unskew_misuse(
+			error,
+			"-e: the P of '%s' could be one precise level or the highest; write them like up and uP",
+			modifiers);
+	return event->precise <= 3 ||
+	       unskew_misuse(error, "-e: there is no precise level %u; the highest is ppp",
+			     event->precise);
+}
+
+static void name_event(struct event *event, const struct spelling *spelling)
+{
+	const char *level = event->user == event->kernel ? "" : event->user ? "u" : "k";
+	g_autofree char *modifiers = g_strdup_printf("%s%.*s", level, (int)event->precise, "ppp");
+
+	g_free(event->name);
+	if (spelling->pmu)
+		event->name = g_strdup_printf("%s/%s/%s", spelling->pmu, spelling->body, modifiers);
+	else
+		event->name = g_strconcat(spelling->body, *modifiers ? ":" : "", modifiers, NULL);
+}
+
+bool unskew_event_parse(struct event *event, const char *root, const char *text, GError **error)
+{
+	g_autofree char *copy = g_strstrip(g_strdup(text));
+	struct spelling spelling = { .body = "", .modifiers = "" };
+	bool highest = false;
+	int max_precise;
+
+	*event = (struct event){};
+	if (!split(copy, &spelling, error) ||
+	    !parse_modifiers(event, spelling.modifiers, &highest, error))
+		return false;
+	name_event(event, &spelling);
+	if (!add_counters(event, root, &spelling, error))
+		return false;
+
+	max_precise = event->is_clock ? 0 : unskew_pmu_max_precise(root);
+	if (highest) {
+		event->precise = max_precise;
+		name_event(event, &spelling);
+	}
+	if (event->precise <= (u32)max_precise)
+		return true;
+	if (event->is_clock)
+		return unskew_fail(error, "%s: a clock has no precise levels; drop the p",
+				   event->name);
+	return unskew_fail(error, "%s needs precise level %u, and this CPU's highest is %d; use %s",
+			   event->name, event->precise, max_precise,
+			   max_precise ? "fewer p's, or P for the highest" : "no p");
+}
+
+const char *unskew_event_default(const char *root)
+{
+	if (unskew_pmu_max_precise(root) < 0)
+		return "cpu-clock:u";
+	/* IBS gives no registers for the sampled instant, so its stacks cannot be proved. */
+	return unskew_pmu_has_ibs(root) ? "cycles:u" : "cycles:uP";
+}
+
+void unskew_event_clear(struct event *event)
+{
+	for (unsigned int i = 0; i < event->nr_counters; i++)
+		g_clear_pointer(&event->counters[i].cpus, g_array_unref);
+	g_clear_pointer(&event->name, g_free);
+	event->nr_counters = 0;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Events, in perf's spelling. */
+#ifndef UNSKEW_RECORDER_EVENT_H
+#define UNSKEW_RECORDER_EVENT_H
+
+#include "recorder/pmu.h"
+
+#define MAX_EVENT_COUNTERS 4
+
+struct event_counter {
+	u32 type; /* as in struct perf_event_attr */
+	u64 config[NR_CONFIGS];
+	GArray *cpus; /* those that this kind of core has, or NULL for all */
+};
+
+struct event {
+	char *name;
+	u32 precise;
+	bool user;
+	bool kernel;
+	bool is_clock;
+	unsigned int nr_counters; /* one for each core PMU that has the event */
+	struct event_counter counters[MAX_EVENT_COUNTERS];
+};
+
+/* Refuses what the PMUs under @root cannot do. Clear @event afterwards, even on failure. */
+bool unskew_event_parse(struct event *event, const char *root, const char *text, GError **error);
+/* The most precise user-mode cycles event, or without a PMU the clock. */
+const char *unskew_event_default(const char *root);
+void unskew_event_clear(struct event *event);
+
+#endif

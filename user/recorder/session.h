@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The kernel's side of a recording: the module's session, and the perf events beside it. */
+#ifndef UNSKEW_RECORDER_SESSION_H
+#define UNSKEW_RECORDER_SESSION_H
+
+#include "recorder/event.h"
+#include "recorder/ring.h"
+#include "recorder/trace_buffer.h"
+
+struct session_cpu {
+	struct ring ring; /* without a control page on a CPU that is not sampled */
+	struct stream sideband;
+	struct trace trace;
+	struct unskew_stats stats; /* as far as they are in the capture */
+};
+
+struct session {
+	const struct record_options *options;
+	const struct event *event;
+	int fd;
+	struct unskew_info module;
+	struct unskew_config config;
+	struct perf_event_attr sideband_attr;
+	struct perf_event_attr trace_attr;
+	struct trace_info trace_info;
+	struct session_cpu *cpus; /* one for each CPU that is present */
+	unsigned int nr_cpus;
+	u64 programmed;
+};
+
+/* Configures the module and maps its rings. Close @session afterwards, even on failure. */
+bool unskew_session_open(struct session *session, const struct record_options *options,
+			 const struct event *event, GError **error);
+void unskew_session_enable(struct session *session, bool enable);
+/* For one CPU, or with -1 for all. */
+struct unskew_stats unskew_session_stats(const struct session *session, int cpu);
+/* Once an event is attached. */
+void unskew_session_describe(const struct session *session, struct capture_info *info);
+void unskew_session_close(struct session *session);
+
+static inline bool cpu_is_sampled(const struct session_cpu *cpu)
+{
+	return cpu->ring.control;
+}
+
+static inline bool cpu_is_traced(const struct session_cpu *cpu)
+{
+	return cpu->trace.stream.attr;
+}
+
+#endif

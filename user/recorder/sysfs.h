@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Small files of /sys and /proc, named by a format. */
+#ifndef UNSKEW_RECORDER_SYSFS_H
+#define UNSKEW_RECORDER_SYSFS_H
+
+#include "base/base.h"
+
+#define PMU_DIRECTORY "/sys/bus/event_source/devices"
+#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+
+/* Returns the contents without surrounding space, or NULL. */
+char *unskew_sysfs_text(const char *format, ...) __printf(1, 2);
+/* Returns the decimal number in the file, or @fallback. */
+s64 unskew_sysfs_number(s64 fallback, const char *format, ...) __printf(2, 3);
+/* Returns the CPU numbers that a file lists, as u32, or NULL. */
+GArray *unskew_sysfs_cpus(const char *format, ...) __printf(1, 2);
+
+#endif

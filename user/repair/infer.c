@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Finds a lost return address: perf does not copy the one that a return has just popped, and a
+ * window may overwrite one. Each call that can reach the function is tried against the rest of
+ * the stack.
+ */
+#include "repair/odds.h"
+#include "unwind/memory.h"
+#include "unwind/walk.h"
+
+#define WEIGHED_FRAMES 6
+#define SCREENED_SLOTS 1024
+
+enum support {
+	CONTRADICTED,
+	UNTESTED, /* its frame reaches past the end of the copy */
+	SUPPORTED,
+};
+
+enum slot_state {
+	SLOT_UNSEEN,
+	SLOT_NO_RETURN,
+	SLOT_MAY_RETURN,
+};
+
+struct choice {
+	enum support support;
+	struct ballot ballot;
+	u8 slots[SCREENED_SLOTS]; /* of the stack, from SP up */
+};
+
+bool unskew_infer_fits(struct space *space, struct site *caller, struct function *callee)
+{
+	enum fit fit = unskew_flow_fit(space, caller, callee);
+
+	if (fit != FIT_INDIRECT || !callee || !callee->binary->elf)
+		return fit;
+	return unskew_callers_of(space, callee)->through_pointer;
+}
+
+static enum support try_caller(const struct walk *walk, const struct caller *caller)
+{
+	struct evidence *evidence = walk->evidence;
+	const struct stack_copy *copy = &evidence->sample->user_stack;
+	struct stack *stack = &evidence->trial;
+	struct walk trial = {
+		.evidence = evidence,
+		.stack = stack,
+		.flags = WALK_STALE,
+		.regs = walk->regs,
+		.past_signal = walk->past_signal,
+	};
+
+	stack_reset(stack);
+	stack_push(stack, caller->address, caller->site, SOURCE_CODE);
+	regs_set(&trial.regs, REG_IP, caller->address);
+	unskew_walk_on(&trial);
+	if (stack->end == END_BAD_FRAME)
+		return CONTRADICTED;
+	if (stack->nr == 1)
+		/* perf's copy ends early only at the top of the stack, where no frame can be. */
+		return stack->end == END_ROOT || stack->frames[0].cfa > copy->base ? UNTESTED :
+										     CONTRADICTED;
+	if (!stack->frames[1].site->binary->native)
+		return UNTESTED;
+	return unskew_infer_fits(evidence->space, stack->frames[1].site, caller->site->function) ?
+		       SUPPORTED :
+		       CONTRADICTED;
+}
+
+/* Most calls fail at once, because no return address lies where their frame would end. */
+static bool passes_screen(const struct walk *walk, struct site *site, struct choice *choice)
+{
+	const struct rule *rule = site_rule(site);
+	u32 slot = rule ? rule->cfa.offset / 8 - 1 : 0;
+	u64 word;
+
+	if (!rule || !rule_is_ordinary(rule) || rule->cfa.base != REG_SP || slot >= SCREENED_SLOTS)
+		return true;
+	if (choice->slots[slot] == SLOT_UNSEEN)
+		choice->slots[slot] =
+			stack_copy_read(&walk->evidence->sample->user_stack,
+					walk->regs.value[REG_SP] + 8 * (u64)slot, &word) ||
+					unskew_space_mapping(walk->evidence->space, word) ?
+				SLOT_MAY_RETURN :
+				SLOT_NO_RETURN;
+	return choice->slots[slot] == SLOT_MAY_RETURN;
+}
+
+static double weigh(const struct evidence *evidence, struct function *callee,
+		    const struct stack *stack)
+{
+	double weight = 1;
+
+	for (u32 i = 0; i < MIN(stack->nr, WEIGHED_FRAMES); i++) {
+		weight *= unskew_odds_of_edge(evidence, stack->frames[i].site, callee);
+		callee = frame_function(&stack->frames[i]);
+	}
+	return weight;
+}
+
+static void consider(const struct walk *walk, const struct callers *callers, struct choice *choice)
+{
+	struct function *callee = frame_function(stack_last(walk->stack));
+
+	for (guint i = 0; i < callers->calls->len; i++) {
+		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
+		enum support support = CONTRADICTED;
+
+		if (passes_screen(walk, caller->site, choice))
+			support = try_caller(walk, caller);
+		if (support > choice->support) {
+			choice->support = support;
+			choice->ballot = (struct ballot){ 0 };
+		}
+		if (support && support == choice->support)
+			unskew_ballot_add(&choice->ballot, caller,
+					  weigh(walk->evidence, callee, &walk->evidence->trial));
+	}
+}
+
+void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous)
+{
+	regs_set(&walk->regs, REG_IP, caller->address);
+	stack_push(walk->stack, caller->address, caller->site, SOURCE_CODE);
+	stack_last(walk->stack)->ambiguous = ambiguous;
+	stack_lower_verdict(walk->stack, VERDICT_CHECKED);
+}
+
+enum stack_end unskew_infer_caller(struct walk *walk)
+{
+	struct function *callee = frame_function(stack_last(walk->stack));
+	struct evidence *evidence = walk->evidence;
+	GPtrArray *notes = g_steal_pointer(&evidence->notes);
+	struct choice choice = { CONTRADICTED };
+	const struct callers *callers;
+	const struct caller *winner;
+
+	if (callee) {
+		callers = unskew_callers_of(evidence->space, callee);
+		consider(walk, callers, &choice);
+		if (callers->through_pointer)
+			consider(walk, unskew_callers_of(evidence->space, NULL), &choice);
+	}
+	evidence->notes = notes;
+	winner = unskew_ballot_winner(&choice.ballot);
+	evidence_note(evidence,
+		      "the return address of frame %u is lost; %u calls fit the stack, and %s",
+		      walk->stack->nr - 1, choice.ballot.nr_calls,
+		      winner ? "one function is the caller" : "the caller is unknown");
+	if (!winner)
+		return END_UNKNOWN_CALLER;
+	unskew_push_inferred(walk, winner, choice.ballot.nr_calls > 1);
+	return END_NOT_YET;
+}
+
+enum stack_end unskew_infer_only_caller(struct walk *walk)
+{
+	const struct stack *stack = walk->stack;
+	struct function *callee = frame_function(stack_last(stack));
+	const struct callers *callers = callee ? unskew_callers_of(walk->evidence->space, callee) :
+						 NULL;
+	const struct caller *caller;
+
+	if (!callers || callers->through_pointer || callers->calls->len != 1)
+		return END_UNKNOWN_CALLER;
+	caller = &g_array_index(callers->calls, struct caller, 0);
+	/* Functions that only call each other would be inferred for ever. */
+	for (u32 i = stack->nr; i-- && stack->frames[i].source == SOURCE_CODE;)
+		if (stack->frames[i].ip == caller->address)
+			return END_UNKNOWN_CALLER;
+	unskew_push_inferred(walk, caller, false);
+	return END_NOT_YET;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "repair/odds.h"
+
+#define LEARNED_FRAMES 8
+/* Of the calls through pointers that reach a function, the share that come from other binaries. */
+#define FOREIGN_SHARE 0.1
+#define WINNING_SHARE 0.97
+
+/* With a NULL @caller, the sums over all of the callee's edges. */
+struct edge {
+	const struct site *caller;
+	const struct function *callee;
+	u64 count;
+	u32 distinct;
+};
+
+static guint hash_edge(const void *key)
+{
+	const struct edge *edge = key;
+
+	return ((uintptr_t)edge->caller * 31 + (uintptr_t)edge->callee) >> 3;
+}
+
+static gboolean same_edge(const void *a, const void *b)
+{
+	return !memcmp(a, b, offsetof(struct edge, count));
+}
+
+static struct edge *count_edge(GHashTable *edges, const struct site *caller,
+			       const struct function *callee)
+{
+	struct edge key = { .caller = caller, .callee = callee };
+	struct edge *edge = g_hash_table_lookup(edges, &key);
+
+	if (!edge) {
+		edge = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(edges, edge);
+	}
+	edge->count++;
+	return edge;
+}
+
+void unskew_odds_learn(struct evidence *evidence, const struct stack *stack)
+{
+	if (!evidence->edges)
+		evidence->edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+	evidence->stacks_learned++;
+	for (u32 i = 1; i < MIN(stack->nr, LEARNED_FRAMES); i++) {
+		const struct function *callee = frame_function(&stack->frames[i - 1]);
+		const struct frame *frame = &stack->frames[i];
+		bool is_new;
+
+		if (!callee || !frame->site || frame->source == SOURCE_CODE ||
+		    stack->frames[i - 1].ambiguous)
+			continue;
+		is_new = count_edge(evidence->edges, frame->site, callee)->count == 1;
+		count_edge(evidence->edges, NULL, callee)->distinct += is_new;
+	}
+}
+
+static struct edge seen(const struct evidence *evidence, const struct site *caller,
+			const struct function *callee)
+{
+	struct edge key = { .caller = caller, .callee = callee };
+	const struct edge *edge = evidence->edges ? g_hash_table_lookup(evidence->edges, &key) :
+						    NULL;
+
+	return edge ? *edge : key;
+}
+
+/* Before any sample: half for the direct calls, and half for those through pointers. */
+static double prior(struct space *space, struct site *caller, struct function *callee)
+{
+	const struct callers *direct = unskew_callers_of(space, callee);
+	double share = direct->through_pointer && direct->calls->len ? 0.5 : 1;
+
+	if (unskew_flow_fit(space, caller, callee) == FIT_DIRECT)
+		return share / MAX(direct->calls->len, 1);
+	if (caller->binary == callee->binary)
+		return share / MAX(unskew_pointer_calls_in(callee->binary), 1);
+	return share * FOREIGN_SHARE / MAX(unskew_callers_of(space, NULL)->calls->len, 1);
+}
+
+/* Witten and Bell's estimate: the more callers have turned up, the likelier is yet another. */
+double unskew_odds_of_edge(const struct evidence *evidence, struct site *caller,
+			   struct function *callee)
+{
+	struct edge all = seen(evidence, NULL, callee);
+	double kinds = all.distinct + 1, novelty = kinds / ((double)all.count + kinds);
+
+	if (!callee || !callee->binary->elf || caller->is_trampoline || !caller->is_return ||
+	    seen(evidence, caller, callee).count)
+		return 1;
+	return MIN(1, novelty * kinds * prior(evidence->space, caller, callee));
+}
+
+void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight)
+{
+	struct vote *vote = ballot->votes, *end = vote + ballot->nr_functions, *weakest = vote;
+
+	for (; vote < end && vote->caller.site->function != caller->site->function; vote++)
+		if (vote->function_weight < weakest->function_weight)
+			weakest = vote;
+	if (vote < end && vote->caller.address == caller->address)
+		return;
+	ballot->total += weight;
+	ballot->nr_calls++;
+	if (vote == end) {
+		if (ballot->nr_functions < MAX_BALLOT_FUNCTIONS)
+			ballot->nr_functions++;
+		else if (weakest->function_weight < weight)
+			vote = weakest;
+		else
+			return;
+		*vote = (struct vote){ .caller = *caller };
+	}
+	vote->function_weight += weight;
+	if (weight > vote->weight) {
+		vote->caller = *caller;
+		vote->weight = weight;
+	}
+}
+
+const struct caller *unskew_ballot_winner(const struct ballot *ballot)
+{
+	for (u32 i = 0; i < ballot->nr_functions; i++)
+		if (ballot->votes[i].function_weight >= ballot->total * WINNING_SHARE)
+			return &ballot->votes[i].caller;
+	return NULL;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Weighs the calls that fit a lost return address. By the code alone, any of thousands of calls
+ * through pointers may reach a function whose address is taken, and some of them fit any stack by
+ * chance. The other samples show which calls really happen.
+ */
+#ifndef UNSKEW_REPAIR_ODDS_H
+#define UNSKEW_REPAIR_ODDS_H
+
+#include "reconcile/reconcile.h"
+#include "x86/callers.h"
+
+#define MAX_BALLOT_FUNCTIONS 16
+
+struct ballot {
+	double total;
+	u32 nr_calls;
+	u32 nr_functions;
+	struct vote {
+		struct caller caller; /* the likeliest of its function's */
+		double weight;
+		double function_weight;
+	} votes[MAX_BALLOT_FUNCTIONS];
+};
+
+/* Counts the innermost call edges of a stack, but for those that were inferred. */
+void unskew_odds_learn(struct evidence *evidence, const struct stack *stack);
+/* 1 for an edge as usual as the callee's others; towards 0 for an unlikely one. */
+double unskew_odds_of_edge(const struct evidence *evidence, struct site *caller,
+			   struct function *callee);
+void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight);
+/* NULL unless one function has nearly all the weight. */
+const struct caller *unskew_ballot_winner(const struct ballot *ballot);
+
+#endif

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Writes JSON in one pass. @key is NULL inside an array, and at the top. */
+#ifndef UNSKEW_REPORT_JSON_H
+#define UNSKEW_REPORT_JSON_H
+
+#include "capture/info.h"
+
+/* @bracket is '{' or '['. */
+void unskew_json_open(GString *out, const char *key, char bracket);
+void unskew_json_text(GString *out, const char *key, const char *text);
+void unskew_json_count(GString *out, const char *key, u64 count);
+void unskew_json_signed(GString *out, const char *key, s64 value);
+void unskew_json_hex(GString *out, const char *key, u64 address);
+/* To six digits. NaN becomes null. */
+void unskew_json_real(GString *out, const char *key, double value);
+void unskew_json_bool(GString *out, const char *key, bool value);
+/* The members that say where a capture is from. */
+void unskew_json_machine(GString *out, const struct capture_info *info);
+
+static inline void json_close(GString *out, char bracket)
+{
+	g_string_append_c(out, bracket);
+}
+
+#endif

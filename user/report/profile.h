@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sums stacks into a call tree by name: events at the top, then thread names, then frames. */
+#ifndef UNSKEW_REPORT_PROFILE_H
+#define UNSKEW_REPORT_PROFILE_H
+
+#include "decode/decoder.h"
+
+struct profile_node {
+	struct profile_node *parent;
+	const char *name; /* these two are interned: compare the pointers */
+	const char *dso; /* NULL for a node that is no function */
+	struct profile_node *first_child;
+	struct profile_node *last_used; /* of its children */
+	struct profile_node *next_sibling;
+	/* Of the stacks whose leaf this is. The weight is the sum of their periods. */
+	u64 samples;
+	u64 weight[NR_VERDICTS];
+};
+
+struct profile {
+	struct profile_node root;
+	GHashTable *nodes;
+	GPtrArray *event_names;
+};
+
+struct function_cost {
+	const char *name;
+	const char *dso;
+	u64 self;
+	u64 inclusive; /* a stack counts once, however often the function recurs in it */
+	u64 self_samples;
+};
+
+struct event_costs {
+	GArray *functions; /* of struct function_cost */
+	u64 samples;
+	u64 weight;
+	u64 weight_by_verdict[NR_VERDICTS];
+};
+
+void unskew_profile_init(struct profile *profile);
+void unskew_profile_clear(struct profile *profile);
+/* Adds @stack for the decoder's sample. One without a root hangs from a node such as "[no-cfi]". */
+void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
+			const struct stack *stack);
+/*
+ * Adds perf's view of it, which is made in @view. Its verdict stands for: the same as the repaired
+ * stack, short of it, another, or not known.
+ */
+void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
+				  struct stack *view);
+/* Sums a child of the root. The caller frees the array. */
+struct event_costs unskew_profile_costs(const struct profile_node *event);
+/* The next node of a depth-first walk below @top, or NULL. *@depth follows it. */
+const struct profile_node *unskew_profile_next(const struct profile_node *top,
+					       const struct profile_node *node, u32 *depth);
+/* Its symbol; else the start of its function, or just its binary. Interned. */
+const char *unskew_site_label(struct site *site);
+
+static inline const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static inline u64 node_weight(const struct profile_node *node)
+{
+	u64 sum = 0;
+
+	for (int verdict = 0; verdict < NR_VERDICTS; verdict++)
+		sum += node->weight[verdict];
+	return sum;
+}
+
+#endif

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/append.h"
+#include "image/source.h"
+#include "report/print.h"
+
+static const char *describe(struct site *site)
+{
+	GString *text;
+
+	if (!site)
+		return "[unknown] ([unknown])";
+	if (site->text)
+		return site->text;
+	text = g_string_new(NULL);
+	unskew_text_append(text, site_symbol(site) ?: "[unknown]", "");
+	if (site_symbol(site))
+		g_string_append_printf(text, "+0x%" PRIx64, site->vaddr - site->function->start);
+	g_string_append(text, " (");
+	unskew_text_append(text, site_dso(site), "");
+	g_string_append_c(text, ')');
+	site->text = g_string_free(text, FALSE);
+	return site->text;
+}
+
+static void append_ip(GString *out, u64 ip)
+{
+	append_literal(out, "\t");
+	append_number(out, ip, 16, 16, ' ');
+	append_literal(out, " ");
+}
+
+static void append_line(GString *out, const struct source_frame *source)
+{
+	if (!source->file)
+		return;
+	append_literal(out, "  ");
+	unskew_text_append(out, source->file, "");
+	g_string_append_printf(out, ":%u\n", source->line);
+}
+
+static void append_frame(GString *out, const struct frame *frame, bool inlines)
+{
+	const GArray *sources = inlines && frame->site ? unskew_source_frames(frame->site) : NULL;
+
+	if (frame->source == SOURCE_SKEW) {
+		append_literal(out, "\t                 [skew]\n");
+		return;
+	}
+	for (guint i = 0; sources && i + 1 < sources->len; i++) {
+		const struct source_frame *source = &g_array_index(sources, struct source_frame, i);
+
+		append_ip(out, frame->ip);
+		unskew_text_append(out, source->name ?: "[unknown]", "");
+		append_literal(out, " (inlined)\n");
+		append_line(out, source);
+	}
+	append_ip(out, frame->ip);
+	append_text(out, describe(frame->site));
+	if (frame->ambiguous)
+		append_literal(out, " [ambiguous]");
+	append_literal(out, "\n");
+	if (sources)
+		append_line(out, &g_array_index(sources, struct source_frame, sources->len - 1));
+}
+
+void unskew_text_stack(GString *out, const struct stack *stack, bool inlines)
+{
+	for (u32 i = 0; i < stack->nr; i++)
+		append_frame(out, &stack->frames[i], inlines);
+}
+
+void unskew_text_sample(GString *out, const struct decoder *decoder)
+{
+	const struct record *record = decoder->record;
+	const struct stack *stack = &decoder->stack;
+
+	unskew_text_append(out, decoder->thread->comm ?: "[unknown]", "");
+	append_literal(out, " ");
+	append_number(out, record->tid, 10, 7, ' ');
+	if (record->cpu != NO_CPU) {
+		append_literal(out, " [");
+		append_number(out, record->cpu, 10, 3, '0');
+		append_literal(out, "]");
+	}
+	append_literal(out, " ");
+	append_number(out, record->time / NANOSECONDS, 10, 5, ' ');
+	append_literal(out, ".");
+	append_number(out, record->time % NANOSECONDS / 1000, 10, 6, '0');
+	append_literal(out, ": ");
+	append_number(out, record->sample.period, 10, 10, ' ');
+	append_literal(out, " ");
+	unskew_text_append(out, decoder->evidence.event->name, "");
+	append_literal(out, ": [");
+	append_text(out, unskew_verdict_names[stack->verdict] ?:
+				 unskew_method_names[decoder->options->method]);
+	append_literal(out, ", ");
+	append_text(out, unskew_end_names[stack->end]);
+	append_literal(out, "]\n");
+	unskew_text_stack(out, stack, decoder->options->inlines);
+	append_literal(out, "\n");
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A traced stack is a chain of links that never change once they are known, so keeping the stack
+ * of a past instruction costs one reference. Where the trace has not shown the caller, the chain
+ * ends in an open link. Filling that in, from a later return or sample, mends every past stack
+ * that shares it: this is how recovery works backwards.
+ */
+#ifndef UNSKEW_TRACE_LINK_H
+#define UNSKEW_TRACE_LINK_H
+
+#include "unwind/stack.h"
+
+enum link_state {
+	LINK_KNOWN,
+	LINK_OPEN,
+	LINK_LOST, /* a gap came before anything filled it in */
+	LINK_ROOT, /* no frame: the one above it has no caller */
+};
+
+struct link {
+	struct link *caller;
+	u64 ip;
+	struct site *site;
+	u32 references;
+	u8 state;
+	u8 verdict;
+	u8 source;
+	bool recovered; /* it was open once */
+};
+
+/* Takes over the caller's reference to @caller, which may be NULL. */
+struct link *unskew_link_new(struct link *caller, enum link_state state);
+void unskew_link_put(struct link *link);
+/* Makes an open link known, with a new open one below it unless it has a caller. */
+void unskew_link_fill(struct link *link, const struct frame *frame, enum verdict verdict);
+void unskew_link_lose(struct link *top);
+/* Whether waiting could tell more of the stack. */
+bool unskew_link_is_open(const struct link *top);
+/* Appends the frames, as far as they are known. */
+void unskew_link_append(const struct link *top, struct stack *stack);
+
+static inline struct link *link_get(struct link *link)
+{
+	link->references++;
+	return link;
+}
+
+#endif

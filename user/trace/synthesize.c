@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Samples made from the trace. Each waits until a later return or sample has mended its stack. */
+#include "trace/tracer.h"
+
+#define MAX_WAITING 131072
+
+void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
+			      const struct traced_thread *thread, const struct pt_step *step,
+			      struct synthesized place)
+{
+	const struct thread *task = unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid);
+
+	place.pid = cpu->pid;
+	place.tid = cpu->tid;
+	place.cpu = cpu->stream->cpu;
+	place.time = step->time;
+	place.comm = g_intern_string(task->comm);
+	for (; cpu->countdown < step->count; cpu->countdown += tracer->options->period) {
+		place.ip = step->ip;
+		for (u32 i = 0; i < cpu->countdown; i++)
+			place.ip += step->block->lengths[i];
+		place.site = space_site(task->space, place.ip, false);
+		place.callers = link_get(thread->top);
+		g_queue_push_tail(&tracer->waiting, g_memdup2(&place, sizeof(place)));
+	}
+}
+
+/* What the trace had shown by the sample's own time: the links that calls made. */
+static void cut_recovered(const struct link *link, struct stack *stack)
+{
+	for (u32 i = 1; i < stack->nr; i++, link = link->caller) {
+		if (link->recovered) {
+			stack->nr = i;
+			stack->end = END_TRACE_GAP;
+		}
+	}
+}
+
+bool unskew_tracer_take(struct tracer *tracer, struct synthesized *sample, struct stack *stack)
+{
+	struct synthesized *first = g_queue_peek_head(&tracer->waiting);
+
+	if (!first || (tracer->waiting.length < MAX_WAITING && unskew_link_is_open(first->callers)))
+		return false;
+	*sample = *first;
+	stack_reset(stack);
+	stack_push(stack, sample->ip, sample->site, SOURCE_SAMPLE);
+	unskew_link_append(sample->callers, stack);
+	if (tracer->options->no_recovery)
+		cut_recovered(sample->callers, stack);
+	unskew_link_put(g_steal_pointer(&sample->callers));
+	g_free(g_queue_pop_head(&tracer->waiting));
+	return true;
+}

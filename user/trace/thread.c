@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "trace/thread.h"
+#include "x86/calls.h"
+
+#define SYSCALL_LENGTH 2
+/* A little trace can stand for any number of calls that never return. */
+#define MAX_TRACED_DEPTH (8 * MAX_STACK_DEPTH)
+
+void unskew_history_restart(struct history *history, bool complete)
+{
+	history->newest = HISTORY_BUFFER;
+	history->complete = complete;
+	history->instructions = 0;
+}
+
+static void remember(struct history *history, u64 from, u64 to)
+{
+	if (!history->newest) {
+		history->newest = HISTORY_BUFFER - HISTORY_BRANCHES;
+		history->complete = false;
+		memcpy(history->buffer + history->newest, history->buffer,
+		       HISTORY_BRANCHES * sizeof(struct branch));
+	}
+	history->buffer[--history->newest] = (struct branch){ from, to, 0 };
+}
+
+struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_thread *parent,
+					const struct slice_listener *listener, bool keeps_history)
+{
+	struct traced_thread *thread = g_new0(struct traced_thread, 1);
+
+	if (parent && parent->placed && parent->in_syscall) {
+		*thread = *parent;
+		thread->just_forked = true;
+		link_get(thread->top);
+	} else {
+		thread->top = unskew_link_new(NULL, LINK_OPEN);
+	}
+	thread->history.buffer = keeps_history ? g_new(struct branch, HISTORY_BUFFER) : NULL;
+	unskew_history_restart(&thread->history, false);
+	thread->slices =
+		(struct slices){ listener, pid, tid, g_array_new(FALSE, FALSE, sizeof(u64)), 0, 0 };
+	return thread;
+}
+
+static void drop_stack(struct traced_thread *thread)
+{
+	unskew_slices_end(&thread->slices, thread->site, thread->top, thread->time);
+	unskew_link_lose(thread->top);
+	unskew_link_put(thread->top);
+	thread->depth = 0;
+	thread->in_thunk = false;
+}
+
+void unskew_traced_free(struct traced_thread *thread)
+{
+	drop_stack(thread);
+	g_array_unref(thread->slices.entries);
+	g_free(thread->history.buffer);
+	g_free(thread);
+}
+
+void unskew_traced_lose(struct traced_thread *thread)
+{
+	drop_stack(thread);
+	thread->top = unskew_link_new(NULL, LINK_OPEN);
+	thread->placed = false;
+	thread->running = false;
+	unskew_history_restart(&thread->history, false);
+}
+
+void unskew_traced_forget_callers(struct traced_thread *thread)
+{
+	drop_stack(thread);
+	thread->top = unskew_link_new(NULL, LINK_OPEN);
+	if (thread->slices.listener)
+		thread->slices.since = ++thread->slices.clock;
+}
+
+static struct link *push(struct traced_thread *thread, enum link_state state)
+{
+	if (thread->depth == MAX_TRACED_DEPTH)
+		unskew_traced_forget_callers(thread);
+	thread->depth++;
+	thread->top = unskew_link_new(thread->top, state);
+	if (thread->slices.listener)
+		unskew_slices_call(&thread->slices, thread->time);
+	return thread->top;
+}
+
+static void pop(struct traced_thread *thread)
+{
+	struct link *link = thread->top;
+
+	if (thread->slices.listener)
+		unskew_slices_return(&thread->slices, thread->site, thread->time);
+	thread->depth -= !!thread->depth;
+	thread->site = link->site;
+	thread->top = link_get(link->caller);
+	unskew_link_put(link);
+}
+
+/* Code that has no caller closes an open stack. posix_spawn's child does not even keep its copy. */
+static void notice_root(struct traced_thread *thread, struct site *site)
+{
+	bool open = thread->top->state != LINK_KNOWN && !thread->top->caller;
+
+	if ((open || thread->just_forked) && thread->top->state != LINK_ROOT &&
+	    site_is_root(site)) {
+		if (!open)
+			unskew_traced_forget_callers(thread);
+		thread->top->state = LINK_ROOT;
+	}
+}
+
+/* Unwinds to the one frame that has @ip, or with 0, that is in @function. Else it is all unknown. */
+static void unwind_to(struct traced_thread *thread, u64 ip, const struct function *function)
+{
+	const struct link *link, *found = NULL;
+	u32 matches = 0;
+
+	for (link = thread->top; link->state == LINK_KNOWN; link = link->caller) {
+		if (ip ? link->ip == ip : link->site && link->site->function == function) {
+			found = link;
+			matches++;
+		}
+	}
+	if (matches != 1 || link->state != LINK_ROOT) {
+		unskew_traced_forget_callers(thread);
+		return;
+	}
+	while (thread->top != found)
+		pop(thread);
+	pop(thread);
+}
+
+static void return_to(struct traced_thread *thread, const struct space *space, u64 ip,
+		      bool is_return)
+{
+	struct link *top = thread->top;
+	struct frame frame = { .ip = ip, .source = SOURCE_PT };
+
+	if (top->state == LINK_OPEN || top->state == LINK_LOST) {
+		frame.site = space_site(space, ip, is_return);
+		if (frame.site &&
+		    (!is_return || insn_is_call(&frame.site->insn) || frame.site->is_trampoline))
+			unskew_link_fill(top, &frame, VERDICT_EXACT);
+	}
+	if (top->state == LINK_KNOWN && top->ip == ip)
+		pop(thread);
+	else
+		unwind_to(thread, ip, NULL);
+}
+
+/* The kernel pushes a frame for the interrupted place, and one for a restorer that is not seen yet. */
+static void deliver_signal(struct traced_thread *thread, const struct space *space)
+{
+	struct frame interrupted = { thread->ip, 0, space_site(space, thread->ip, false), SOURCE_PT,
+				     false };
+
+	push(thread, LINK_OPEN)->verdict = VERDICT_CHECKED;
+	/* A system call may be set to restart, which moves its IP. */
+	if (!thread->in_syscall)
+		unskew_link_fill(thread->top, &interrupted, VERDICT_CHECKED);
+	push(thread, LINK_OPEN);
+}
+
+static void resume_elsewhere(struct traced_thread *thread, const struct space *space, u64 ip)
+{
+	bool from_sigreturn = thread->in_syscall && thread->site->is_trampoline;
+	bool at_handler = site_starts_function(space_site(space, ip, false));
+
+	if (from_sigreturn && (!at_handler || thread->top->ip == ip))
+		return_to(thread, space, ip, false);
+	else if (at_handler && !from_sigreturn)
+		deliver_signal(thread, space);
+	else
+		unskew_traced_forget_callers(thread);
+	unskew_history_restart(&thread->history, false);
+}
+
+void unskew_traced_enter(struct traced_thread *thread, const struct space *space, u64 ip, u64 time)
+{
+	bool restarted = thread->in_syscall && ip == thread->ip - SYSCALL_LENGTH;
+
+	if (thread->running)
+		unskew_traced_lose(thread);
+	thread->time = time;
+	if (thread->slices.listener && !thread->slices.since)
+		unskew_slices_begin(&thread->slices, time);
+	if (thread->placed && ip != thread->ip && !restarted)
+		resume_elsewhere(thread, space, ip);
+	thread->site = space_site(space, ip, false);
+	if (!thread->placed)
+		notice_root(thread, thread->site);
+	thread->placed = true;
+	thread->running = true;
+	thread->ip = ip;
+}
+
+void unskew_traced_leave(struct traced_thread *thread, const struct pt_step *step)
+{
+	thread->running = false;
+	thread->in_syscall = step->count == step->block->count;
+	thread->ip = step->to;
+	thread->site = thread->in_syscall ? step->block->last : step->site;
+	thread->time = step->time;
+	thread->history.instructions += step->count;
+}
+
+static bool same_frame_size(struct site *a, struct site *b)
+{
+	const struct rule *first = site_rule(a), *second = site_rule(b);
+
+	return !first || !second || second->root ||
+	       (rule_is_ordinary(first) &&
+		location_is(&first->cfa, second->cfa.base, second->cfa.offset));
+}
+
+static void jump(struct traced_thread *thread, const struct space *space,
+		 const struct pt_step *step)
+{
+	struct site *from = step->block->last, *to = space_site(space, step->to, false);
+
+	if (!to || to->function == from->function)
+		return;
+	/* longjmp and exceptions land in the middle of a frame that is still on the stack. */
+	if (step->block->kind == INSN_INDIRECT_JUMP &&
+	    !(from->function && from->function->is_plt) && !same_frame_size(from, to)) {
+		if (from->switches && from->function && from->function->switches_stacks)
+			unskew_traced_forget_callers(thread);
+		else
+			unwind_to(thread, 0, to->function);
+	} else if (thread->slices.listener && site_starts_function(to) &&
+		   !function_is_cold(to->function)) {
+		unskew_slices_return(&thread->slices, from, thread->time);
+		unskew_slices_call(&thread->slices, thread->time);
+	}
+}
+
+static void call(struct traced_thread *thread, const struct pt_step *step, u64 next)
+{
+	struct link *link;
+
+	thread->in_thunk = step->block->thunk_call;
+	if (thread->in_thunk || step->to == next)
+		return;
+	notice_root(thread, step->block->last);
+	thread->just_forked = false;
+	link = push(thread, LINK_KNOWN);
+	link->ip = next;
+	link->site = step->block->return_site;
+}
+
+static void ret(struct traced_thread *thread, const struct space *space, const struct pt_step *step)
+{
+	struct function *function = step->block->last->function;
+	bool in_thunk = thread->in_thunk;
+
+	thread->in_thunk = false;
+	thread->just_forked = false;
+	/* Two contexts that switched from the same place return to the same address. */
+	if (function && unskew_site_examine(step->block->last)->switches &&
+	    function->switches_stacks)
+		unskew_traced_forget_callers(thread);
+	else if (in_thunk && site_starts_function(space_site(space, step->to, false)))
+		jump(thread, space, step);
+	else
+		return_to(thread, space, step->to, true);
+}
+
+void unskew_traced_branch(struct traced_thread *thread, const struct space *space,
+			  const struct pt_step *step)
+{
+	const struct block *block = step->block;
+	u64 next = step->ip + block->size;
+
+	thread->site = block->last;
+	thread->time = step->time;
+	thread->history.instructions += step->count;
+	if (thread->history.buffer && (step->to != next || block->kind > INSN_BRANCH))
+		remember(&thread->history, next - block->last->insn.length, step->to);
+	if (block->kind == INSN_CALL || block->kind == INSN_INDIRECT_CALL)
+		call(thread, step, next);
+	else if (block->kind == INSN_RETURN)
+		ret(thread, space, step);
+	else if (block->kind == INSN_INDIRECT_JUMP || (thread->slices.listener && step->to != next))
+		jump(thread, space, step);
+	/* A gap may come before the next block is decoded. */
+	if (thread->slices.listener)
+		thread->site = space_site(space, step->to, false);
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* One thread's stack, as the trace moves it. Returns are matched by their target. */
+#ifndef UNSKEW_TRACE_THREAD_H
+#define UNSKEW_TRACE_THREAD_H
+
+#include "trace/flow.h"
+#include "trace/slices.h"
+
+#define HISTORY_BRANCHES 8192
+#define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
+
+/* The taken branches since the last PMI, newest first, from @buffer[@newest] to its end. */
+struct history {
+	struct branch *buffer;
+	u32 newest;
+	bool complete; /* it goes back all the way to that PMI */
+	u64 instructions;
+};
+
+struct traced_thread {
+	struct link *top;
+	u32 depth; /* the links that calls and signals have made */
+	bool placed; /* there has been no gap since the thread was last seen */
+	u64 ip; /* where it is, or will go on from after the kernel */
+	struct site *site; /* in the function that it was last seen in */
+	u64 time;
+	bool running;
+	bool in_syscall;
+	bool in_thunk;
+	bool just_forked;
+	struct history history;
+	struct slices slices;
+};
+
+/* @parent is that of a new process, else NULL. @listener may be NULL. */
+struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_thread *parent,
+					const struct slice_listener *listener, bool keeps_history);
+void unskew_traced_free(struct traced_thread *thread);
+void unskew_traced_enter(struct traced_thread *thread, const struct space *space, u64 ip, u64 time);
+void unskew_traced_branch(struct traced_thread *thread, const struct space *space,
+			  const struct pt_step *step);
+void unskew_traced_leave(struct traced_thread *thread, const struct pt_step *step);
+/* The trace no longer shows what it does. */
+void unskew_traced_lose(struct traced_thread *thread);
+/* Its place is known, but no longer its callers. */
+void unskew_traced_forget_callers(struct traced_thread *thread);
+void unskew_history_restart(struct history *history, bool complete);
+
+#endif

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Runs the traces of all CPUs in step with a capture's records, and keeps every thread's stack. */
+#ifndef UNSKEW_TRACE_TRACER_H
+#define UNSKEW_TRACE_TRACER_H
+
+#include "image/machine.h"
+#include "reconcile/reconcile.h"
+#include "trace/thread.h"
+
+struct tracer_options {
+	u64 period; /* synthesize a sample every so many instructions; 0 for none */
+	bool no_recovery; /* take nothing from samples, and nothing backwards */
+	struct slice_listener listener;
+};
+
+struct trace_totals {
+	struct packet_counts counts;
+	u64 gaps;
+	u64 disagreements;
+};
+
+struct synthesized {
+	u32 pid;
+	u32 tid;
+	u32 cpu;
+	u64 time;
+	const char *comm; /* interned */
+	u64 ip;
+	struct site *site;
+	struct link *callers;
+	u64 span; /* these two name its place in the trace */
+	u64 branch;
+};
+
+struct traced_cpu {
+	struct pt_flow flow;
+	const struct trace_stream *stream;
+	bool has_task;
+	u32 pid;
+	u32 tid;
+	u64 countdown; /* instructions before the next synthesized sample */
+};
+
+struct tracer {
+	const struct tracer_options *options;
+	struct slice_listener listener;
+	const struct trace_info *info;
+	struct machine *machine;
+	struct traced_cpu *cpus;
+	u32 nr_cpus;
+	GHashTable *threads;
+	bool keeps_history;
+	GQueue waiting; /* synthesized samples, until their stacks are as whole as they will get */
+	struct trace_totals totals;
+	struct traced traced;
+};
+
+struct tracer *unskew_tracer_new(const struct trace_store *store, const struct capture_info *info,
+				 struct machine *machine, const struct tracer_options *options);
+void unskew_tracer_free(struct tracer *tracer);
+/*
+ * Decodes up to @record, which is not applied to the machine yet; with NULL, to the end. Returns
+ * false when it has paused for unskew_tracer_take(), and wants to be called again.
+ */
+bool unskew_tracer_advance(struct tracer *tracer, const struct record *record);
+/* Takes note of a switch, fork, exec or exit. */
+void unskew_tracer_apply(struct tracer *tracer, const struct record *record);
+/* Finds the sample in the trace, sets @evidence->traced, and mends the thread's stack by it. */
+void unskew_tracer_meet(struct tracer *tracer, const struct record *record,
+			struct evidence *evidence);
+/* The next synthesized sample, if it is ready. */
+bool unskew_tracer_take(struct tracer *tracer, struct synthesized *sample, struct stack *stack);
+u64 unskew_tracer_position(const struct tracer *tracer);
+
+/* For the other files of this folder. */
+struct traced_cpu *unskew_tracer_cpu(const struct tracer *tracer, const struct record *record);
+void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
+			      const struct traced_thread *thread, const struct pt_step *step,
+			      struct synthesized place);
+
+#endif

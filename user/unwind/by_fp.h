@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The frame-pointer walk that was made at the PMI. */
+#ifndef UNSKEW_UNWIND_BY_FP_H
+#define UNSKEW_UNWIND_BY_FP_H
+
+#include "unwind/memory.h"
+
+/* Sets the IP, SP and BP of the caller of the frame that @regs' BP points at. */
+enum stack_end unskew_fp_step(const struct chain *chain, const struct regs *regs,
+			      const struct stack_copy *copy, struct regs *caller);
+
+#endif

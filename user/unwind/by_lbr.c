@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/by_lbr.h"
+
+#define MAX_RUN_BYTES 16384
+
+int unskew_lbr_run_length(const struct space *space, u64 start, u64 end, u32 *writes)
+{
+	int count = 0;
+
+	if (end - start > MAX_RUN_BYTES)
+		return -1;
+	for (; start < end; count++) {
+		struct site *site = space_site(space, start, false);
+
+		if (!site || (site->insn.kind != INSN_PLAIN && site->insn.kind != INSN_BRANCH &&
+			      site->insn.kind != INSN_SYSCALL))
+			return -1;
+		*writes |= unskew_site_writes(site);
+		start += site->insn.length;
+	}
+	return start == end ? count : -1;
+}
+
+void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct space *space,
+			struct stack *stack)
+{
+	u32 returned = 0;
+
+	stack->end = mode == LBR_ANY || mode == LBR_CALL_STACK ? END_LBR_END : END_NO_WITNESS;
+	for (u32 i = 0; i < lbr->nr && stack->end == END_LBR_END; i++) {
+		const struct branch *branch = &lbr->branches[i];
+		const struct site *site;
+		u64 next;
+
+		if (!is_user_address(branch->from) || !is_user_address(branch->to))
+			continue;
+		site = space_site(space, branch->from, false);
+		if (!site || site->insn.kind == INSN_UNKNOWN) {
+			stack->end = site ? END_NO_BINARY : END_NO_MAPPING;
+			break;
+		}
+		next = branch->from + site->insn.length;
+		if (site->insn.kind == INSN_RETURN)
+			returned++;
+		else if (insn_is_call(&site->insn) && returned)
+			returned--;
+		else if (insn_is_call(&site->insn))
+			stack_push(stack, next, space_site(space, next, true), SOURCE_LBR);
+	}
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where calls lead: through PLTs, IFUNCs and tail calls, which leave no frame. */
+#ifndef UNSKEW_X86_CALLS_H
+#define UNSKEW_X86_CALLS_H
+
+#include "image/space.h"
+
+/* With neither set, it could be any function whose address is taken. */
+struct destination {
+	struct function *function;
+	const char *import;
+};
+
+enum fit {
+	FIT_NO,
+	FIT_INDIRECT, /* only through a pointer, or through code that is not known */
+	FIT_DIRECT,
+};
+
+struct destination unskew_flow_destination(struct binary *binary, const struct insn *insn);
+/* A retpoline does, and ends in a return that is really an indirect jump. */
+bool unskew_flow_calls_into_itself(const struct function *function, const struct insn *insn);
+/* The struct destination of each jump that leaves @function. */
+const GArray *unskew_flow_exits(struct function *function);
+/* Calls @visit for each instruction of @function, and notes its exits on the way. */
+void unskew_flow_sweep(struct function *function,
+		       void (*visit)(struct function *function, const struct insn *insn, u64 next));
+enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,
+				  struct function *callee);
+
+/* Whether the call before the return address @caller can have led to @callee. */
+static inline enum fit unskew_flow_fit(const struct space *space, struct site *caller,
+				       struct function *callee)
+{
+	if (caller->fit_callee != callee || !callee) {
+		caller->fit = unskew_flow_fit_uncached(space, caller, callee);
+		caller->fit_callee = callee;
+	}
+	return caller->fit;
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What an instruction does to the flow of control. */
+#ifndef UNSKEW_X86_INSN_H
+#define UNSKEW_X86_INSN_H
+
+#include <Zydis/Zydis.h>
+
+#include "image/binary.h"
+
+enum insn_kind {
+	INSN_UNKNOWN, /* no code there, or not valid */
+	INSN_PLAIN,
+	INSN_BRANCH, /* conditional */
+	INSN_JUMP,
+	INSN_INDIRECT_JUMP,
+	INSN_CALL,
+	INSN_INDIRECT_CALL,
+	INSN_RETURN,
+	INSN_SYSCALL, /* and software interrupts */
+	INSN_FAR, /* iret, sysret, far calls and jumps */
+	INSN_TRAP, /* ud2, hlt, int3 */
+};
+
+struct insn {
+	/*
+	 * A direct branch's target; the slot that an indirect one reads, if that is fixed; or a
+	 * constant that another instruction loads, which may be a function's address. Else 0.
+	 */
+	u64 operand;
+	u8 length;
+	u8 kind;
+	bool fusible; /* the CPU may retire it with a conditional branch behind it, as one */
+	bool repeats;
+	bool adds_registers; /* as the last step in reading a relative jump table */
+	bool table_jump; /* notrack, which compilers use for switch tables alone */
+	bool padding;
+	bool loads_sp; /* from memory other than its own frame */
+};
+
+struct full_insn {
+	struct insn flow;
+	ZydisDecodedInstruction details;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static inline bool insn_is_call(const struct insn *insn)
+{
+	return insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL;
+}
+
+struct insn unskew_insn_at(const struct binary *binary, u64 vaddr);
+bool unskew_insn_decode_full(const struct binary *binary, u64 vaddr, struct full_insn *insn);
+/* Appends it in AT&T syntax, as perf and objdump show it, and returns its length or 0. */
+u32 unskew_insn_format(const struct binary *binary, u64 vaddr, GString *out);
+
+#endif

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* All that is known of one address in a binary, worked out once. This is the rule cache. */
+#ifndef UNSKEW_X86_SITE_H
+#define UNSKEW_X86_SITE_H
+
+#include "image/function.h"
+#include "image/rule.h"
+#include "x86/insn.h"
+
+struct site {
+	struct binary *binary;
+	struct function *function;
+	u64 vaddr;
+	/* Use unskew_site_examine() before these four. */
+	const struct rule *cfi;
+	const struct rule *code; /* what the code shows, if the CFI is missing or says otherwise */
+	bool confirmed; /* the code agrees with the CFI */
+	bool switches; /* the code may return on another stack than it was called on */
+	bool examined;
+	bool is_return; /* a return address, which belongs to the instruction before it */
+	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
+	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
+	u8 fit; /* the last answer of unskew_flow_fit(), which was for @fit_callee */
+	const struct function *fit_callee;
+	struct insn insn; /* for a return address, the call before it */
+	struct block *block; /* see block.h */
+	GArray *source; /* see source.h */
+	const char *label; /* these two: see analysis/profile.h */
+	const char *label_dso;
+	char *text; /* for an output to keep what it prints */
+};
+
+struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
+/* Only one that exists already. */
+struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
+/* The kernel's code comes piece by piece, and an address may have been asked about before its own. */
+void unskew_sites_reread(struct binary *binary, u64 start, u32 size);
+void unskew_site_free(struct site *site);
+/* The general registers that its instruction may write. */
+u32 unskew_site_writes(struct site *site);
+void unskew_site_examine_now(struct site *site);
+
+static inline struct site *unskew_site_examine(struct site *site)
+{
+	if (G_UNLIKELY(!site->examined))
+		unskew_site_examine_now(site);
+	return site;
+}
+
+/* The rule to believe, or NULL. This and the next two take a NULL @site too. */
+static inline const struct rule *site_rule(struct site *site)
+{
+	return site ? unskew_site_examine(site)->code ?: site->cfi : NULL;
+}
+
+static inline bool site_is_root(struct site *site)
+{
+	const struct rule *rule = site_rule(site);
+
+	return rule && rule->root;
+}
+
+static inline bool site_starts_function(const struct site *site)
+{
+	return site && unskew_function_starting_at(site->binary, site->vaddr);
+}
+
+/* The address to look up, for symbols, lines and CFI. */
+static inline u64 site_place(const struct site *site)
+{
+	return site->vaddr - (site->is_return && !site->is_trampoline);
+}
+
+static inline bool site_has_code(const struct site *site)
+{
+	u8 byte;
+
+	return unskew_binary_read(site->binary, site->vaddr - site->is_return, &byte, 1);
+}
+
+static inline const char *site_symbol(const struct site *site)
+{
+	return site ? unskew_function_name(site->function) : NULL;
+}
+
+static inline const char *site_dso(const struct site *site)
+{
+	if (!site)
+		return NULL;
+	return site->function && site->function->module ? site->function->module :
+							  site->binary->path;
+}
+
+#endif
