@@ -33,13 +33,14 @@ static char *path_of(int fd)
 static void decode_samples(struct decoder *decoder, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GHashTable) texts = site_texts_new();
 	struct findings findings;
 	struct audit audit;
 
 	unskew_findings_init(&findings);
 	unskew_audit_init(&audit, decoder, &findings);
 	while (decoder->totals.samples < MAX_SAMPLES && unskew_decoder_next(decoder, error)) {
-		unskew_json_sample(g_string_truncate(out, 0), decoder);
+		unskew_json_sample(g_string_truncate(out, 0), texts, decoder);
 		unskew_audit_sample(&audit);
 		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
 			continue;

@@ -4,17 +4,17 @@
 #include "cli/check.h"
 #include "report/print.h"
 
-static void show_sample(GString *out, const struct decoder *decoder, const struct score *score,
-			enum grade grade)
+static void show_sample(GString *out, GHashTable *texts, const struct decoder *decoder,
+			const struct score *score, enum grade grade)
 {
 	if (score->wrong_register)
 		g_string_append_printf(out, "%s is wrong, and ", score->wrong_register);
 	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->totals.samples,
 			       score->expected.nr ? unskew_grade_names[grade] : "not in the truth");
-	unskew_text_sample(out, decoder);
+	unskew_text_sample(out, texts, decoder);
 	if (score->expected.nr) {
 		g_string_append(out, "the truth:\n");
-		unskew_text_stack(out, &score->expected, decoder->options->inlines);
+		unskew_text_stack(out, texts, &score->expected, decoder->options->inlines);
 		g_string_append(out, "\n");
 	}
 	unskew_print(out);
@@ -36,6 +36,7 @@ static bool is_meaningful(const struct score *score, const struct check *check, 
 int unskew_check_truth(const struct check *check, struct decoder *decoder)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GHashTable) texts = site_texts_new();
 	g_autoptr(GError) error = NULL;
 	struct score score = { .truth = unskew_truth_read(check->truth, &error) };
 	bool promise_broken;
@@ -47,7 +48,7 @@ int unskew_check_truth(const struct check *check, struct decoder *decoder)
 
 		if ((grade != GRADE_RIGHT || score.wrong_register) && check->verbose &&
 		    !check->json)
-			show_sample(out, decoder, &score, grade);
+			show_sample(out, texts, decoder, &score, grade);
 	}
 	unskew_decoding_finish(&check->decoding, decoder);
 	if (!error && is_meaningful(&score, check, &error)) {

@@ -14,24 +14,26 @@ struct script {
 	u64 sample; /* 0 for all */
 };
 
-static void append_sample(GString *out, const struct script *script, struct decoder *decoder)
+static void append_sample(GString *out, GHashTable *texts, const struct script *script,
+			  struct decoder *decoder)
 {
 	if (script->explain)
 		unskew_explain(out, decoder);
 	else if (script->raw)
-		unskew_json_raw_sample(out, decoder);
+		unskew_json_raw_sample(out, texts, decoder);
 	else if (script->json)
-		unskew_json_sample(out, decoder);
+		unskew_json_sample(out, texts, decoder);
 	else
-		unskew_text_sample(out, decoder);
+		unskew_text_sample(out, texts, decoder);
 }
 
 static void print_all(const struct script *script, struct decoder *decoder, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GHashTable) texts = site_texts_new();
 
 	while (unskew_decoder_next(decoder, error)) {
-		append_sample(out, script, decoder);
+		append_sample(out, texts, script, decoder);
 		if (out->len >= OUTPUT_BATCH)
 			unskew_print(out);
 	}
@@ -42,13 +44,14 @@ static void print_one(const struct script *script, struct decoder *decoder, GErr
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GHashTable) texts = site_texts_new();
 
 	do
 		decoder->evidence.notes = decoder->totals.samples + 1 == script->sample ? notes :
 											  NULL;
 	while (unskew_decoder_next(decoder, error) && decoder->totals.samples < script->sample);
 	if (decoder->totals.samples == script->sample)
-		append_sample(out, script, decoder);
+		append_sample(out, texts, script, decoder);
 	else if (!*error)
 		unskew_fail(error,
 			    "the capture has %" PRIu64

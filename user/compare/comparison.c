@@ -159,7 +159,7 @@ static struct cost_item *item_for(struct comparison *comparison, struct site *si
 	struct cost_item key = { .function = unskew_site_label(site), .grain = grain }, *item;
 	g_autoptr(GString) code = g_string_new(NULL);
 
-	key.dso = site ? site->label_dso : key.function;
+	key.dso = site ? g_intern_string(site_dso(site)) : key.function;
 	if (site && grain == GRAIN_INSTRUCTION)
 		key.offset = site->vaddr - (site->function ? site->function->start : 0);
 	item = g_hash_table_lookup(comparison->items, &key);

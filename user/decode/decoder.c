@@ -52,10 +52,9 @@ static bool open_trace(struct decoder *decoder, GError **error)
 	return decoder->tracer;
 }
 
-struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
-				    GError **error)
+struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_options *options,
+				   GError **error)
 {
-	struct reader *reader = unskew_reader_open(path, error);
 	struct decoder *decoder;
 
 	if (!reader)
@@ -69,6 +68,12 @@ struct decoder *unskew_decoder_open(const char *path, const struct decoder_optio
 		return decoder;
 	unskew_decoder_close(decoder);
 	return NULL;
+}
+
+struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
+				    GError **error)
+{
+	return unskew_decoder_new(unskew_reader_open(path, error), options, error);
 }
 
 void unskew_decoder_close(struct decoder *decoder)
@@ -181,6 +186,9 @@ static void apply(struct decoder *decoder, const struct record *record)
 	if (decoder->tracer)
 		unskew_tracer_apply(decoder->tracer, record);
 	unskew_machine_apply(decoder->machine, record);
+	if (record->type == RECORD_CODE)
+		unskew_sites_reread(decoder->machine->kernel, record->code.address,
+				    record->code.size);
 	if (record->type == RECORD_LOSS)
 		decoder->totals.losses[record->loss.kind] += record->loss.count;
 }

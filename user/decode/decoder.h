@@ -47,6 +47,9 @@ struct decoder {
 
 struct decoder *unskew_decoder_open(const char *path, const struct decoder_options *options,
 				    GError **error);
+/* Takes over @reader, which may be NULL after a failure to open it. */
+struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_options *options,
+				   GError **error);
 void unskew_decoder_close(struct decoder *decoder);
 /*
  * Moves to the next sample. A synthesized one has its stack, but no evidence for other methods.

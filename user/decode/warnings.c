@@ -54,7 +54,7 @@ static void warn_of_unverified(const struct decoder *decoder, GPtrArray *warning
 		const struct binary *binary = binaries->pdata[i];
 
 		if (binary->elf && !binary->build_id.size && *binary->path == '/' &&
-		    g_hash_table_size(binary->sites) && !count++)
+		    binary->sites && !count++)
 			example = binary->path;
 	}
 	if (count)

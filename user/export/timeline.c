@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "export/timeline.h"
+#include "report/print.h"
 #include "report/profile.h"
 
 static void flush(struct timeline *timeline, size_t threshold)
@@ -14,7 +15,7 @@ static void flush(struct timeline *timeline, size_t threshold)
 static void begin(struct timeline *timeline, FILE *file, const struct decoder *decoder)
 {
 	*timeline = (struct timeline){ file, g_string_new(NULL), decoder,
-				       g_hash_table_new(NULL, NULL) };
+				       g_hash_table_new(NULL, NULL), site_texts_new() };
 	append_literal(timeline->out, "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"label\":");
 	unskew_text_append_json(timeline->out, decoder->reader->info.label);
 	append_literal(
@@ -62,18 +63,20 @@ static void name_thread(struct timeline *timeline, u32 pid, u32 tid)
 	}
 }
 
-static const char *quoted_label(struct site *site)
+static const char *quoted_label(GHashTable *texts, struct site *site)
 {
+	char *known = g_hash_table_lookup(texts, site);
 	GString *text;
 
 	if (!site)
 		return "\"[unknown]\"";
-	if (!site->text) {
+	if (!known) {
 		text = g_string_new(NULL);
 		unskew_text_append_json(text, unskew_site_label(site));
-		site->text = g_string_free(text, FALSE);
+		known = g_string_free(text, FALSE);
+		g_hash_table_insert(texts, site, known);
 	}
-	return site->text;
+	return known;
 }
 
 static void add_slice(const struct slice *slice, void *data)
@@ -87,8 +90,8 @@ static void add_slice(const struct slice *slice, void *data)
 	append_literal(out, ",\"dur\":");
 	append_microseconds(out, slice->end - slice->start);
 	append_literal(out, ",\"name\":");
-	append_text(out,
-		    slice->is_gap ? "\"[trace gap]\",\"cat\":\"gap\"" : quoted_label(slice->site));
+	append_text(out, slice->is_gap ? "\"[trace gap]\",\"cat\":\"gap\"" :
+					 quoted_label(timeline->labels, slice->site));
 	if (slice->entry_unseen || slice->exit_unseen)
 		g_string_append_printf(out, ",\"args\":{\"entry\":\"%s\",\"exit\":\"%s\"}",
 				       slice->entry_unseen ? "gap" : "traced",
@@ -113,7 +116,7 @@ static void add_sample(struct timeline *timeline)
 	g_string_append_printf(out,
 			       ",\"args\":{\"sample\":%" PRIu64 ",\"function\":%s,\"verdict\":",
 			       decoder->totals.samples,
-			       quoted_label(decoder->stack.frames[0].site));
+			       quoted_label(timeline->labels, decoder->stack.frames[0].site));
 	unskew_text_append_json(out, unskew_verdict_names[decoder->stack.verdict]);
 	append_literal(out, "}}");
 	flush(timeline, OUTPUT_BATCH);
@@ -134,4 +137,5 @@ void unskew_timeline_write(struct timeline *timeline, FILE *file, struct decoder
 	flush(timeline, 0);
 	g_string_free(timeline->out, TRUE);
 	g_hash_table_unref(timeline->named_threads);
+	g_hash_table_unref(timeline->labels);
 }

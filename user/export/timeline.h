@@ -12,6 +12,7 @@ struct timeline {
 	GString *out;
 	const struct decoder *decoder;
 	GHashTable *named_threads;
+	GHashTable *labels; /* quoted, by site */
 };
 
 /* For the options that the decoder is opened with. */

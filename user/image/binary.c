@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "image/linkage.h"
 #include "image/locate.h"
-#include "image/source.h"
-#include "image/unwind_table.h"
-#include "x86/callers.h"
-#include "x86/site.h"
+#include "image/rule.h"
 
 struct code_page {
 	u8 bytes[CAPTURE_PAGE_SIZE];
 	bool known[CAPTURE_PAGE_SIZE];
+};
+
+struct part {
+	void *data;
+	GDestroyNotify release;
 };
 
 struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator)
@@ -19,20 +20,25 @@ struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct
 	binary->path = g_strdup(path);
 	binary->locator = locator;
 	binary->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
-	binary->sites = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unskew_site_free);
-	binary->rules = unskew_rule_table_new();
+	binary->parts = g_array_new(FALSE, FALSE, sizeof(struct part));
+	binary->rules = unskew_binary_own(binary, unskew_rule_table_new(), g_hash_table_unref);
 	return binary;
+}
+
+void *unskew_binary_own_part(struct binary *binary, void *data, GDestroyNotify release)
+{
+	g_array_append_vals(binary->parts, (&(struct part){ data, release }), 1);
+	return data;
 }
 
 void unskew_binary_free(struct binary *binary)
 {
-	g_hash_table_unref(binary->sites);
-	g_hash_table_unref(binary->rules);
-	g_clear_pointer(&binary->source, unskew_source_free);
-	g_clear_pointer(&binary->call_index, unskew_call_index_free);
-	g_clear_pointer(&binary->cfi, unskew_cfi_free);
-	g_clear_pointer(&binary->functions, unskew_functions_free);
-	g_clear_pointer(&binary->linkage, unskew_linkage_free);
+	for (guint i = binary->parts->len; i--;) {
+		const struct part *part = &g_array_index(binary->parts, struct part, i);
+
+		part->release(part->data);
+	}
+	g_array_unref(binary->parts);
 	g_clear_pointer(&binary->code_pages, g_hash_table_unref);
 	elf_end(binary->debug);
 	elf_end(binary->elf);

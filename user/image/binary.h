@@ -43,6 +43,7 @@ struct binary {
 	Elf *debug;
 	GHashTable *code_pages; /* the kernel's, as far as the capture has them */
 
+	GArray *parts; /* what unskew_binary_own() was given */
 	struct functions *functions;
 	struct linkage *linkage;
 	struct cfi *cfi;
@@ -56,6 +57,10 @@ struct binary {
 
 struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator);
 void unskew_binary_free(struct binary *binary);
+/* Has @data released with the binary, latest first, and returns it. */
+void *unskew_binary_own_part(struct binary *binary, void *data, GDestroyNotify release);
+#define unskew_binary_own(binary, data, release) \
+	unskew_binary_own_part(binary, data, (GDestroyNotify)(release))
 /* Looks for the file, once. */
 bool unskew_binary_load(struct binary *binary);
 /* The separate debug file, or NULL. */

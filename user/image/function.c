@@ -8,25 +8,7 @@
 
 #define BLOCK_FUNCTIONS 512
 
-struct functions *unskew_functions_of(struct binary *binary)
-{
-	struct functions *functions = binary->functions;
-
-	if (functions)
-		return functions;
-	functions = g_new0(struct functions, 1);
-	functions->sorted = g_ptr_array_new();
-	functions->blocks = g_ptr_array_new_with_free_func(g_free);
-	functions->strings = g_string_chunk_new(4096);
-	binary->functions = functions;
-	if (unskew_binary_load(binary))
-		unskew_symbols_read_elf(binary);
-	else if (binary->kind == BINARY_ANONYMOUS)
-		unskew_symbols_read_perf_map(binary);
-	return functions;
-}
-
-void unskew_functions_free(struct functions *functions)
+static void free_functions(struct functions *functions)
 {
 	for (guint i = 0; i < functions->blocks->len; i++) {
 		struct function *block = functions->blocks->pdata[i];
@@ -41,6 +23,24 @@ void unskew_functions_free(struct functions *functions)
 	g_ptr_array_unref(functions->blocks);
 	g_string_chunk_free(functions->strings);
 	g_free(functions);
+}
+
+struct functions *unskew_functions_of(struct binary *binary)
+{
+	struct functions *functions = binary->functions;
+
+	if (functions)
+		return functions;
+	functions = g_new0(struct functions, 1);
+	functions->sorted = g_ptr_array_new();
+	functions->blocks = g_ptr_array_new_with_free_func(g_free);
+	functions->strings = g_string_chunk_new(4096);
+	binary->functions = unskew_binary_own(binary, functions, free_functions);
+	if (unskew_binary_load(binary))
+		unskew_symbols_read_elf(binary);
+	else if (binary->kind == BINARY_ANONYMOUS)
+		unskew_symbols_read_perf_map(binary);
+	return functions;
 }
 
 struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,

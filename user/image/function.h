@@ -28,7 +28,6 @@ struct functions {
 };
 
 struct functions *unskew_functions_of(struct binary *binary);
-void unskew_functions_free(struct functions *functions);
 struct function *unskew_function_at(struct binary *binary, u64 vaddr);
 struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr);
 /* The first that starts after @vaddr. */

@@ -58,6 +58,15 @@ static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section
 	}
 }
 
+static void free_linkage(struct linkage *linkage)
+{
+	g_hash_table_unref(linkage->slots);
+	g_hash_table_unref(linkage->exports);
+	g_hash_table_unref(linkage->resolvers);
+	g_array_unref(linkage->pointers);
+	g_free(linkage);
+}
+
 const struct linkage *unskew_linkage_of(struct binary *binary)
 {
 	struct linkage *linkage = binary->linkage;
@@ -80,15 +89,6 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 		else if (header.sh_type == SHT_RELA)
 			read_relocations(linkage, binary->elf, section, header.sh_link);
 	}
-	binary->linkage = linkage;
+	binary->linkage = unskew_binary_own(binary, linkage, free_linkage);
 	return linkage;
-}
-
-void unskew_linkage_free(struct linkage *linkage)
-{
-	g_hash_table_unref(linkage->slots);
-	g_hash_table_unref(linkage->exports);
-	g_hash_table_unref(linkage->resolvers);
-	g_array_unref(linkage->pointers);
-	g_free(linkage);
 }

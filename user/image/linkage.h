@@ -19,7 +19,6 @@ struct linkage {
 };
 
 const struct linkage *unskew_linkage_of(struct binary *binary);
-void unskew_linkage_free(struct linkage *linkage);
 
 static inline const struct slot *linkage_slot(struct binary *binary, u64 vaddr)
 {

@@ -278,7 +278,6 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_CODE:
 		unskew_binary_add_code(machine->kernel, &record->code);
-		unskew_sites_reread(machine->kernel, record->code.address, record->code.size);
 		break;
 	default:
 		break;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
 #include "image/source.h"
 
@@ -16,14 +17,16 @@ struct source {
 	/* Both of struct code_range. Our own tables, because clang writes no .debug_aranges. */
 	GArray *units;
 	GHashTable *functions_by_unit;
+	GHashTable *frames; /* the answers so far, by address */
 	GStringChunk *names;
 };
 
-void unskew_source_free(struct source *source)
+static void free_source(struct source *source)
 {
 	dwarf_end(source->dwarf);
 	g_array_unref(source->units);
 	g_hash_table_unref(source->functions_by_unit);
+	g_hash_table_unref(source->frames);
 	g_string_chunk_free(source->names);
 	g_free(source);
 }
@@ -63,6 +66,7 @@ static struct source *source_of(struct binary *binary)
 	source->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	source->functions_by_unit =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	source->frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	source->names = g_string_chunk_new(4096);
 	if (binary->elf)
 		source->dwarf = dwarf_begin_elf(unskew_binary_debug(binary) ?: binary->elf,
@@ -70,7 +74,7 @@ static struct source *source_of(struct binary *binary)
 	while (source->dwarf &&
 	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		add_ranges(source->units, &die);
-	binary->source = source;
+	binary->source = unskew_binary_own(binary, source, free_source);
 	return source;
 }
 
@@ -148,27 +152,31 @@ static void add_inlined(struct source *source, Dwarf_Die *unit, u64 vaddr, GArra
 	}
 }
 
-const GArray *unskew_source_frames(struct site *site)
+const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
 {
-	struct source *source = source_of(site->binary);
+	struct source *source = source_of(binary);
+	GArray *frames = g_hash_table_lookup(source->frames, GSIZE_TO_POINTER(vaddr));
+	struct source_frame outermost = { 0 };
 	struct source_frame *innermost;
 	Dwarf_Line *line;
 	Dwarf_Die *unit;
 	int number;
 
-	if (site->source)
-		return site->source;
-	site->source = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
-	g_array_append_vals(site->source, &(struct source_frame){ .name = site_symbol(site) }, 1);
-	unit = find_range(source->units, site_place(site));
+	if (frames)
+		return frames;
+	frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
+	g_hash_table_insert(source->frames, GSIZE_TO_POINTER(vaddr), frames);
+	outermost.name = unskew_function_name(unskew_function_at(binary, vaddr));
+	g_array_append_val(frames, outermost);
+	unit = find_range(source->units, vaddr);
 	if (!unit)
-		return site->source;
-	add_inlined(source, unit, site_place(site), site->source);
-	innermost = &g_array_index(site->source, struct source_frame, 0);
-	line = dwarf_getsrc_die(unit, site_place(site));
+		return frames;
+	add_inlined(source, unit, vaddr, frames);
+	innermost = &g_array_index(frames, struct source_frame, 0);
+	line = dwarf_getsrc_die(unit, vaddr);
 	if (line && !dwarf_lineno(line, &number)) {
 		innermost->file = dwarf_linesrc(line, NULL, NULL);
 		innermost->line = number;
 	}
-	return site->source;
+	return frames;
 }

@@ -3,7 +3,7 @@
 #ifndef UNSKEW_IMAGE_SOURCE_H
 #define UNSKEW_IMAGE_SOURCE_H
 
-#include "x86/site.h"
+#include "image/function.h"
 
 struct source_frame {
 	const char *name; /* these two may be NULL */
@@ -12,7 +12,6 @@ struct source_frame {
 };
 
 /* Of struct source_frame: the inlined functions, innermost first, and last the real one. */
-const GArray *unskew_source_frames(struct site *site);
-void unskew_source_free(struct source *source);
+const GArray *unskew_source_frames(struct binary *binary, u64 vaddr);
 
 #endif

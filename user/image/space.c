@@ -100,12 +100,3 @@ u64 unskew_mapping_bias(const struct mapping *mapping)
 	}
 	return mapping->start - mapping->offset;
 }
-
-struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return)
-{
-	const struct mapping *mapping = unskew_space_mapping(space, address - is_return);
-
-	if (!mapping)
-		return NULL;
-	return unskew_site_get(mapping->binary, address - unskew_mapping_bias(mapping), is_return);
-}

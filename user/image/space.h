@@ -3,7 +3,7 @@
 #ifndef UNSKEW_IMAGE_SPACE_H
 #define UNSKEW_IMAGE_SPACE_H
 
-#include "x86/site.h"
+#include "image/function.h"
 
 #define SITE_CACHE_BITS 15
 
@@ -43,25 +43,10 @@ void unskew_space_map(struct space *space, const struct mapping *mapping);
 const struct mapping *unskew_space_mapping(const struct space *space, u64 address);
 /* What to add to an address in the binary to get a run-time address. */
 u64 unskew_mapping_bias(const struct mapping *mapping);
-struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return);
 
 static inline struct mapping *space_mapping_at(const struct space *space, guint index)
 {
 	return &g_array_index(space->mappings, struct mapping, index);
-}
-
-/* NULL if no code is mapped there. */
-static inline struct site *space_site(const struct space *space, u64 address, bool is_return)
-{
-	u64 tag = space->version * 2 + is_return;
-	u64 index = (address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_CACHE_BITS);
-	struct cached_site *entry = &space->cache->entries[index];
-
-	if (entry->address != address || entry->tag != tag || !entry->site)
-		*entry = (struct cached_site){
-			address, tag, unskew_space_site_uncached(space, address, is_return)
-		};
-	return entry->site;
 }
 
 #endif

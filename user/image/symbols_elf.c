@@ -5,10 +5,10 @@
 
 #include "image/linkage.h"
 #include "image/symbols.h"
-#include "x86/insn.h"
 
 #define MAX_MINI_DEBUG_INFO (256U << 20)
 #define PLT_ENTRY_SIZE 16
+#define GOT_JUMP_LENGTH 6
 
 static bool is_plt_section(const char *name)
 {
@@ -69,34 +69,41 @@ static void read_mini_debug_info(struct binary *binary)
 	elf_end(elf);
 }
 
+/* The GOT slot of a "jmp *slot(%rip)" at @vaddr, or 0. */
+static u64 slot_jumped_through(const struct binary *binary, u64 vaddr)
+{
+	u8 code[GOT_JUMP_LENGTH];
+	s32 displacement;
+
+	if (unskew_binary_read(binary, vaddr, code, sizeof(code)) < sizeof(code) ||
+	    code[0] != 0xff || code[1] != 0x25)
+		return 0;
+	memcpy(&displacement, code + 2, sizeof(displacement));
+	return vaddr + sizeof(code) + displacement;
+}
+
 /* A stub is named after the GOT slot that it jumps through, however the linker laid it out. */
 static const char *stub_symbol(struct binary *binary, u64 start, u64 end)
 {
-	for (u64 at = start; at < end;) {
-		struct insn insn = unskew_insn_at(binary, at);
+	for (u64 at = start; at + GOT_JUMP_LENGTH <= end; at++) {
+		const struct slot *slot = linkage_slot(binary, slot_jumped_through(binary, at));
 		const struct function *resolver;
-		const struct slot *slot;
 
-		at += insn.length;
-		if (insn.kind == INSN_PLAIN)
+		if (!slot)
 			continue;
-		slot = insn.kind == INSN_INDIRECT_JUMP ? linkage_slot(binary, insn.operand) : NULL;
-		if (!slot || slot->name)
-			return slot ? slot->name : NULL;
-		resolver = unskew_function_at(binary, slot->resolver);
-		return resolver ? resolver->symbol : NULL;
+		resolver = slot->name ? NULL : unskew_function_at(binary, slot->resolver);
+		return resolver ? resolver->symbol : slot->name;
 	}
 	return NULL;
 }
 
 static u64 stub_size(const struct binary *binary, const GElf_Shdr *header)
 {
-	/* Short stubs start with their jump, and the next one follows after two bytes. */
-	if (header->sh_size % PLT_ENTRY_SIZE ||
-	    (unskew_insn_at(binary, header->sh_addr).kind == INSN_INDIRECT_JUMP &&
-	     unskew_insn_at(binary, header->sh_addr + 8).kind == INSN_INDIRECT_JUMP))
-		return PLT_ENTRY_SIZE / 2;
-	return PLT_ENTRY_SIZE;
+	/* Short stubs start with their jump, behind a BND prefix or not, and are 8 bytes apart. */
+	for (u64 at = header->sh_addr; at < header->sh_addr + 2; at++)
+		if (slot_jumped_through(binary, at) && slot_jumped_through(binary, at + 8))
+			return PLT_ENTRY_SIZE / 2;
+	return header->sh_size % PLT_ENTRY_SIZE ? PLT_ENTRY_SIZE / 2 : PLT_ENTRY_SIZE;
 }
 
 static void read_plt(struct binary *binary)

@@ -10,7 +10,7 @@ struct cfi {
 	Dwarf *dwarf;
 };
 
-void unskew_cfi_free(struct cfi *cfi)
+static void free_cfi(struct cfi *cfi)
 {
 	if (cfi->eh_frame)
 		dwarf_cfi_end(cfi->eh_frame);
@@ -129,7 +129,7 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 	if (!binary->elf || !binary->native)
 		return NULL;
 	if (!binary->cfi) {
-		binary->cfi = g_new0(struct cfi, 1);
+		binary->cfi = unskew_binary_own(binary, g_new0(struct cfi, 1), free_cfi);
 		binary->cfi->eh_frame = dwarf_getcfi_elf(binary->elf);
 	}
 	if (dwarf_cfi_addrframe(binary->cfi->eh_frame, vaddr, &frame) &&

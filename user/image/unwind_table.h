@@ -7,6 +7,5 @@
 
 /* NULL if no FDE covers @vaddr. */
 const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr);
-void unskew_cfi_free(struct cfi *cfi);
 
 #endif

@@ -18,6 +18,7 @@ void unskew_profile_init(struct profile *profile)
 {
 	*profile = (struct profile){
 		.nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL),
+		.labels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.event_names = g_ptr_array_new(),
 	};
 }
@@ -25,6 +26,7 @@ void unskew_profile_init(struct profile *profile)
 void unskew_profile_clear(struct profile *profile)
 {
 	g_hash_table_unref(profile->nodes);
+	g_hash_table_unref(profile->labels);
 	g_ptr_array_unref(profile->event_names);
 }
 
@@ -45,17 +47,30 @@ const char *unskew_site_label(struct site *site)
 
 	if (!site)
 		return g_intern_static_string("[unknown]");
-	if (site->label)
-		return site->label;
-	file = file_name(site_dso(site));
-	site->label_dso = g_intern_string(site_dso(site));
 	if (site_symbol(site))
-		site->label = g_intern_string(site_symbol(site));
-	else if (site->function)
-		site->label = intern("%s+%#" PRIx64, file, site->function->start);
-	else
-		site->label = intern(*file == '[' ? "%s" : "[%s]", file);
-	return site->label;
+		return g_intern_string(site_symbol(site));
+	file = file_name(site_dso(site));
+	if (site->function)
+		return intern("%s+%#" PRIx64, file, site->function->start);
+	return intern(*file == '[' ? "%s" : "[%s]", file);
+}
+
+struct label {
+	const char *name;
+	const char *dso;
+};
+
+static const struct label *label_of(struct profile *profile, struct site *site)
+{
+	struct label *label = g_hash_table_lookup(profile->labels, site);
+
+	if (!label) {
+		label = g_new(struct label, 1);
+		label->name = unskew_site_label(site);
+		label->dso = site ? g_intern_string(site_dso(site)) : label->name;
+		g_hash_table_insert(profile->labels, site, label);
+	}
+	return label;
 }
 
 static struct profile_node *child(struct profile *profile, struct profile_node *parent,
@@ -97,19 +112,17 @@ static const char *event_name(struct profile *profile, const struct decoder *dec
 static struct profile_node *add_frame(struct profile *profile, struct profile_node *node,
 				      const struct frame *frame, bool inlines)
 {
-	const char *name = frame->source == SOURCE_SKEW ? g_intern_static_string("[skew]") :
-							  unskew_site_label(frame->site);
-	const char *dso = frame->site ? frame->site->label_dso : NULL;
-	const GArray *source = inlines && frame->site ? unskew_source_frames(frame->site) : NULL;
+	const struct label *label = label_of(profile, frame->site);
+	const GArray *source = inlines && frame->site ? site_source_frames(frame->site) : NULL;
 
-	if (!frame->site && frame->source != SOURCE_SKEW)
-		dso = name;
-	node = child(profile, node, name, dso);
+	if (frame->source == SOURCE_SKEW)
+		return child(profile, node, g_intern_static_string("[skew]"), NULL);
+	node = child(profile, node, label->name, label->dso);
 	for (guint i = source ? source->len - 1 : 0; i--;)
 		node = child(profile, node,
 			     g_intern_string(g_array_index(source, struct source_frame, i).name ?:
 						     "[unknown]"),
-			     dso);
+			     label->dso);
 	return node;
 }
 

@@ -20,6 +20,8 @@ struct profile_node {
 struct profile {
 	struct profile_node root;
 	GHashTable *nodes;
+	GHashTable
+		*labels; /* by site, so a profile must not be added to once its decoder is closed */
 	GPtrArray *event_names;
 };
 

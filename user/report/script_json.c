@@ -47,23 +47,25 @@ static void append_regs(GString *out, const char *key, const struct regs *regs)
 	append_literal(out, "}");
 }
 
-static const char *describe(struct site *site)
+static const char *describe(GHashTable *texts, struct site *site)
 {
+	char *known = g_hash_table_lookup(texts, site);
 	GString *text;
 
 	if (!site)
 		return ",\"symbol\":null,\"dso\":null";
-	if (site->text)
-		return site->text;
+	if (known)
+		return known;
 	text = g_string_new(NULL);
 	append_string(text, "symbol", site_symbol(site));
 	append_string(text, "dso", site_dso(site));
-	site->text = g_string_free(text, FALSE);
-	return site->text;
+	known = g_string_free(text, FALSE);
+	g_hash_table_insert(texts, site, known);
+	return known;
 }
 
-static void append_entry(GString *out, const struct frame *frame, const struct source_frame *source,
-			 bool inlined)
+static void append_entry(GString *out, GHashTable *texts, const struct frame *frame,
+			 const struct source_frame *source, bool inlined)
 {
 	append_literal(out, "{\"ip\":");
 	append_json_address(out, frame->ip);
@@ -71,7 +73,7 @@ static void append_entry(GString *out, const struct frame *frame, const struct s
 		append_string(out, "symbol", source->name);
 		append_string(out, "dso", site_dso(frame->site));
 	} else {
-		append_text(out, describe(frame->site));
+		append_text(out, describe(texts, frame->site));
 	}
 	append_literal(out, ",\"source\":\"");
 	append_text(out, unskew_source_names[frame->source]);
@@ -85,16 +87,16 @@ static void append_entry(GString *out, const struct frame *frame, const struct s
 	append_text(out, inlined ? ",\"inline\":true}," : "}");
 }
 
-static void append_frame(GString *out, const struct frame *frame, bool inlines)
+static void append_frame(GString *out, GHashTable *texts, const struct frame *frame, bool inlines)
 {
-	const GArray *sources = inlines && frame->site ? unskew_source_frames(frame->site) : NULL;
+	const GArray *sources = inlines && frame->site ? site_source_frames(frame->site) : NULL;
 
 	if (frame->source == SOURCE_SKEW)
 		append_literal(out, "{\"symbol\":\"[skew]\",\"source\":\"skew\"}");
 	else if (!sources)
-		append_entry(out, frame, NULL, false);
+		append_entry(out, texts, frame, NULL, false);
 	for (guint i = 0; sources && i < sources->len; i++)
-		append_entry(out, frame, &g_array_index(sources, struct source_frame, i),
+		append_entry(out, texts, frame, &g_array_index(sources, struct source_frame, i),
 			     i + 1 < sources->len);
 }
 
@@ -134,7 +136,7 @@ static void append_trace(GString *out, const struct decoder *decoder)
 			traced->disagreement);
 }
 
-void unskew_json_sample(GString *out, const struct decoder *decoder)
+void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
 	const struct stack *stack = &decoder->stack;
@@ -161,7 +163,7 @@ void unskew_json_sample(GString *out, const struct decoder *decoder)
 	for (u32 i = 0; i < stack->nr; i++) {
 		if (i)
 			append_literal(out, ",");
-		append_frame(out, &stack->frames[i], decoder->options->inlines);
+		append_frame(out, texts, &stack->frames[i], decoder->options->inlines);
 	}
 	append_literal(out, "]}\n");
 }

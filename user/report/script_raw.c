@@ -69,11 +69,11 @@ static void append_mappings(GString *out, const struct space *space)
 	}
 }
 
-void unskew_json_raw_sample(GString *out, const struct decoder *decoder)
+void unskew_json_raw_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
 
-	unskew_json_sample(out, decoder);
+	unskew_json_sample(out, texts, decoder);
 	g_string_truncate(out, out->len - strlen("}\n"));
 	append_copy(out, "user_stack", &sample->user_stack);
 	append_copy(out, "kernel_stack", &sample->kernel_stack);

@@ -3,14 +3,15 @@
 #include "image/source.h"
 #include "report/print.h"
 
-static const char *describe(struct site *site)
+static const char *describe(GHashTable *texts, struct site *site)
 {
+	char *known = g_hash_table_lookup(texts, site);
 	GString *text;
 
 	if (!site)
 		return "[unknown] ([unknown])";
-	if (site->text)
-		return site->text;
+	if (known)
+		return known;
 	text = g_string_new(NULL);
 	unskew_text_append(text, site_symbol(site) ?: "[unknown]", "");
 	if (site_symbol(site))
@@ -18,8 +19,9 @@ static const char *describe(struct site *site)
 	g_string_append(text, " (");
 	unskew_text_append(text, site_dso(site), "");
 	g_string_append_c(text, ')');
-	site->text = g_string_free(text, FALSE);
-	return site->text;
+	known = g_string_free(text, FALSE);
+	g_hash_table_insert(texts, site, known);
+	return known;
 }
 
 static void append_ip(GString *out, u64 ip)
@@ -38,9 +40,9 @@ static void append_line(GString *out, const struct source_frame *source)
 	g_string_append_printf(out, ":%u\n", source->line);
 }
 
-static void append_frame(GString *out, const struct frame *frame, bool inlines)
+static void append_frame(GString *out, GHashTable *texts, const struct frame *frame, bool inlines)
 {
-	const GArray *sources = inlines && frame->site ? unskew_source_frames(frame->site) : NULL;
+	const GArray *sources = inlines && frame->site ? site_source_frames(frame->site) : NULL;
 
 	if (frame->source == SOURCE_SKEW) {
 		append_literal(out, "\t                 [skew]\n");
@@ -55,7 +57,7 @@ static void append_frame(GString *out, const struct frame *frame, bool inlines)
 		append_line(out, source);
 	}
 	append_ip(out, frame->ip);
-	append_text(out, describe(frame->site));
+	append_text(out, describe(texts, frame->site));
 	if (frame->ambiguous)
 		append_literal(out, " [ambiguous]");
 	append_literal(out, "\n");
@@ -63,13 +65,13 @@ static void append_frame(GString *out, const struct frame *frame, bool inlines)
 		append_line(out, &g_array_index(sources, struct source_frame, sources->len - 1));
 }
 
-void unskew_text_stack(GString *out, const struct stack *stack, bool inlines)
+void unskew_text_stack(GString *out, GHashTable *texts, const struct stack *stack, bool inlines)
 {
 	for (u32 i = 0; i < stack->nr; i++)
-		append_frame(out, &stack->frames[i], inlines);
+		append_frame(out, texts, &stack->frames[i], inlines);
 }
 
-void unskew_text_sample(GString *out, const struct decoder *decoder)
+void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
 {
 	const struct record *record = decoder->record;
 	const struct stack *stack = &decoder->stack;
@@ -96,6 +98,6 @@ void unskew_text_sample(GString *out, const struct decoder *decoder)
 	append_literal(out, ", ");
 	append_text(out, unskew_end_names[stack->end]);
 	append_literal(out, "]\n");
-	unskew_text_stack(out, stack, decoder->options->inlines);
+	unskew_text_stack(out, texts, stack, decoder->options->inlines);
 	append_literal(out, "\n");
 }

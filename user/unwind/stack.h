@@ -3,7 +3,7 @@
 #ifndef UNSKEW_UNWIND_STACK_H
 #define UNSKEW_UNWIND_STACK_H
 
-#include "image/space.h"
+#include "x86/site.h"
 
 #define MAX_STACK_DEPTH 131072
 

@@ -34,7 +34,7 @@ static void free_entrances(void *data)
 	g_free(entrances);
 }
 
-void unskew_call_index_free(struct call_index *index)
+static void free_call_index(struct call_index *index)
 {
 	g_ptr_array_unref(index->all);
 	g_hash_table_unref(index->imports);
@@ -182,7 +182,7 @@ static struct call_index *index_of(struct binary *binary)
 	index->all = g_ptr_array_new_with_free_func(free_entrances);
 	index->imports = g_hash_table_new(g_str_hash, g_str_equal);
 	index->pointers = new_entrances(index);
-	binary->call_index = index;
+	binary->call_index = unskew_binary_own(binary, index, free_call_index);
 	functions = unskew_functions_of(binary)->sorted;
 	for (guint i = 0; i < functions->len; i++) {
 		struct function *function = functions->pdata[i];

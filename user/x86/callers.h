@@ -21,6 +21,5 @@ struct callers {
  */
 const struct callers *unskew_callers_of(struct space *space, struct function *function);
 u32 unskew_pointer_calls_in(struct binary *binary);
-void unskew_call_index_free(struct call_index *index);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef UNSKEW_X86_CALLS_H
 #define UNSKEW_X86_CALLS_H
 
-#include "image/space.h"
+#include "x86/site.h"
 
 /* With neither set, it could be any function whose address is taken. */
 struct destination {

@@ -16,9 +16,16 @@ static void *site_key(u64 vaddr, bool is_return)
 	return GSIZE_TO_POINTER(vaddr * 2 + is_return);
 }
 
+static void free_site(void *site)
+{
+	g_free(((struct site *)site)->block);
+	g_free(site);
+}
+
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return)
 {
-	return g_hash_table_lookup(binary->sites, site_key(vaddr, is_return));
+	return binary->sites ? g_hash_table_lookup(binary->sites, site_key(vaddr, is_return)) :
+			       NULL;
 }
 
 static bool ends_with(struct binary *binary, u64 end, u8 length, enum insn_kind kind,
@@ -78,6 +85,10 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 
 	if (site)
 		return site;
+	if (!binary->sites)
+		binary->sites = unskew_binary_own(
+			binary, g_hash_table_new_full(NULL, NULL, NULL, free_site),
+			g_hash_table_unref);
 	site = g_new0(struct site, 1);
 	site->binary = binary;
 	site->vaddr = vaddr;
@@ -105,14 +116,6 @@ void unskew_sites_reread(struct binary *binary, u64 start, u32 size)
 		site->fit_callee = NULL;
 		site->writes = 0;
 	}
-}
-
-void unskew_site_free(struct site *site)
-{
-	g_clear_pointer(&site->source, g_array_unref);
-	g_free(site->block);
-	g_free(site->text);
-	g_free(site);
 }
 
 u32 unskew_site_writes(struct site *site)
@@ -169,4 +172,13 @@ void unskew_site_examine_now(struct site *site)
 	    site->cfi && location_is(&site->cfi->cfa, REG_SP, 8) &&
 	    unskew_flow_exits(site->function))
 		site->switches |= site->function->switches_stacks;
+}
+
+struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return)
+{
+	const struct mapping *mapping = unskew_space_mapping(space, address - is_return);
+
+	if (!mapping)
+		return NULL;
+	return unskew_site_get(mapping->binary, address - unskew_mapping_bias(mapping), is_return);
 }

@@ -3,8 +3,9 @@
 #ifndef UNSKEW_X86_SITE_H
 #define UNSKEW_X86_SITE_H
 
-#include "image/function.h"
 #include "image/rule.h"
+#include "image/source.h"
+#include "image/space.h"
 #include "x86/insn.h"
 
 struct site {
@@ -24,10 +25,6 @@ struct site {
 	const struct function *fit_callee;
 	struct insn insn; /* for a return address, the call before it */
 	struct block *block; /* see block.h */
-	GArray *source; /* see source.h */
-	const char *label; /* these two: see analysis/profile.h */
-	const char *label_dso;
-	char *text; /* for an output to keep what it prints */
 };
 
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
@@ -35,7 +32,6 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
 /* The kernel's code comes piece by piece, and an address may have been asked about before its own. */
 void unskew_sites_reread(struct binary *binary, u64 start, u32 size);
-void unskew_site_free(struct site *site);
 /* The general registers that its instruction may write. */
 u32 unskew_site_writes(struct site *site);
 void unskew_site_examine_now(struct site *site);
@@ -89,6 +85,27 @@ static inline const char *site_dso(const struct site *site)
 		return NULL;
 	return site->function && site->function->module ? site->function->module :
 							  site->binary->path;
+}
+
+struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return);
+
+/* NULL if no code is mapped there. */
+static inline struct site *space_site(const struct space *space, u64 address, bool is_return)
+{
+	u64 tag = space->version * 2 + is_return;
+	u64 index = (address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_CACHE_BITS);
+	struct cached_site *entry = &space->cache->entries[index];
+
+	if (entry->address != address || entry->tag != tag || !entry->site)
+		*entry = (struct cached_site){
+			address, tag, unskew_space_site_uncached(space, address, is_return)
+		};
+	return entry->site;
+}
+
+static inline const GArray *site_source_frames(const struct site *site)
+{
+	return unskew_source_frames(site->binary, site_place(site));
 }
 
 #endif
