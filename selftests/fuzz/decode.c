@@ -44,7 +44,7 @@ static void decode_samples(struct decoder *decoder, GError **error)
 		unskew_audit_sample(&audit);
 		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
 			continue;
-		unskew_reconcile(&decoder->evidence, decoder->totals.samples % NR_METHODS,
+		unskew_reconcile(&decoder->reconciler, decoder->totals.samples % NR_METHODS,
 				 &decoder->stack);
 	}
 	unskew_audit_clear(&audit);

@@ -4,6 +4,8 @@
 #include <sys/auxv.h>
 
 #include "image/machine.h"
+#include "reconcile/reconcile.h"
+#include "reconcile/verdict.h"
 #include "trace/tracer.h"
 #include "unwind/memory.h"
 #include "x86/calls.h"
@@ -223,6 +225,12 @@ static void make_sample(FIXTURE_DATA(decoder) * self, u64 *words, struct sample 
 		regs_set(&sample->pebs, reg, tempting_word(self));
 	regs_set(&sample->pebs, REG_SP, STACK_BASE + 128);
 	regs_set(&sample->pebs, REG_IP, pick(self->random, self->instructions));
+	if (g_rand_boolean(self->random))
+		regs_set(&sample->pebs, REG_IP,
+			 sample->ip +
+				 space_site(unskew_machine_thread(self->machine, PID, PID)->space,
+					    sample->ip, false)
+					 ->insn.length);
 	sample->pmi = sample->pebs;
 	if (g_rand_boolean(self->random))
 		sample->flags |= SAMPLE_WINDOW_EMPTY;
@@ -236,6 +244,8 @@ TEST_F(decoder, a_verdict_never_claims_more_than_its_evidence)
 	struct evidence evidence = {
 		.event = &event, .space = unskew_machine_thread(self->machine, PID, PID)->space
 	};
+	struct reconciler reconciler = { .evidence = &evidence };
+	enum verdict verdict;
 	u32 seen[NR_VERDICTS] = { 0 };
 	struct stack stack = { 0 };
 	u64 words[STACK_WORDS];
@@ -244,25 +254,26 @@ TEST_F(decoder, a_verdict_never_claims_more_than_its_evidence)
 	evidence.sample = &sample;
 	for (int round = 0; round < 5000; round++) {
 		make_sample(self, words, &sample);
-		unskew_reconcile(&evidence, METHOD_BEST, &stack);
+		unskew_reconcile(&reconciler, METHOD_BEST, &stack);
+		verdict = unskew_judge(&stack).verdict;
 		ASSERT_EQ(sample.ip, stack.frames[0].ip);
 		ASSERT_NE(END_NOT_YET, stack.end);
-		ASSERT_TRUE(stack.verdict != VERDICT_EXACT || (sample.flags & SAMPLE_WINDOW_EMPTY));
-		for (u32 i = 1; i < stack.nr && stack.verdict != VERDICT_SPLICED; i++) {
+		ASSERT_TRUE(verdict != VERDICT_EXACT || (sample.flags & SAMPLE_WINDOW_EMPTY));
+		for (u32 i = 1; i < stack.nr && verdict != VERDICT_SPLICED; i++) {
 			const struct frame *frame = &stack.frames[i];
 
 			ASSERT_TRUE(insn_is_call(&frame->site->insn));
 			ASSERT_TRUE(!frame->cfa || frame->cfa > frame[-1].cfa);
-			if (i > 1 && !(sample.flags & SAMPLE_WINDOW_EMPTY))
+			if (i > 1)
 				ASSERT_NE(FIT_NO, unskew_flow_fit(evidence.space, frame->site,
 								  frame_function(frame - 1)));
 		}
-		seen[stack.verdict] += stack.nr > 2;
+		seen[verdict] += stack.nr > 2;
 	}
 	EXPECT_GT(seen[VERDICT_EXACT], 0);
 	EXPECT_GT(seen[VERDICT_SPLICED], 0);
 	unskew_stack_clear(&stack);
-	unskew_evidence_clear(&evidence);
+	unskew_reconciler_clear(&reconciler);
 }
 
 TEST_F(decoder, kernel_code_may_come_after_a_question_about_it)

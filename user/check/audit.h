@@ -9,12 +9,11 @@
 
 #include "check/findings.h"
 #include "decode/decoder.h"
-#include "x86/calls.h"
+#include "unwind/step.h"
 
 struct audit {
 	struct findings *findings;
 	struct decoder *decoder;
-	GHashTable *code_rules;
 	struct stack lbr;
 };
 
@@ -25,9 +24,7 @@ void unskew_audit_sample(struct audit *audit);
 /* For the two halves. */
 void unskew_audit_user(struct audit *audit);
 void unskew_audit_kernel(struct audit *audit);
-/* The rule that the instructions alone give, if they lead to an ordinary return. */
-const struct rule *unskew_audit_code_rule(struct audit *audit, const struct site *site);
-/* What @rule makes of @regs. */
+/* What @rule, which may be NULL, makes of @regs. */
 struct claim unskew_audit_apply(const struct audit *audit, enum frame_source witness,
 				const struct rule *rule, const struct regs *regs,
 				struct regs *caller);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The kernel's own unwinder, against the running code and the raw stack. */
 #include "check/audit.h"
+#include "unwind/kernel_names.h"
 
 static struct claim link_claim(const struct audit *audit, enum frame_source witness,
 			       const struct chain_link *link, const struct regs *regs)
@@ -29,13 +30,13 @@ static void add_frame_pointer(const struct audit *audit, const struct regs *regs
 	}
 }
 
-/* A new task's stack is made up to return to the start of a function. */
-static bool is_made_up(const struct site *site)
+/* Entry code is not called, so the code's rule does not hold there. */
+static const struct rule *code_rule(struct site *site)
 {
-	const struct function *function = unskew_function_at(site->binary, site->vaddr);
+	const struct rule *rule = site_rule(site);
 
-	return function && function->start == site->vaddr && function->symbol &&
-	       g_str_has_prefix(function->symbol, "ret_from_fork");
+	return rule && rule_is_ordinary(rule) && !unskew_kernel_is_root(site->function) ? rule :
+											  NULL;
 }
 
 /* Checks @link, which is NULL past the chain's end, and moves @regs to it if it holds. */
@@ -54,16 +55,14 @@ static bool step(struct audit *audit, struct site *site, const struct chain_link
 
 	if (link)
 		*kernel = link_claim(audit, SOURCE_KERNEL, link, regs);
-	code = unskew_audit_apply(audit, SOURCE_CODE, unskew_audit_code_rule(audit, site), regs,
-				  &caller);
+	code = unskew_audit_apply(audit, SOURCE_CODE, code_rule(site), regs, &caller);
 	if (code.site && site_has_code(code.site) && unskew_audit_fit(audit, &code, site)) {
 		fault_add_witness(&fault, &code);
 		add_frame_pointer(audit, regs, code.depth, &fault);
 		wrong = kernel->ip != code.ip || (kernel->depth && kernel->depth != code.depth);
 	} else if (link) {
 		caller.valid = 0;
-		wrong = !unskew_audit_fit(audit, kernel, site) &&
-			!(kernel->site && is_made_up(kernel->site));
+		wrong = !unskew_audit_fit(audit, kernel, site);
 		/* The two differ, but the capture lacks the code that would show which is right. */
 		if (!wrong && code.site && code.ip != kernel->ip && !site_has_code(code.site))
 			return false;

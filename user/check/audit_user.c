@@ -3,6 +3,7 @@
 #include "check/audit.h"
 #include "unwind/by_fp.h"
 #include "unwind/by_lbr.h"
+#include "x86/jumps.h"
 
 struct position {
 	struct site *site;
@@ -21,14 +22,7 @@ struct user_audit {
 /* Its return pairs with its own call, which puts the LBR's calls and returns out of step. */
 static bool in_retpoline(const struct site *site)
 {
-	const struct function *function = site ? site->function : NULL;
-	struct insn first;
-
-	if (!function)
-		return false;
-	first = unskew_insn_at(site->binary, function->start);
-	return first.kind == INSN_CALL && first.operand > function->start &&
-	       first.operand < function->end;
+	return site && site->function && unskew_is_retpoline(site->binary, site->function->start);
 }
 
 static bool lbr_in_step(const struct user_audit *walk)
@@ -62,7 +56,7 @@ static void take_lbr(struct user_audit *walk)
 
 	stack_reset(stack);
 	stack_push(stack, walk->here.regs.value[REG_IP], walk->here.site, SOURCE_SAMPLE);
-	if (!walk->assumed && (!lbr->at_pebs || unskew_window_is_empty(evidence)))
+	if (!walk->assumed && (!lbr->at_pebs || window_is_empty(evidence)))
 		unskew_lbr_callers(lbr, evidence->event->lbr, evidence->space, stack);
 }
 
@@ -135,8 +129,7 @@ static bool blame_callee(struct user_audit *walk, const struct rule *rule)
 
 	if (!walk->frame || rule->cfa.base == REG_SP)
 		return false;
-	code = unskew_audit_apply(audit, SOURCE_CODE, unskew_audit_code_rule(audit, callee->site),
-				  &callee->regs, &restored);
+	code = unskew_audit_apply(audit, SOURCE_CODE, callee->site->code, &callee->regs, &restored);
 	if (code.ip != walk->here.regs.value[REG_IP])
 		return false;
 	next = unskew_audit_apply(audit, SOURCE_CFI, rule, &restored, &unused);
@@ -183,16 +176,24 @@ static bool step(struct user_audit *walk)
 	struct site *site = walk->here.site;
 	struct regs by_cfi, by_code;
 	struct claim cfi, code;
+	struct footing at = { .regs = walk->here.regs,
+			      .copy = &walk->evidence->sample->user_stack };
 	struct fault fault;
+	struct step taken;
+	bool confirmed;
 	enum fit fit;
 
 	if (!site || !site->binary->native || unskew_site_examine(site)->switches ||
-	    (site->cfi && site->cfi->root))
+	    site_is_root(site))
 		return false;
+	taken.doubts = DOUBT_NO_TABLE;
+	if (site->rule)
+		unskew_step_at(site, &at, &taken);
+	confirmed = !taken.doubts;
 	cfi = unskew_audit_apply(audit, SOURCE_CFI, site->cfi, &walk->here.regs, &by_cfi);
 	code = unskew_audit_apply(audit, SOURCE_CODE, site->code, &walk->here.regs, &by_code);
-	if (unskew_audit_fit(audit, &code, site) && code.depth != cfi.depth &&
-	    (!site->cfi || by_cfi.valid)) {
+	if ((taken.doubts & (DOUBT_WRONG_TABLE | DOUBT_NO_TABLE)) &&
+	    unskew_audit_fit(audit, &code, site)) {
 		fault = gather(walk, &cfi, &code);
 		unskew_audit_report(audit, site, &fault);
 		return move_on(walk, &code, &by_code);
@@ -201,9 +202,9 @@ static bool step(struct user_audit *walk)
 	if (!fit && site->cfi && !walk->assumed && blame_callee(walk, site->cfi))
 		return false;
 	/* The copy ends here, or this stack was made up by hand, as a coroutine's is. */
-	if (site->cfi && (!regs_has(&by_cfi, REG_IP) || (!fit && site->confirmed)))
+	if (site->cfi && (!regs_has(&by_cfi, REG_IP) || (!fit && confirmed)))
 		return false;
-	if (!site->confirmed && !walk->assumed && fit != FIT_DIRECT) {
+	if (!confirmed && !walk->assumed && fit != FIT_DIRECT) {
 		fault = gather(walk, &cfi, &code);
 		if (outvoted(walk, &fault, fit)) {
 			unskew_audit_report(audit, site, &fault);
@@ -216,7 +217,7 @@ static bool step(struct user_audit *walk)
 	return move_on(walk, &cfi, &by_cfi);
 }
 
-/* perf keeps no IP for the registers of a precise sample. After a plain instruction it is plain. */
+/* perf keeps no IP for the registers of a precise sample. Only behind a non-branch is it known. */
 static bool assume_ip(struct user_audit *walk)
 {
 	const struct sample *sample = walk->evidence->sample;

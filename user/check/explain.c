@@ -24,8 +24,9 @@ static void append_instant(GString *out, const struct evidence *evidence, const 
 	g_string_append(out, "\n");
 }
 
-static void append_instants(GString *out, const struct evidence *evidence)
+static void append_instants(GString *out, const struct reconciler *reconciler)
 {
+	const struct evidence *evidence = reconciler->evidence;
 	const struct sample *sample = evidence->sample;
 	const struct regs *pebs = &sample->pebs, *pmi = &sample->pmi;
 
@@ -41,8 +42,27 @@ static void append_instants(GString *out, const struct evidence *evidence)
 			g_string_append_printf(
 				out, "  %-7s 0x%" PRIx64 " at pebs, 0x%" PRIx64 " at pmi\n",
 				unskew_reg_names[reg], pebs->value[reg], pmi->value[reg]);
-	if (evidence->window >= 0)
-		g_string_append_printf(out, "  window  %d instructions\n", evidence->window);
+	if (reconciler->window >= 0)
+		g_string_append_printf(out, "  window  %d instructions\n", reconciler->window);
+}
+
+static void append_judgement(GString *out, const struct decoder *decoder)
+{
+	const struct judgement *judgement = &decoder->judgement;
+	const struct reason *proof = &unskew_proofs[judgement->proof];
+
+	g_string_append_printf(out, "  Proof: %s (%s).\n", proof->name ?: "none", proof->meaning);
+	if (!judgement->doubts)
+		g_string_append(out, "  Doubts: none.\n");
+	for (u32 left = judgement->doubts; left; left &= left - 1) {
+		const struct reason *doubt = &unskew_doubts[__builtin_ctz(left)];
+
+		g_string_append_printf(out, "  Doubt: %s (%s).\n", doubt->name, doubt->meaning);
+	}
+	g_string_append_printf(out, "  Frames proved: %u of %u.\n  Verdict: %s. End: %s.\n",
+			       judgement->proved, decoder->stack.nr,
+			       unskew_verdict_names[judgement->verdict],
+			       unskew_end_names[decoder->stack.end]);
 }
 
 static void append_reasoning(GString *out, const struct decoder *decoder)
@@ -55,9 +75,7 @@ static void append_reasoning(GString *out, const struct decoder *decoder)
 		unskew_text_append(out, notes->pdata[i], "");
 		g_string_append(out, "\n");
 	}
-	g_string_append_printf(out, "  Verdict: %s. End: %s.\n",
-			       unskew_verdict_names[decoder->stack.verdict],
-			       unskew_end_names[decoder->stack.end]);
+	append_judgement(out, decoder);
 }
 
 static void add_cell(struct column *column, char *text)
@@ -135,7 +153,7 @@ static void append_views(GString *out, struct decoder *decoder)
 		if (method == METHOD_BEST)
 			unskew_stack_copy(stack, &decoder->stack);
 		else if (unskew_method_applies(&decoder->evidence, method))
-			unskew_reconcile(&decoder->evidence, method, stack);
+			unskew_reconcile(&decoder->reconciler, method, stack);
 		else
 			continue;
 		while (!stack_equal(&columns[same].stack, stack) ||
@@ -171,9 +189,12 @@ static void append_sources(GString *out, const struct stack *stack)
 			unskew_place_text(out, frame->site);
 		}
 		if (rule) {
-			g_string_append(out, rule == frame->site->code ? "  by the code: " : "  ");
+			g_string_append(out, rule != frame->site->cfi ? "  by the code: " : "  ");
 			unskew_rule_format(rule, out);
 		}
+		for (u32 left = frame->doubts; left; left &= left - 1)
+			g_string_append_printf(out, " [%s]",
+					       unskew_doubts[__builtin_ctz(left)].name);
 		g_string_append(out, "\n");
 	}
 }
@@ -206,10 +227,11 @@ void unskew_explain(GString *out, struct decoder *decoder)
 	g_string_append(out, ")\n\n");
 	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED) {
 		g_string_append(out, "It was made from the trace, which is its only witness.\n");
+		append_judgement(out, decoder);
 		append_sources(out, &decoder->stack);
 		return;
 	}
-	append_instants(out, &decoder->evidence);
+	append_instants(out, &decoder->reconciler);
 	append_reasoning(out, decoder);
 	append_views(out, decoder);
 	append_sources(out, &decoder->stack);

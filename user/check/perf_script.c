@@ -81,6 +81,5 @@ bool unskew_perf_script_stack(GHashTable *script, const struct record *record,
 	}
 	/* perf does not say why a stack ends, so one that is merely short gets the benefit. */
 	stack->end = stack->nr >= reference->nr ? END_ROOT : END_NO_WITNESS;
-	stack->verdict = VERDICT_NONE;
 	return printed;
 }

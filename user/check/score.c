@@ -43,7 +43,6 @@ static void expect(const struct evidence *evidence, const GArray *addresses, str
 {
 	stack_reset(stack);
 	stack->end = END_ROOT;
-	stack->verdict = VERDICT_NONE;
 	for (guint i = 0; i < addresses->len; i++) {
 		u64 ip = g_array_index(addresses, u64, i);
 
@@ -54,7 +53,7 @@ static void expect(const struct evidence *evidence, const GArray *addresses, str
 	}
 }
 
-static void tally(struct method_score *score, const struct stack *stack,
+static void tally(struct method_score *score, const struct stack *stack, enum verdict verdict,
 		  const struct stack *expected, bool partial, enum insn_class class)
 {
 	enum grade grade = grade_of(stack, expected, partial, false);
@@ -62,9 +61,9 @@ static void tally(struct method_score *score, const struct stack *stack,
 
 	score->grades[grade]++;
 	score->by_function[by_function]++;
-	score->exact += stack->verdict == VERDICT_EXACT && grade == GRADE_RIGHT;
-	score->exact_wrong += stack->verdict == VERDICT_EXACT && grade == GRADE_WRONG;
-	score->wrong_unspliced += stack->verdict != VERDICT_SPLICED && by_function == GRADE_WRONG;
+	score->exact += verdict == VERDICT_EXACT && grade == GRADE_RIGHT;
+	score->exact_wrong += verdict == VERDICT_EXACT && grade == GRADE_WRONG;
+	score->wrong_unspliced += verdict != VERDICT_SPLICED && by_function == GRADE_WRONG;
 	score->not_right_on[class] += grade != GRADE_RIGHT;
 }
 
@@ -106,8 +105,10 @@ enum grade unskew_score_sample(struct score *score, struct decoder *decoder)
 		else if (method == (int)decoder->options->method)
 			stack = &decoder->stack;
 		else
-			unskew_reconcile(evidence, method, &score->scratch);
-		tally(&score->methods[method], stack, &score->expected, instant->partial, class);
+			unskew_reconcile(&decoder->reconciler, method, &score->scratch);
+		tally(&score->methods[method], stack,
+		      method == METHOD_BEST ? unskew_judge(stack).verdict : VERDICT_NONE,
+		      &score->expected, instant->partial, class);
 	}
 	return grade_of(&decoder->stack, &score->expected, instant->partial, false);
 }

@@ -163,7 +163,7 @@ static void judge(struct theirs *theirs, const struct decoder *decoder,
 		common++;
 	grade = grade_of(stack, ours, common);
 	theirs->grades[grade]++;
-	theirs->unproved += ours->verdict == VERDICT_CHECKED ||
+	theirs->unproved += unskew_judge(ours).verdict == VERDICT_CHECKED ||
 			    (grade == GRADE_RIGHT && ours->end != END_ROOT);
 	fault = fault_at(decoder, stack, ours, common);
 	theirs->unplaced += grade == GRADE_WRONG && !ours->frames[fault.frame].site;
@@ -190,10 +190,10 @@ void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder, struct
 		return;
 	}
 	if (stack->at_pmi) {
-		unskew_reconcile(&decoder->evidence, METHOD_PMI, &theirs->at_pmi);
+		unskew_reconcile(&decoder->reconciler, METHOD_PMI, &theirs->at_pmi);
 		ours = &theirs->at_pmi;
 	}
-	if (ours->verdict == VERDICT_SPLICED || ours->end == END_NO_WITNESS)
+	if (unskew_judge(ours).verdict == VERDICT_SPLICED || ours->end == END_NO_WITNESS)
 		theirs->unjudged++;
 	else
 		judge(theirs, decoder, stack, ours, findings);

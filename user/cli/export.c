@@ -28,7 +28,7 @@ static void export_folded(FILE *file, struct decoder *decoder, bool count_sample
 
 	unskew_profile_init(&profile);
 	while (unskew_decoder_next(decoder, error))
-		unskew_profile_add(&profile, decoder, &decoder->stack);
+		unskew_profile_add(&profile, decoder);
 	unskew_folded_write(file, &profile, count_samples);
 	unskew_profile_clear(&profile);
 }

@@ -15,7 +15,7 @@ static void write_page(const char *path, struct decoder *decoder, GError **error
 	unskew_profile_init(&repaired);
 	unskew_profile_init(&as_perf);
 	while (unskew_decoder_next(decoder, error)) {
-		unskew_profile_add(&repaired, decoder, &decoder->stack);
+		unskew_profile_add(&repaired, decoder);
 		unskew_profile_add_perf_view(&as_perf, decoder, &view);
 	}
 	unskew_flame_html(file, decoder, &repaired, &as_perf);
@@ -33,7 +33,7 @@ static void print_table(const struct decoding *decoding, struct decoder *decoder
 
 	unskew_profile_init(&profile);
 	while (unskew_decoder_next(decoder, error))
-		unskew_profile_add(&profile, decoder, &decoder->stack);
+		unskew_profile_add(&profile, decoder);
 	unskew_decoding_finish(decoding, decoder);
 	unskew_report_text(out, decoder, &profile, options);
 	unskew_print(out);

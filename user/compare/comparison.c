@@ -205,16 +205,17 @@ static bool differs(const struct stack *view, const struct stack *best)
 
 static void add_methods(struct intake *intake, struct ratio *ratios, enum insn_class class)
 {
-	struct evidence *evidence = &intake->decoder->evidence;
+	const struct evidence *evidence = &intake->decoder->evidence;
 	const struct stack *best = &intake->decoder->stack, *view = &intake->view;
 
 	ratio_add(&ratios[RATIO_BREAKS + METHOD_BEST], best->end != END_ROOT);
 	for (u32 verdict = 0; verdict < VERDICT_NONE; verdict++)
-		ratio_add(&ratios[RATIO_VERDICTS + verdict], best->verdict == verdict);
+		ratio_add(&ratios[RATIO_VERDICTS + verdict],
+			  intake->decoder->judgement.verdict == verdict);
 	for (int method = METHOD_BEST + 1; method < NR_METHODS; method++) {
 		if (!unskew_method_applies(evidence, method) || evidence->foreign)
 			continue;
-		unskew_reconcile(evidence, method, &intake->view);
+		unskew_reconcile(&intake->decoder->reconciler, method, &intake->view);
 		ratio_add(&ratios[RATIO_BREAKS + method], view->end != END_ROOT);
 		ratio_add(&ratios[RATIO_DIFFERS + method], differs(view, best));
 		if (method == METHOD_NAIVE)
@@ -240,7 +241,7 @@ static void add_sample(struct intake *intake)
 		g_hash_table_insert(run->weights, site->items[grain],
 				    GSIZE_TO_POINTER(sum + period));
 	}
-	unskew_distance_add(&decoder->evidence, &decoder->reader->info, level->histograms,
+	unskew_distance_add(&decoder->reconciler, &decoder->reader->info, level->histograms,
 			    run->ratios + RATIO_TRAITS);
 	add_methods(intake, run->ratios, site->class);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "compare/distance.h"
-#include "unwind/walk.h"
+#include "reconcile/step_back.h"
 
 #define MAX_INSN_LENGTH 15
 
@@ -89,9 +89,10 @@ static void add_places(const struct evidence *evidence, u64 pmi, struct ratio *t
 				  !same_cfa(from->cfi, unskew_site_examine(to)->cfi));
 }
 
-void unskew_distance_add(const struct evidence *evidence, const struct capture_info *info,
+void unskew_distance_add(const struct reconciler *reconciler, const struct capture_info *info,
 			 struct histogram histograms[NR_MEASURES], struct ratio traits[NR_TRAITS])
 {
+	const struct evidence *evidence = reconciler->evidence;
 	const struct sample *sample = evidence->sample;
 	u64 pmi = pmi_ip(sample, info);
 	bool crosses = is_kernel_address(sample->ip) !=
@@ -101,8 +102,8 @@ void unskew_distance_add(const struct evidence *evidence, const struct capture_i
 		histogram_add(&histograms[MEASURE_RUN_ON], sample->run_on);
 	if (!is_precise(evidence) || evidence->foreign)
 		return;
-	if (evidence->window >= 0)
-		histogram_add(&histograms[MEASURE_INSTRUCTIONS], evidence->window);
+	if (reconciler->window >= 0)
+		histogram_add(&histograms[MEASURE_INSTRUCTIONS], reconciler->window);
 	if (sample->pebs_tsc && sample->pmi_tsc >= sample->pebs_tsc)
 		histogram_add(&histograms[MEASURE_TICKS], sample->pmi_tsc - sample->pebs_tsc);
 	if (regs_has(&sample->pebs, REG_SP) && regs_has(&sample->pmi, REG_SP)) {

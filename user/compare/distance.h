@@ -44,7 +44,7 @@ extern const struct term unskew_measures[NR_MEASURES];
 extern const struct term unskew_traits[NR_TRAITS];
 
 /* Call it right after the best stack was made. */
-void unskew_distance_add(const struct evidence *evidence, const struct capture_info *info,
+void unskew_distance_add(const struct reconciler *reconciler, const struct capture_info *info,
 			 struct histogram histograms[NR_MEASURES], struct ratio traits[NR_TRAITS]);
 
 static inline void ratio_add(struct ratio *ratio, bool holds)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "decode/decoder.h"
+#include "reconcile/code_doubts.h"
+#include "reconcile/empty_window.h"
+#include "reconcile/meet.h"
 
 #define PROGRESS_INTERVAL 256
 
@@ -63,6 +66,7 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 	decoder->options = options;
 	decoder->reader = reader;
 	decoder->machine = unskew_machine_new(&options->paths);
+	decoder->reconciler.evidence = &decoder->evidence;
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
 	if (open_trace(decoder, error))
 		return decoder;
@@ -80,7 +84,7 @@ void unskew_decoder_close(struct decoder *decoder)
 {
 	g_clear_pointer(&decoder->tracer, unskew_tracer_free);
 	unskew_trace_store_clear(&decoder->traces);
-	unskew_evidence_clear(&decoder->evidence);
+	unskew_reconciler_clear(&decoder->reconciler);
 	unskew_stack_clear(&decoder->stack);
 	unskew_machine_free(decoder->machine);
 	unskew_reader_close(decoder->reader);
@@ -92,13 +96,15 @@ static bool is_missing(const struct binary *binary)
 	return binary->kind == BINARY_FILE && !binary->elf;
 }
 
-static void count_sample(struct decoder *decoder)
+static void finish_sample(struct decoder *decoder)
 {
 	const struct stack *stack = &decoder->stack;
 	struct totals *totals = &decoder->totals;
 
+	decoder->judgement = decoder->options->method == METHOD_BEST ?
+				     unskew_judge(stack) :
+				     (struct judgement){ .verdict = VERDICT_NONE };
 	totals->samples++;
-	totals->verdicts[stack->verdict]++;
 	totals->ends[stack->end]++;
 	for (u32 i = 0; i < stack->nr && stack->end != END_ROOT; i++) {
 		const struct site *site = stack->frames[i].site;
@@ -119,11 +125,14 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	evidence->sample = &record->sample;
 	evidence->event = info_event(&decoder->reader->info, record->sample.event);
 	evidence->space = decoder->thread->space;
-	if (decoder->tracer)
-		unskew_tracer_meet(decoder->tracer, record, evidence);
-	unskew_reconcile(evidence, decoder->options->method, &decoder->stack);
-	unskew_evidence_learn(evidence, &decoder->stack);
-	count_sample(decoder);
+	unskew_find_hidden_window(evidence);
+	evidence->traced =
+		decoder->tracer ? unskew_meet_trace(&decoder->reconciler, decoder->tracer, record) :
+				  NULL;
+	unskew_reconcile(&decoder->reconciler, decoder->options->method, &decoder->stack);
+	if (decoder->options->method == METHOD_BEST)
+		unskew_reconciler_learn(&decoder->reconciler, &decoder->stack);
+	finish_sample(decoder);
 }
 
 /* A synthesized sample may have waited past an exec or an unmapping. Then it gets no user space. */
@@ -162,9 +171,8 @@ static bool take_synthesized(struct decoder *decoder)
 	decoder->evidence.event = info_event(info, record->sample.event);
 	decoder->evidence.space = decoder->made_thread.space;
 	decoder->evidence.traced = NULL;
-	if (decoder->options->method != METHOD_BEST)
-		decoder->stack.verdict = VERDICT_NONE;
-	count_sample(decoder);
+	unskew_doubt_code(&decoder->evidence, &decoder->stack);
+	finish_sample(decoder);
 	return true;
 }
 

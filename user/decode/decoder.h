@@ -5,6 +5,8 @@
 
 #include "capture/reader.h"
 #include "image/machine.h"
+#include "reconcile/reconcile.h"
+#include "reconcile/verdict.h"
 #include "trace/tracer.h"
 
 struct decoder_options {
@@ -18,7 +20,6 @@ struct decoder_options {
 
 struct totals {
 	u64 samples;
-	u64 verdicts[NR_VERDICTS];
 	u64 ends[NR_ENDS];
 	u64 losses[NR_LOSS_KINDS];
 };
@@ -32,6 +33,7 @@ struct decoder {
 	struct tracer *tracer; /* NULL if the capture has no trace */
 	const struct record *waiting; /* read, but the trace has not reached it yet */
 	bool read_all;
+	struct reconciler reconciler;
 	u32 synthetic_event;
 	u64 rounds;
 
@@ -40,6 +42,7 @@ struct decoder {
 	const struct thread *thread;
 	struct evidence evidence;
 	struct stack stack; /* by the chosen method */
+	struct judgement judgement; /* of that stack; VERDICT_NONE unless it is the best */
 	struct synthesized synthesized; /* for a sample with SAMPLE_SYNTHESIZED */
 	struct record made_record;
 	struct thread made_thread;

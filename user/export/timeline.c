@@ -117,7 +117,7 @@ static void add_sample(struct timeline *timeline)
 			       ",\"args\":{\"sample\":%" PRIu64 ",\"function\":%s,\"verdict\":",
 			       decoder->totals.samples,
 			       quoted_label(timeline->labels, decoder->stack.frames[0].site));
-	unskew_text_append_json(out, unskew_verdict_names[decoder->stack.verdict]);
+	unskew_text_append_json(out, unskew_verdict_names[decoder->judgement.verdict]);
 	append_literal(out, "}}");
 	flush(timeline, OUTPUT_BATCH);
 }

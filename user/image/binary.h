@@ -48,9 +48,13 @@ struct binary {
 	struct linkage *linkage;
 	struct cfi *cfi;
 	struct call_index *call_index;
+	GArray *far_jumps;
+	GHashTable *frame_states;
 	struct source *source;
 	GHashTable *sites;
 	GHashTable *rules;
+	GHashTable *expressions;
+	u64 code_version; /* counts the pieces of code that have been added */
 	u64 samples_cut; /* stacks that ended here for want of the file */
 	u64 spans_cut; /* and stretches of a trace */
 };

@@ -15,9 +15,11 @@ struct function {
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */
 	bool is_plt;
-	bool switches_stacks; /* known once @exits is */
-	GArray *exits; /* see flow.h */
-	struct entrances *entrances; /* see callers.c */
+	/* What x86/ has found out about it, in the file of each name. */
+	bool jumps_indirectly; /* calls.c */
+	GArray *exits; /* calls.c */
+	struct entrances *entrances; /* callers.c */
+	struct frames *frames;
 };
 
 struct functions {

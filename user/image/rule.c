@@ -41,13 +41,33 @@ const struct rule *unskew_rule_intern(struct binary *binary, struct rule *rule)
 {
 	struct rule *known;
 
-	rule->framed = is_framed(rule);
+	rule->framed |= is_framed(rule);
 	known = g_hash_table_lookup(binary->rules, rule);
 	if (!known) {
 		known = g_memdup2(rule, sizeof(*rule));
 		g_hash_table_add(binary->rules, known);
 	}
 	return known;
+}
+
+struct location unskew_location_of_ops(struct binary *binary, const Dwarf_Op *ops, u32 count)
+{
+	g_autoptr(GBytes) wanted = g_bytes_new(ops, count * sizeof(*ops));
+	GBytes *known;
+
+	if (!binary->expressions)
+		binary->expressions = unskew_binary_own(
+			binary,
+			g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+					      (GDestroyNotify)g_bytes_unref, NULL),
+			g_hash_table_unref);
+	known = g_hash_table_lookup(binary->expressions, wanted);
+	if (!known) {
+		known = g_steal_pointer(&wanted);
+		g_hash_table_add(binary->expressions, known);
+	}
+	return (struct location){ g_bytes_get_data(known, NULL), (s32)count,
+				  .base = BASE_EXPRESSION };
 }
 
 static void format_location(const struct location *location, GString *out)

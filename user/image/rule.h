@@ -9,6 +9,9 @@
 
 #define CALLEE_SAVED_REGS \
 	(BIT(REG_BX) | BIT(REG_BP) | BIT(REG_12) | BIT(REG_13) | BIT(REG_14) | BIT(REG_15))
+/* What a step has to get right for the next one. */
+#define FRAME_REGS (BIT(REG_SP) | BIT(REG_IP))
+#define UNWOUND_REGS (FRAME_REGS | CALLEE_SAVED_REGS)
 
 enum {
 	BASE_CFA = NR_REGS,
@@ -55,7 +58,9 @@ static inline const struct location *rule_location(const struct rule *rule, enum
 }
 
 GHashTable *unskew_rule_table_new(void);
-/* Returns the binary's one copy of such a rule, with @framed worked out. */
+/* An expression, whose @ops are copied to last as long as the binary. */
+struct location unskew_location_of_ops(struct binary *binary, const Dwarf_Op *ops, u32 count);
+/* Returns the binary's one copy of such a rule. It sets @framed where the rule shows that. */
 const struct rule *unskew_rule_intern(struct binary *binary, struct rule *rule);
 /* "cfa=sp+16 ip=[cfa-8] bp=[cfa-16]" */
 void unskew_rule_format(const struct rule *rule, GString *out);

@@ -8,6 +8,9 @@ struct cfi {
 	Dwarf_CFI *eh_frame;
 	bool debug_frame_sought;
 	Dwarf *dwarf;
+	/* The last row that was looked up. Questions come in runs, from one function. */
+	Dwarf_Addr start, end;
+	const struct rule *rule;
 };
 
 static void free_cfi(struct cfi *cfi)
@@ -132,10 +135,16 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 		binary->cfi = unskew_binary_own(binary, g_new0(struct cfi, 1), free_cfi);
 		binary->cfi->eh_frame = dwarf_getcfi_elf(binary->elf);
 	}
+	if (vaddr >= binary->cfi->start && vaddr < binary->cfi->end)
+		return binary->cfi->rule;
 	if (dwarf_cfi_addrframe(binary->cfi->eh_frame, vaddr, &frame) &&
 	    dwarf_cfi_addrframe(debug_frame(binary), vaddr, &frame))
 		return NULL;
 	rule = compact(binary, frame);
+	/* libdw gives too early a start for a row that restores a remembered state. */
+	dwarf_frame_info(frame, NULL, &binary->cfi->end, NULL);
+	binary->cfi->start = vaddr;
+	binary->cfi->rule = rule;
 	free(frame);
 	return rule;
 }

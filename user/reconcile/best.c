@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "reconcile/best.h"
 #include "reconcile/instant.h"
+#include "reconcile/step_back.h"
+#include "reconcile/window.h"
 #include "unwind/by_chain.h"
 
 /* Whether a walk ended for a reason that a later instant's memory can have caused. */
@@ -11,57 +13,64 @@ static bool is_broken(const struct stack *stack)
 	       stack->end == END_NO_WITNESS;
 }
 
-static void splice(struct evidence *evidence, const char *why, struct stack *stack)
+static void splice(struct reconciler *reconciler, const char *why, struct stack *stack)
 {
-	evidence_note(evidence, "%s: the sample's IP is put over the PMI's callers", why);
-	unskew_stack_splice(evidence, stack);
+	evidence_note(reconciler->evidence, "%s: the sample's IP is put over the PMI's callers",
+		      why);
+	unskew_stack_splice(reconciler, stack);
 }
 
-static void across_window(struct evidence *evidence, struct stack *stack)
+static bool by_lbr_at_pmi(struct reconciler *reconciler, struct stack *stack)
 {
+	const struct lbr *lbr = &reconciler->evidence->sample->lbr;
+	struct branch_record record = { .branches = lbr->branches, .nr = lbr->nr };
+
+	unskew_user_stack_at_pmi(reconciler, &reconciler->scratch.pmi);
+	return unskew_window_by_branches(reconciler, &record, stack);
+}
+
+static void across_window(struct reconciler *reconciler, struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
 	const struct sample *sample = evidence->sample;
 	bool user = !is_kernel_address(sample->ip);
 	enum lbr_mode lbr = user ? evidence->event->lbr : LBR_OFF;
 
-	evidence_note(evidence, "the register sets differ: instructions ran before the PMI");
-	unskew_stack_at_event(evidence, WALK_STALE | WALK_INFER, NULL, stack);
-	stack_lower_verdict(stack, VERDICT_CHECKED);
+	if (!evidence->hidden_window)
+		evidence_note(evidence,
+			      "the register sets differ: instructions ran before the PMI");
+	unskew_stack_at_event(reconciler, WALK_STALE | WALK_INFER, NULL, stack);
 	/* An LBR from the PEBS record has no window to cross. */
-	if (lbr && sample->lbr.at_pebs && unskew_window_by_calls(evidence, stack))
+	if ((lbr && sample->lbr.at_pebs && unskew_window_by_calls(reconciler, stack)) ||
+	    (user && evidence->traced &&
+	     unskew_window_by_trace(reconciler, &evidence->traced->joined, stack)) ||
+	    (lbr == LBR_ANY && !sample->lbr.at_pebs && by_lbr_at_pmi(reconciler, stack)))
 		return;
-	if (user && evidence->traced &&
-	    unskew_window_by_trace(evidence, &evidence->traced->joined, stack))
-		return;
-	if (lbr == LBR_ANY && !sample->lbr.at_pebs) {
-		struct branch_record record = { .branches = sample->lbr.branches,
-						.nr = sample->lbr.nr };
-
-		unskew_user_stack_at_pmi(evidence, &evidence->pmi);
-		if (unskew_window_by_branches(evidence, &record, stack))
-			return;
-	}
 	if (is_broken(stack))
-		splice(evidence, "the walk from the PEBS registers breaks", stack);
+		splice(reconciler, "the walk from the PEBS registers breaks", stack);
 	else
 		evidence_note(evidence, "every call edge from the PEBS registers fits the code");
 }
 
-static void splice_from_perf(struct evidence *evidence, struct stack *stack)
+static void splice_from_perf(struct reconciler *reconciler, struct stack *stack)
 {
-	const struct sample *sample = evidence->sample;
-	struct sample assumed = *sample;
+	const struct evidence *real = reconciler->evidence;
+	struct sample sample = *real->sample;
+	struct evidence assumed = *real;
 
 	/* An old kernel's callchain starts at the sample's IP, not at the PMI's. */
-	if (!regs_has(&sample->pmi, REG_IP) && sample->chains[CHAIN_KERNEL_PMI].stop)
-		regs_set(&assumed.pmi, REG_IP, sample->ip);
-	evidence->sample = &assumed;
-	splice(evidence, "the file has no registers or code to step back with", stack);
-	evidence->sample = sample;
+	if (!regs_has(&sample.pmi, REG_IP) && sample.chains[CHAIN_KERNEL_PMI].stop)
+		regs_set(&sample.pmi, REG_IP, sample.ip);
+	assumed.sample = &sample;
+	reconciler->evidence = &assumed;
+	splice(reconciler, "the file has no registers or code to step back with", stack);
+	reconciler->evidence = real;
 }
 
 /* perf keeps one register set, so only the PMI's IP, where it is known, can show a window. */
-static void from_perf(struct evidence *evidence, struct stack *stack)
+static void from_perf(struct reconciler *reconciler, struct stack *stack)
 {
+	const struct evidence *evidence = reconciler->evidence;
 	const struct sample *sample = evidence->sample;
 	const struct regs *pmi = &sample->pmi;
 	bool eventing = sample->flags & SAMPLE_EVENTING_IP, adjacent = true;
@@ -72,50 +81,62 @@ static void from_perf(struct evidence *evidence, struct stack *stack)
 	if (is_kernel_address(sample->ip) ||
 	    (!regs_has(&sample->pebs, REG_SP) && regs_has(pmi, REG_IP) &&
 	     (!adjacent || is_kernel_address(pmi->value[REG_IP])))) {
-		splice_from_perf(evidence, stack);
+		splice_from_perf(reconciler, stack);
 		return;
 	}
 	evidence_note(evidence, "perf.data has one register set: the window is taken to be empty");
-	unskew_stack_at_event(evidence, WALK_STALE | WALK_INFER, NULL, stack);
-	stack_lower_verdict(stack, VERDICT_CHECKED);
+	unskew_stack_at_event(reconciler, WALK_STALE | WALK_INFER, NULL, stack);
 }
 
 /* Its PEBS record is from inside the kernel, so a user-only session does not get it. */
 static bool is_in_sampled_syscall(const struct evidence *evidence)
 {
 	const struct sample *sample = evidence->sample;
-	const struct site *site = space_site(evidence->space, sample->ip, false);
+	const struct site *site = sampled_site(evidence);
 	const struct regs *regs = unskew_user_regs(sample);
 
 	return (sample->flags & SAMPLE_PMI_IN_KERNEL) && site && site->insn.kind == INSN_SYSCALL &&
 	       regs_has(regs, REG_IP) && regs->value[REG_IP] == sample->ip + site->insn.length;
 }
 
-static void join_trace(struct evidence *evidence, struct stack *stack)
+static void at_one_place(struct reconciler *reconciler, struct stack *stack)
 {
+	const struct evidence *evidence = reconciler->evidence;
 	const struct traced *traced = evidence->traced;
+	bool precise = is_precise(evidence);
 
-	if (stack->end != END_ROOT && !is_kernel_address(evidence->sample->ip))
-		unskew_window_by_trace(evidence, &traced->joined, stack);
-	if (traced->disagreement)
-		stack_lower_verdict(stack, VERDICT_CHECKED);
+	evidence_note(evidence, precise ? "both register sets agree: the window is empty" :
+					  "the event is not precise: there is one instant");
+	reconciler->window = precise ? 0 : -1;
+	unskew_stack_at_event(reconciler, 0, NULL, stack);
+	if (traced && !is_kernel_address(evidence->sample->ip) &&
+	    (stack->end != END_ROOT || stack_has_doubt(stack, DOUBTS_OF_RULE) ||
+	     traced->disagreement))
+		unskew_window_by_trace(reconciler, &traced->joined, stack);
+	if (traced)
+		stack->doubts |= traced->joined.doubts & DOUBT_TRACE_DISAGREES;
+	stack->proof = precise ? PROOF_EMPTY_WINDOW : PROOF_ONE_INSTANT;
 }
 
-static void carry_on_by_lbr(struct evidence *evidence, struct stack *stack)
+/* The LBR's call stack is a second source for each frame, and goes on where the copy ends. */
+static void join_lbr(struct reconciler *reconciler, struct stack *stack)
 {
-	struct stack *by_lbr = &evidence->guide;
+	struct stack *by_lbr = &reconciler->scratch.guide;
 
-	unskew_stack_by_lbr(evidence, by_lbr);
-	if (by_lbr->nr <= stack->nr || by_lbr->end == END_BAD_FRAME ||
+	if (stack->end == END_ROOT && !stack_has_doubt(stack, DOUBTS_OF_RULE))
+		return;
+	unskew_stack_by_lbr(reconciler->evidence, by_lbr);
+	unskew_stack_confirm(stack, by_lbr);
+	if (stack->end == END_ROOT || by_lbr->nr <= stack->nr || by_lbr->end == END_BAD_FRAME ||
 	    unskew_stack_common(stack, by_lbr) < stack->nr)
 		return;
-	evidence_note(evidence, "the LBR carries the stack on from frame %u", stack->nr);
+	evidence_note(reconciler->evidence, "the LBR carries the stack on from frame %u",
+		      stack->nr);
 	unskew_stack_append(stack, by_lbr, stack->nr);
-	stack_lower_verdict(stack, VERDICT_CHECKED);
 }
 
 /* Passes on the callchains of a file from another architecture. */
-static void as_recorded(struct evidence *evidence, struct stack *stack)
+static void as_recorded(const struct evidence *evidence, struct stack *stack)
 {
 	const struct sample *sample = evidence->sample;
 	u64 entry = sample->user.value[REG_IP];
@@ -127,38 +148,71 @@ static void as_recorded(struct evidence *evidence, struct stack *stack)
 		stack_push(stack, entry, space_site(space, entry, false), SOURCE_KERNEL);
 	unskew_kernel_callers(&sample->chains[CHAIN_USER_FP], SOURCE_FP, space, stack);
 	stack->end = END_NOT_X86_64;
-	stack->verdict = stack->nr > 1 ? VERDICT_SPLICED : VERDICT_EXACT;
+	if (stack->nr > 1)
+		stack->frames[1].doubts |= DOUBT_NO_CODE;
+	else
+		stack->proof = PROOF_ONE_INSTANT;
 }
 
-void unskew_stack_best(struct evidence *evidence, struct stack *stack)
+/* If it cannot, the registers are another sample's, or the code is not what ran. */
+static bool next_ip_follows(const struct evidence *evidence)
 {
 	const struct sample *sample = evidence->sample;
-	bool from_file = sample->flags & SAMPLE_FROM_PERF;
+	const struct site *site = sampled_site(evidence);
+	u64 next = sample->pebs.value[REG_IP];
 
+	if (!is_precise(evidence) || !regs_has(&sample->pebs, REG_IP) || !site ||
+	    site->insn.kind == INSN_UNKNOWN)
+		return true;
+	return sample->flags & SAMPLE_EVENTING_IP ? unskew_can_follow(evidence, next) :
+						    next == sample->ip;
+}
+
+/* What keeps the sample from any proof, whatever its stack. */
+static u32 doubts_of_sample(const struct evidence *evidence)
+{
+	const struct sample *sample = evidence->sample;
+
+	if (!is_precise(evidence))
+		return 0;
+	if (is_ibs(evidence->event))
+		return DOUBT_IBS;
+	if ((sample->flags & SAMPLE_FROM_PERF) || !regs_has(&sample->pebs, REG_SP))
+		return DOUBT_ONE_REGISTER_SET;
+	return next_ip_follows(evidence) ? 0 : DOUBT_NEXT_IP;
+}
+
+void unskew_stack_best(struct reconciler *reconciler, struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	const struct sample *sample = evidence->sample;
+	bool from_file = sample->flags & SAMPLE_FROM_PERF;
+	u32 doubts;
+
+	reconciler->window = -1;
 	if (evidence->foreign || (from_file && (sample->flags & SAMPLE_32BIT))) {
 		as_recorded(evidence, stack);
 		return;
 	}
-	if (unskew_window_is_empty(evidence)) {
-		evidence_note(evidence, is_precise(evidence) ?
-						"both register sets agree: the window is empty" :
-						"the event is not precise: there is one instant");
-		evidence->window = is_precise(evidence) ? 0 : -1;
-		unskew_stack_at_event(evidence, 0, NULL, stack);
-		if (evidence->traced)
-			join_trace(evidence, stack);
+	doubts = doubts_of_sample(evidence);
+	if (doubts & DOUBT_NEXT_IP) {
+		splice(reconciler, "the next IP cannot follow the sampled instruction", stack);
+	} else if (window_is_empty(evidence)) {
+		at_one_place(reconciler, stack);
 	} else if (from_file) {
-		from_perf(evidence, stack);
+		from_perf(reconciler, stack);
 	} else if (regs_has(&sample->pebs, REG_SP)) {
-		across_window(evidence, stack);
+		across_window(reconciler, stack);
 	} else if (is_in_sampled_syscall(evidence)) {
 		evidence_note(evidence, "the PMI struck in the system call that was sampled");
-		unskew_stack_at_event(evidence, 0, NULL, stack);
-		stack_lower_verdict(stack, VERDICT_CHECKED);
+		unskew_stack_at_event(reconciler, 0, NULL, stack);
 	} else {
-		splice(evidence, "the sample has an IP, but no registers to go with it", stack);
+		splice(reconciler, "the sample has an IP, but no registers to go with it", stack);
 	}
-	if (stack->end != END_ROOT && evidence->event->lbr == LBR_CALL_STACK &&
-	    (sample->lbr.at_pebs || from_file || unskew_window_is_empty(evidence)))
-		carry_on_by_lbr(evidence, stack);
+	if (evidence->event->lbr == LBR_CALL_STACK &&
+	    (sample->lbr.at_pebs || from_file || window_is_empty(evidence)))
+		join_lbr(reconciler, stack);
+	stack->doubts |= doubts;
+	if (evidence->hidden_window && !stack->proof)
+		stack->doubts |= DOUBT_HIDDEN_WINDOW;
 }

@@ -4,7 +4,7 @@
 
 #include "reconcile/reconcile.h"
 
-/* The stack at the sample's own IP, from every witness there is, with its verdict. */
-void unskew_stack_best(struct evidence *evidence, struct stack *stack);
+/* The stack at the sample's own IP, from every witness there is, with its proof. */
+void unskew_stack_best(struct reconciler *reconciler, struct stack *stack);
 
 #endif

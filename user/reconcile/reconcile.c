@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The methods: the best stack, and each view alone. */
-#include "base/text.h"
 #include "reconcile/best.h"
+#include "reconcile/code_doubts.h"
 #include "reconcile/instant.h"
-#include "repair/odds.h"
+#include "reconcile/verdict.h"
+#include "reconcile/window.h"
 #include "unwind/by_chain.h"
 
 const char *const unskew_method_names[NR_METHODS] = {
@@ -12,39 +13,29 @@ const char *const unskew_method_names[NR_METHODS] = {
 	[METHOD_LBR] = "lbr",	    [METHOD_PT] = "pt",	      [METHOD_KERNEL] = "kernel",
 };
 
-void unskew_evidence_clear(struct evidence *evidence)
+void unskew_reconciler_clear(struct reconciler *reconciler)
 {
-	unskew_stack_clear(&evidence->pmi);
-	unskew_stack_clear(&evidence->guide);
-	unskew_stack_clear(&evidence->rival);
-	unskew_stack_clear(&evidence->trial);
-	g_clear_pointer(&evidence->edges, g_hash_table_unref);
-	g_clear_pointer(&evidence->hidden_callers, g_hash_table_unref);
+	struct scratch *scratch = &reconciler->scratch;
+
+	unskew_stack_clear(&scratch->pmi);
+	unskew_stack_clear(&scratch->guide);
+	unskew_stack_clear(&scratch->rival);
+	unskew_stack_clear(&scratch->trial);
+	unskew_stack_clear(&scratch->guess);
+	unskew_stack_clear(&scratch->traced.own);
+	unskew_stack_clear(&scratch->traced.joined);
+	unskew_odds_clear(&reconciler->experience.odds);
 }
 
-void unskew_evidence_add_note(struct evidence *evidence, const char *format, ...)
+void unskew_reconciler_learn(struct reconciler *reconciler, const struct stack *stack)
 {
-	va_list args;
-
-	va_start(args, format);
-	unskew_text_add_once(evidence->notes, format, args);
-	va_end(args);
-}
-
-void unskew_evidence_learn(struct evidence *evidence, const struct stack *stack)
-{
-	const struct sample *sample = evidence->sample;
+	const struct evidence *evidence = reconciler->evidence;
 
 	/* Only captures that lose return addresses have a use for it. */
-	if (stack->verdict <= VERDICT_CHECKED &&
-	    (!unskew_window_is_empty(evidence) ||
-	     sample->chains[CHAIN_USER_FP].stop == CHAIN_UNRECORDED))
-		unskew_odds_learn(evidence, stack);
-}
-
-bool unskew_window_is_empty(const struct evidence *evidence)
-{
-	return !is_precise(evidence) || (evidence->sample->flags & SAMPLE_WINDOW_EMPTY);
+	if ((!window_is_empty(evidence) ||
+	     evidence->sample->chains[CHAIN_USER_FP].stop == CHAIN_UNRECORDED) &&
+	    unskew_judge(stack).verdict <= VERDICT_CHECKED)
+		unskew_odds_learn(&reconciler->experience.odds, stack);
 }
 
 bool unskew_method_applies(const struct evidence *evidence, enum method method)
@@ -74,17 +65,16 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method)
 }
 
 /* As perf does it: the sample's IP, and for the rest whatever registers go with the stack copy. */
-static void naive_view(struct evidence *evidence, struct stack *stack)
+static void naive_view(const struct evidence *evidence, struct stack *stack)
 {
 	const struct sample *sample = evidence->sample;
 	const struct chain *chain = &sample->chains[CHAIN_USER_FP];
 	const struct regs *regs = unskew_user_regs(sample);
-	struct walk walk = { .evidence = evidence, .stack = stack, .flags = WALK_BLIND };
+	struct walk walk;
 
 	stack_reset(stack);
 	if (is_kernel_address(sample->ip)) {
-		stack_push(stack, sample->ip, space_site(evidence->space, sample->ip, false),
-			   SOURCE_SAMPLE);
+		stack_push(stack, sample->ip, sampled_site(evidence), SOURCE_SAMPLE);
 		unskew_kernel_callers(&sample->chains[CHAIN_KERNEL_PMI], SOURCE_KERNEL,
 				      evidence->space, stack);
 		if (!regs->valid)
@@ -92,17 +82,18 @@ static void naive_view(struct evidence *evidence, struct stack *stack)
 	} else if (!regs_has(regs, REG_SP)) {
 		regs = &sample->pebs;
 	}
-	walk.regs = *regs;
+	walk = unskew_walk_new(evidence, WALK_BLIND, regs, stack);
 	if (!stack->nr)
-		regs_set(&walk.regs, REG_IP, sample->ip);
+		regs_set(&walk.at.regs, REG_IP, sample->ip);
 	if (!sample->user_stack.size && chain->stop)
 		walk.max_depth = stack->nr + 1;
-	unskew_walk_from_regs(&walk, stack->nr ? SOURCE_KERNEL : SOURCE_SAMPLE);
+	if (unskew_walk_start(&walk, stack->nr ? SOURCE_KERNEL : SOURCE_SAMPLE))
+		unskew_walk_on(&walk);
 	if (walk.max_depth)
 		unskew_kernel_callers(chain, SOURCE_FP, evidence->space, stack);
 }
 
-static void kernel_view(struct evidence *evidence, struct stack *stack)
+static void kernel_view(const struct evidence *evidence, struct stack *stack)
 {
 	const struct sample *sample = evidence->sample;
 	u64 ip = regs_has(&sample->pmi, REG_IP) ? sample->pmi.value[REG_IP] : sample->ip;
@@ -113,33 +104,35 @@ static void kernel_view(struct evidence *evidence, struct stack *stack)
 			      stack);
 }
 
-static void view(struct evidence *evidence, enum method method, struct stack *stack)
+static void view(struct reconciler *reconciler, enum method method, struct stack *stack)
 {
-	u32 stale = unskew_window_is_empty(evidence) ? 0 : WALK_STALE;
+	const struct evidence *evidence = reconciler->evidence;
+	u32 stale = window_is_empty(evidence) ? 0 : WALK_STALE;
 
 	switch (method) {
 	case METHOD_NAIVE:
 		naive_view(evidence, stack);
 		break;
 	case METHOD_PMI:
-		unskew_stack_at_pmi(evidence, 0, stack);
+		unskew_stack_at_pmi(reconciler, 0, stack);
+		stack->proof = PROOF_ONE_INSTANT;
 		break;
 	case METHOD_SPLICE:
-		unskew_stack_splice(evidence, stack);
+		unskew_stack_splice(reconciler, stack);
 		break;
 	case METHOD_PEBS:
-		unskew_stack_at_event(evidence, stale, NULL, stack);
+		unskew_stack_at_event(reconciler, stale, NULL, stack);
 		break;
 	case METHOD_FP:
-		unskew_stack_at_event(evidence, stale | WALK_FP, NULL, stack);
+		unskew_stack_at_event(reconciler, stale | WALK_FP, NULL, stack);
 		break;
 	case METHOD_LBR:
 		unskew_stack_by_lbr(evidence, stack);
 		break;
 	case METHOD_PT:
 		/* The walk only tells the event's depth, by which its place in the trace is found. */
-		unskew_stack_at_event(evidence, stale, NULL, stack);
-		if (!unskew_window_by_trace(evidence, &evidence->traced->own, stack))
+		unskew_stack_at_event(reconciler, stale, NULL, stack);
+		if (!unskew_window_by_trace(reconciler, &evidence->traced->own, stack))
 			unskew_stack_leaf(evidence, END_TRACE_GAP, stack);
 		break;
 	default:
@@ -148,18 +141,18 @@ static void view(struct evidence *evidence, enum method method, struct stack *st
 	}
 }
 
-void unskew_reconcile(struct evidence *evidence, enum method method, struct stack *stack)
+void unskew_reconcile(struct reconciler *reconciler, enum method method, struct stack *stack)
 {
-	if (method == METHOD_BEST) {
-		evidence->window = -1;
-		unskew_stack_best(evidence, stack);
-		return;
-	}
-	if (unskew_method_applies(evidence, method))
-		view(evidence, method, stack);
+	const struct evidence *evidence = reconciler->evidence;
+
+	if (method == METHOD_BEST)
+		unskew_stack_best(reconciler, stack);
+	else if (unskew_method_applies(evidence, method))
+		view(reconciler, method, stack);
 	else
 		stack->nr = 0;
 	if (!stack->nr)
 		unskew_stack_leaf(evidence, END_NO_WITNESS, stack);
-	stack->verdict = VERDICT_NONE;
+	if (method == METHOD_BEST || method == METHOD_PMI)
+		unskew_doubt_code(evidence, stack);
 }

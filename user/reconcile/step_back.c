@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The half step: a precise IP is from before its instruction, and the registers from after it. */
-#include "unwind/walk.h"
+#include "reconcile/step_back.h"
+#include "x86/jumps.h"
 
 static struct frame event_frame(const struct evidence *evidence)
 {
@@ -50,21 +50,24 @@ static struct site *return_site(const struct evidence *evidence, u64 ip)
 	return insn_is_call(&site->insn) && !site_starts_function(site) ? site : NULL;
 }
 
-static bool is_retpoline_call(const struct site *site)
+/* Whether the sampled instruction is the one that has left the stack which @next is no longer on. */
+static bool switches_stack(struct site *event, struct site *next)
 {
-	return site->function && unskew_flow_calls_into_itself(site->function, &site->insn);
+	return next && event->insn.kind == INSN_PLAIN && unskew_site_examine(next)->switched &&
+	       !unskew_site_examine(event)->switched;
 }
 
-bool unskew_step_back(struct evidence *evidence, struct stack *stack)
+bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
 {
 	struct frame event = event_frame(evidence), *leaf = &stack->frames[0];
 	struct site *site;
 
 	if (!(evidence->sample->flags & SAMPLE_EVENTING_IP))
 		return leaf->ip == event.ip;
-	if (!unskew_can_follow(evidence, leaf->ip))
+	if (!unskew_can_follow(evidence, leaf->ip) || switches_stack(event.site, leaf->site))
 		return false;
-	if (insn_is_call(&event.site->insn) && !is_retpoline_call(event.site)) {
+	if (insn_is_call(&event.site->insn) &&
+	    !unskew_is_retpoline(event.site->binary, event.site->vaddr)) {
 		if (stack->nr > 1 && stack->frames[1].ip != event.ip + event.site->insn.length)
 			return false;
 		if (stack->nr > 1)
@@ -78,12 +81,14 @@ bool unskew_step_back(struct evidence *evidence, struct stack *stack)
 		leaf->source = SOURCE_CODE;
 		unskew_stack_insert(stack, 0, event);
 	} else {
+		unskew_stack_set_leaf(stack, event.ip, event.site);
 		/* That a return was a jump is inferred, and only from the code at its target. */
-		if (event.site->insn.kind == INSN_RETURN)
-			stack_lower_verdict(stack, VERDICT_CHECKED);
-		event.cfa = leaf->cfa;
-		*leaf = event;
+		if (event.site->insn.kind == INSN_RETURN && stack->nr > 1)
+			stack->frames[1].doubts |= DOUBT_INFERRED_CALLER;
 	}
+	if (stack->nr > 1 && !is_kernel_address(event.ip) &&
+	    unskew_site_examine(event.site)->switches)
+		stack->frames[1].doubts |= DOUBT_STACK_SWITCH;
 	return true;
 }
 
@@ -92,72 +97,75 @@ static u64 next_ip(const struct walk *walk)
 {
 	const struct sample *sample = walk->evidence->sample;
 
-	if (regs_has(&walk->regs, REG_IP))
-		return walk->regs.value[REG_IP];
+	if (regs_has(&walk->at.regs, REG_IP))
+		return walk->at.regs.value[REG_IP];
 	if (sample->lbr.nr && sample->lbr.branches[0].from == sample->ip &&
 	    walk->evidence->event->lbr != LBR_CALL_STACK)
 		return sample->lbr.branches[0].to;
 	return regs_has(&sample->pmi, REG_IP) ? sample->pmi.value[REG_IP] : 0;
 }
 
-static void undo_return(struct walk *walk)
+/* The popped return address is where control went on, unless the return was really a jump. */
+static void undo_return(struct walk *walk, struct site *site, struct frame *target)
 {
-	struct frame target = { .ip = next_ip(walk), .source = SOURCE_CODE };
-	const struct frame *guide = walk->guide;
-	u32 nr_guide = walk->nr_guide;
+	const struct rule *rule = site_rule(site);
 
-	walk->regs.value[REG_SP] -= sizeof(u64);
-	regs_set(&walk->regs, REG_IP, walk->evidence->sample->ip);
-	if (!nr_guide && !is_kernel_address(target.ip) && return_site(walk->evidence, target.ip)) {
-		walk->guide = &target;
+	*target = (struct frame){ .ip = next_ip(walk), .source = SOURCE_CODE };
+	walk->at.regs.value[REG_SP] -= sizeof(u64);
+	if (!walk->nr_guide && (!rule || location_is(&rule->cfa, REG_SP, 8)) &&
+	    !is_kernel_address(target->ip) && return_site(walk->evidence, target->ip)) {
+		walk->guide = target;
 		walk->nr_guide = 1;
 	}
-	unskew_walk_from_regs(walk, SOURCE_SAMPLE);
-	walk->guide = guide;
-	walk->nr_guide = nr_guide;
 }
 
-void unskew_walk_from_event(struct walk *walk)
+/* Makes the registers fit the rule of some IP that has the event's callers, and returns that IP. */
+static u64 undo(struct walk *walk, const struct frame *event, struct frame *target)
 {
-	struct evidence *evidence = walk->evidence;
-	struct frame event = event_frame(evidence);
-	u32 leaf = walk->stack->nr;
-	u64 ip = event.ip;
+	const struct evidence *evidence = walk->evidence;
 
-	if (event.site && (evidence->sample->flags & SAMPLE_EVENTING_IP)) {
-		switch (event.site->insn.kind) {
-		case INSN_RETURN:
-			evidence_note(evidence,
-				      "the sampled instruction is a return: its frame is put back");
-			undo_return(walk);
-			return;
-		case INSN_CALL:
-		case INSN_INDIRECT_CALL:
-			evidence_note(evidence,
-				      "the sampled instruction is a call: its push is undone");
-			walk->regs.value[REG_SP] += sizeof(u64);
-			break;
-		case INSN_PLAIN:
-		case INSN_SYSCALL:
-			/*
-			 * The callers are the same, and the rule that fits the registers is the
-			 * next. A restorer has one rule throughout, and nothing follows its end.
-			 */
-			if (!event.site->is_trampoline || event.site->insn.kind != INSN_SYSCALL)
-				ip += event.site->insn.length;
-			break;
-		case INSN_UNKNOWN:
-			evidence_note(evidence,
-				      "the sampled instruction is unknown, so it is not undone");
-			if (evidence->sample->chains[CHAIN_USER_FP].nr)
-				stack_lower_verdict(walk->stack, VERDICT_SPLICED);
-			break;
-		default:
-			break;
-		}
+	switch (event->site->insn.kind) {
+	case INSN_RETURN:
+		evidence_note(evidence,
+			      "the sampled instruction is a return: its frame is put back");
+		undo_return(walk, event->site, target);
+		return event->ip;
+	case INSN_CALL:
+	case INSN_INDIRECT_CALL:
+		evidence_note(evidence, "the sampled instruction is a call: its push is undone");
+		walk->at.regs.value[REG_SP] += sizeof(u64);
+		return event->ip;
+	case INSN_PLAIN:
+		return event->ip + event->site->insn.length;
+	case INSN_UNKNOWN:
+		evidence_note(evidence, "the sampled instruction is unknown, so it is not undone");
+		if (evidence->sample->chains[CHAIN_USER_FP].nr)
+			walk->stack->doubts |= DOUBT_NO_CODE;
+		return event->ip;
+	default:
+		/* Jumps and system calls leave alone the registers that a rule reads. */
+		return event->ip;
 	}
-	regs_set(&walk->regs, REG_IP, ip);
-	unskew_walk_from_regs(walk, SOURCE_SAMPLE);
-	event.cfa = walk->stack->frames[leaf].cfa;
-	walk->stack->frames[leaf] = event;
+}
+
+void unskew_walk_from_event(struct walk *walk, const struct guesser *guesser)
+{
+	const struct evidence *evidence = walk->evidence;
+	struct frame event = event_frame(evidence), target;
+	struct stack *stack = walk->stack;
+	bool eventing = event.site && (evidence->sample->flags & SAMPLE_EVENTING_IP);
+
+	regs_set(&walk->at.regs, REG_IP, eventing ? undo(walk, &event, &target) : event.ip);
+	unskew_walk_start(walk, SOURCE_SAMPLE);
+	if (eventing && switches_stack(event.site, stack->frames[0].site)) {
+		evidence_note(evidence,
+			      "the sampled instruction has left its stack, and SP with it");
+		stack->end = END_UNKNOWN_CALLER;
+		stack->doubts |= DOUBT_STACK_SWITCH;
+	} else {
+		unskew_walk_guessing(walk, guesser);
+	}
+	unskew_stack_set_leaf(stack, event.ip, event.site);
+	walk->nr_guide = 0;
+	walk->guide = NULL;
 }

@@ -4,6 +4,8 @@
  * takes the stack at each place where the event can have happened.
  */
 #include "reconcile/instant.h"
+#include "reconcile/step_back.h"
+#include "reconcile/window.h"
 #include "unwind/by_lbr.h"
 
 /* Added to a place's error in run-on. Cycles are far less sure than instructions. */
@@ -11,15 +13,20 @@
 #define DOUBTFUL_INSTRUCTIONS 4
 #define DOUBTFUL_CYCLES 200
 #define COINCIDENCE_CYCLES 30
+/* No CPU retires more instructions in a cycle, fused pairs counted as two. */
+#define MAX_RETIRED 16
 
 struct rewind {
-	struct evidence *evidence;
+	struct reconciler *reconciler;
+	const struct evidence *evidence;
 	const struct branch_record *record;
 	const struct stack *by_pebs;
 	struct stack *stack; /* at the place reached; the leaf's IP means nothing */
 	u64 end; /* that place */
 	u64 instructions; /* from there to the PMI */
-	u64 cycles;
+	u64 branches;
+	u64 cycles; /* estimated */
+	u64 least_cycles;
 	u32 writes; /* the registers that those instructions may have written */
 	u32 changed; /* between the two register sets; one that either lacks is in neither mask */
 	u32 unchanged;
@@ -29,7 +36,9 @@ struct rewind {
 	u64 best_distance;
 	u32 nr_places;
 	bool disagree;
-	bool counts_cycles;
+	bool possible; /* some place is not ruled out by a walk from the PEBS registers */
+	bool switched; /* the branches lead back into a switch of stacks */
+	enum unit unit;
 };
 
 /* The PEBS registers give the leaf's CFA without any memory. A place with another is not it. */
@@ -50,7 +59,9 @@ static bool depth_fits(const struct rewind *rewind)
 /* The events that the counter saw from a place @rest instructions before the end of a run. */
 static u64 distance_of(const struct rewind *rewind, u32 rest, u32 run_length)
 {
-	if (!rewind->counts_cycles)
+	if (rewind->unit == UNIT_BRANCHES)
+		return rewind->branches;
+	if (rewind->unit != UNIT_CYCLES)
 		return rewind->instructions + rest;
 	if (rewind->record->events_per_instruction)
 		return (u64)MIN((double)(rewind->instructions + rest) *
@@ -67,16 +78,17 @@ static u64 distance_of(const struct rewind *rewind, u32 rest, u32 run_length)
  */
 static u64 penalty_of_place(struct rewind *rewind)
 {
-	struct stack *trial = &rewind->evidence->trial;
+	struct stack *trial = &rewind->reconciler->scratch.trial;
 	const struct stack *stack = rewind->stack;
 	u64 penalty = IMPOSSIBLE;
 
-	unskew_stack_at_event(rewind->evidence, WALK_STALE, stack, trial);
+	unskew_stack_at_event(rewind->reconciler, WALK_STALE, stack, trial);
 	for (u32 i = 0; i < stack->nr; i++) {
 		const struct rule *rule = site_rule(stack->frames[i].site);
 
 		if (!rule || (i && rule->cfa.base != REG_SP))
-			penalty = rewind->counts_cycles ? DOUBTFUL_CYCLES : DOUBTFUL_INSTRUCTIONS;
+			penalty = rewind->unit == UNIT_CYCLES ? DOUBTFUL_CYCLES :
+								DOUBTFUL_INSTRUCTIONS;
 		if (stack->frames[i].cfa)
 			return i < trial->nr && stack->frames[i].cfa == trial->frames[i].cfa ?
 				       0 :
@@ -85,26 +97,44 @@ static u64 penalty_of_place(struct rewind *rewind)
 	return 0;
 }
 
+/* Two places may have the same frames, and have come by them in different ways. */
+static void share_doubts(struct stack *a, struct stack *b)
+{
+	for (u32 i = 0; i < a->nr; i++) {
+		a->frames[i].doubts |= b->frames[i].doubts;
+		b->frames[i].doubts = a->frames[i].doubts;
+	}
+}
+
 static void offer_place(struct rewind *rewind, u32 rest, u32 run_length, u32 writes)
 {
-	struct evidence *evidence = rewind->evidence;
+	const struct sample *sample = rewind->evidence->sample;
 	struct stack *stack = rewind->stack;
 	u64 distance = distance_of(rewind, rest, run_length), error;
 
 	if ((rewind->changed & ~writes) || !depth_fits(rewind))
 		return;
-	stack->frames[0] = (struct frame){ evidence->sample->ip, stack->frames[0].cfa,
-					   rewind->by_pebs->frames[0].site, SOURCE_SAMPLE, false };
-	error = unskew_run_on_error(evidence, distance) + penalty_of_place(rewind);
+	unskew_stack_set_leaf(stack, sample->ip, rewind->by_pebs->frames[0].site);
+	error = penalty_of_place(rewind);
+	rewind->possible |= error < IMPOSSIBLE;
+	/* Without a run-on that can be compared, the shortest window is the likeliest. */
+	if (sample->run_on && rewind->unit != UNIT_UNKNOWN)
+		error += unskew_run_on_error(&rewind->reconciler->experience.latency,
+					     sample->run_on, distance);
+	else
+		error += MIN(distance, INT32_MAX);
 	/* The more registers were written and still look the same, the less likely the place. */
-	if (rewind->counts_cycles)
+	if (rewind->unit != UNIT_INSTRUCTIONS || !sample->run_on)
 		error += (u64)COINCIDENCE_CYCLES * __builtin_popcount(writes & rewind->unchanged);
-	rewind->disagree |= rewind->nr_places && !stack_equal(stack, rewind->best);
+	if (rewind->nr_places && stack_equal(stack, rewind->best))
+		share_doubts(stack, rewind->best);
+	else
+		rewind->disagree |= rewind->nr_places;
 	if (!rewind->nr_places++ || error < rewind->best_error) {
 		unskew_stack_copy(rewind->best, stack);
 		rewind->best_error = error;
 		rewind->best_distance = distance;
-		evidence->window = (int)(rewind->instructions + rest);
+		rewind->reconciler->window = (int)(rewind->instructions + rest);
 	}
 }
 
@@ -135,7 +165,7 @@ static void search_run(struct rewind *rewind, u64 start, u32 length)
 static bool is_sampled_branch(const struct evidence *evidence, const struct branch *branch)
 {
 	const struct sample *sample = evidence->sample;
-	const struct site *site = space_site(evidence->space, sample->ip, false);
+	const struct site *site = sampled_site(evidence);
 
 	if (!(sample->flags & SAMPLE_EVENTING_IP) ||
 	    (regs_has(&sample->pebs, REG_IP) && sample->pebs.value[REG_IP] != branch->to))
@@ -153,20 +183,25 @@ static bool undo_return(struct rewind *rewind, u64 target)
 	if (!site || !insn_is_call(&site->insn))
 		return false;
 	rule = site_rule(site);
-	if (rule && leaf->cfa && rule->cfa.base == REG_SP)
+	if (site_is_confirmed(site) && leaf->cfa && rule->cfa.base == REG_SP)
 		callee.cfa = leaf->cfa - rule->cfa.offset;
-	*leaf = (struct frame){ target, leaf->cfa, site,
-				rewind->evidence->traced ? SOURCE_PT : SOURCE_LBR, false };
+	leaf->ip = target;
+	leaf->site = site;
+	leaf->source = rewind->record->from_trace ? SOURCE_PT : SOURCE_LBR;
 	unskew_stack_insert(rewind->stack, 0, callee);
 	return true;
 }
 
 static bool undo_branch(struct rewind *rewind, const struct branch *branch)
 {
-	const struct site *site = space_site(rewind->evidence->space, branch->from, false);
+	struct site *site = space_site(rewind->evidence->space, branch->from, false);
 	struct stack *stack = rewind->stack;
 
 	if (!site || site->insn.kind == INSN_UNKNOWN)
+		return false;
+	/* Before this, the calls and returns were on a stack that the PMI does not show. */
+	rewind->switched = unskew_site_examine(site)->switches;
+	if (rewind->switched)
 		return false;
 	if (site->insn.kind == INSN_RETURN)
 		return undo_return(rewind, branch->to);
@@ -198,6 +233,8 @@ static bool rewind_all(struct rewind *rewind)
 		search_run(rewind, branch->to, length);
 		rewind->instructions += length;
 		rewind->cycles += rewind->run_cycles ? rewind->run_cycles - 1 : (u32)length;
+		rewind->least_cycles += rewind->run_cycles ? rewind->run_cycles - 1 :
+							     (u32)length / MAX_RETIRED;
 		if (!undo_branch(rewind, branch))
 			return false;
 		if (is_sampled_branch(rewind->evidence, branch))
@@ -205,7 +242,9 @@ static bool rewind_all(struct rewind *rewind)
 		rewind->writes = writes | unskew_site_writes(space_site(rewind->evidence->space,
 									branch->from, false));
 		rewind->instructions++;
+		rewind->branches++;
 		rewind->cycles++;
+		rewind->least_cycles += !!rewind->run_cycles;
 		rewind->run_cycles = branch_cycles(branch);
 		rewind->end = branch->from;
 	}
@@ -229,50 +268,94 @@ static void compare_regs(struct rewind *rewind)
 		rewind->writes = unskew_site_writes(site);
 }
 
-bool unskew_window_by_branches(struct evidence *evidence, const struct branch_record *record,
-			       struct stack *stack)
+/* Whether the counter cannot have run on for as long as the branches that have been undone. */
+static bool covers_run_on(const struct rewind *rewind)
 {
-	struct rewind rewind = {
-		.evidence = evidence,
-		.record = record,
-		.by_pebs = stack,
-		.stack = &evidence->pmi,
-		.best = &evidence->rival,
-		.counts_cycles = strstr(evidence->event->name, "cycles"),
-	};
-	bool whole, reaches;
+	u64 run_on = rewind->evidence->sample->run_on;
 
-	if (!rewind.stack->nr)
+	switch (run_on ? rewind->unit : UNIT_UNKNOWN) {
+	case UNIT_CYCLES:
+		return run_on < rewind->least_cycles;
+	case UNIT_INSTRUCTIONS:
+		return run_on < rewind->instructions;
+	case UNIT_BRANCHES:
+		return run_on < rewind->branches;
+	default:
 		return false;
-	rewind.end = rewind.stack->frames[0].ip;
-	compare_regs(&rewind);
-	whole = rewind_all(&rewind);
-	evidence_note(evidence, "the branches allow the event at %u places, whose stacks %s",
-		      rewind.nr_places, rewind.disagree ? "differ" : "agree");
-	if (!rewind.nr_places)
-		return false;
-	/* If the counter ran on for longer than an LBR goes back, the event may lie beyond it. */
-	reaches = record->reaches_event ||
-		  (record->branches == evidence->sample->lbr.branches &&
-		   evidence->sample->run_on <= MAX(rewind.instructions, rewind.cycles));
-	unskew_stack_copy(stack, rewind.best);
-	if (rewind.disagree || !whole || !reaches || rewind.best_error >= IMPOSSIBLE)
-		stack_lower_verdict(stack, VERDICT_CHECKED);
-	if (rewind.nr_places > 1)
-		evidence->window = -1;
-	else
-		unskew_run_on_learn(evidence, rewind.best_distance);
+	}
+}
+
+/* The returns that were undone have brought frames whose calls nothing has looked at yet. */
+static bool edges_fit(const struct evidence *evidence, const struct stack *stack)
+{
+	for (const struct frame *frame = stack->frames + 1; frame < stack->frames + stack->nr;
+	     frame++)
+		if (frame->source != SOURCE_CFI &&
+		    !unskew_edge_fit(evidence->space, frame->site, frame_function(frame - 1)))
+			return false;
 	return true;
 }
 
-bool unskew_window_by_trace(struct evidence *evidence, const struct stack *at_pmi,
+static u32 doubts_of_rewind(const struct rewind *rewind, bool whole)
+{
+	const struct frame *leaf = &rewind->by_pebs->frames[0];
+	u32 doubts = rewind->disagree || !rewind->possible ? DOUBT_SEVERAL_PLACES : 0;
+
+	if (!(whole && rewind->record->reaches_event) && !covers_run_on(rewind))
+		doubts |= rewind->switched ? DOUBT_STACK_SWITCH : DOUBT_LBR_REACH;
+	/* Places at another depth were passed over, so that depth has to be beyond doubt. */
+	if (leaf->cfa && !leaf->cfa_proved)
+		doubts |= DOUBT_UNCONFIRMED_RULE;
+	return doubts;
+}
+
+bool unskew_window_by_branches(struct reconciler *reconciler, const struct branch_record *record,
+			       struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	struct rewind rewind = {
+		.reconciler = reconciler,
+		.evidence = evidence,
+		.record = record,
+		.by_pebs = stack,
+		.stack = &reconciler->scratch.pmi,
+		.best = &reconciler->scratch.rival,
+		.unit = unskew_event_unit(evidence->event),
+	};
+	struct site *event = sampled_site(evidence);
+	u32 doubts;
+
+	if (!rewind.stack->nr || !event || unskew_site_examine(event)->switches)
+		return false;
+	rewind.end = rewind.stack->frames[0].ip;
+	compare_regs(&rewind);
+	doubts = doubts_of_rewind(&rewind, rewind_all(&rewind));
+	evidence_note(evidence, "the branches allow the event at %u places, whose stacks %s",
+		      rewind.nr_places, rewind.disagree ? "differ" : "agree");
+	if (rewind.nr_places != 1)
+		reconciler->window = -1;
+	if (!rewind.nr_places || !edges_fit(evidence, rewind.best))
+		return false;
+	unskew_stack_copy(stack, rewind.best);
+	stack->doubts |= doubts;
+	if (!doubts)
+		stack->proof = record->from_trace ? PROOF_TRACE : PROOF_LBR;
+	if (rewind.nr_places == 1 && rewind.unit != UNIT_UNKNOWN)
+		unskew_run_on_learn(&reconciler->experience.latency, evidence->sample->run_on,
+				    rewind.best_distance);
+	return true;
+}
+
+bool unskew_window_by_trace(struct reconciler *reconciler, const struct stack *at_pmi,
 			    struct stack *stack)
 {
-	unskew_stack_copy(&evidence->pmi, at_pmi);
-	if (!unskew_window_is_empty(evidence))
-		return unskew_window_by_branches(evidence, &evidence->traced->branches, stack);
-	if (!unskew_step_back(evidence, &evidence->pmi))
+	const struct evidence *evidence = reconciler->evidence;
+
+	unskew_stack_copy(&reconciler->scratch.pmi, at_pmi);
+	if (!window_is_empty(evidence))
+		return unskew_window_by_branches(reconciler, &evidence->traced->branches, stack);
+	if (!unskew_step_back(evidence, &reconciler->scratch.pmi))
 		return false;
-	unskew_stack_copy(stack, &evidence->pmi);
+	unskew_stack_copy(stack, &reconciler->scratch.pmi);
 	return true;
 }

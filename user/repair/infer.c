@@ -4,9 +4,7 @@
  * window may overwrite one. Each call that can reach the function is tried against the rest of
  * the stack.
  */
-#include "repair/odds.h"
-#include "unwind/memory.h"
-#include "unwind/walk.h"
+#include "repair/guess.h"
 
 #define WEIGHED_FRAMES 6
 #define SCREENED_SLOTS 1024
@@ -24,6 +22,7 @@ enum slot_state {
 };
 
 struct choice {
+	const struct guesser *guesser;
 	enum support support;
 	struct ballot ballot;
 	u8 slots[SCREENED_SLOTS]; /* of the stack, from SP up */
@@ -32,28 +31,26 @@ struct choice {
 bool unskew_infer_fits(struct space *space, struct site *caller, struct function *callee)
 {
 	enum fit fit = unskew_flow_fit(space, caller, callee);
+	const struct callers *callers;
 
 	if (fit != FIT_INDIRECT || !callee || !callee->binary->elf)
 		return fit;
-	return unskew_callers_of(space, callee)->through_pointer;
+	callers = unskew_callers_of(space, callee);
+	return callers->through_pointer || (callers->through_dlsym && callee->binary->is_library);
 }
 
-static enum support try_caller(const struct walk *walk, const struct caller *caller)
+static enum support try_caller(const struct walk *walk, const struct caller *caller,
+			       struct stack *stack)
 {
-	struct evidence *evidence = walk->evidence;
-	const struct stack_copy *copy = &evidence->sample->user_stack;
-	struct stack *stack = &evidence->trial;
-	struct walk trial = {
-		.evidence = evidence,
-		.stack = stack,
-		.flags = WALK_STALE,
-		.regs = walk->regs,
-		.past_signal = walk->past_signal,
-	};
+	const struct stack_copy *copy = walk->at.copy;
+	struct evidence quiet = *walk->evidence;
+	struct walk trial = unskew_walk_new(&quiet, WALK_STALE, &walk->at.regs, stack);
 
+	quiet.notes = NULL;
+	trial.past_signal = walk->past_signal;
 	stack_reset(stack);
 	stack_push(stack, caller->address, caller->site, SOURCE_CODE);
-	regs_set(&trial.regs, REG_IP, caller->address);
+	regs_set(&trial.at.regs, REG_IP, caller->address);
 	unskew_walk_on(&trial);
 	if (stack->end == END_BAD_FRAME)
 		return CONTRADICTED;
@@ -63,7 +60,7 @@ static enum support try_caller(const struct walk *walk, const struct caller *cal
 										     CONTRADICTED;
 	if (!stack->frames[1].site->binary->native)
 		return UNTESTED;
-	return unskew_infer_fits(evidence->space, stack->frames[1].site, caller->site->function) ?
+	return unskew_infer_fits(quiet.space, stack->frames[1].site, caller->site->function) ?
 		       SUPPORTED :
 		       CONTRADICTED;
 }
@@ -80,20 +77,20 @@ static bool passes_screen(const struct walk *walk, struct site *site, struct cho
 	if (choice->slots[slot] == SLOT_UNSEEN)
 		choice->slots[slot] =
 			stack_copy_read(&walk->evidence->sample->user_stack,
-					walk->regs.value[REG_SP] + 8 * (u64)slot, &word) ||
+					walk->at.regs.value[REG_SP] + 8 * (u64)slot, &word) ||
 					unskew_space_mapping(walk->evidence->space, word) ?
 				SLOT_MAY_RETURN :
 				SLOT_NO_RETURN;
 	return choice->slots[slot] == SLOT_MAY_RETURN;
 }
 
-static double weigh(const struct evidence *evidence, struct function *callee,
-		    const struct stack *stack)
+static double weigh(const struct guesser *guesser, struct space *space, struct function *callee)
 {
+	const struct stack *stack = guesser->trial;
 	double weight = 1;
 
 	for (u32 i = 0; i < MIN(stack->nr, WEIGHED_FRAMES); i++) {
-		weight *= unskew_odds_of_edge(evidence, stack->frames[i].site, callee);
+		weight *= unskew_odds_of_edge(guesser->odds, space, stack->frames[i].site, callee);
 		callee = frame_function(&stack->frames[i]);
 	}
 	return weight;
@@ -108,41 +105,32 @@ static void consider(const struct walk *walk, const struct callers *callers, str
 		enum support support = CONTRADICTED;
 
 		if (passes_screen(walk, caller->site, choice))
-			support = try_caller(walk, caller);
+			support = try_caller(walk, caller, choice->guesser->trial);
 		if (support > choice->support) {
 			choice->support = support;
 			choice->ballot = (struct ballot){ 0 };
 		}
 		if (support && support == choice->support)
 			unskew_ballot_add(&choice->ballot, caller,
-					  weigh(walk->evidence, callee, &walk->evidence->trial));
+					  weigh(choice->guesser, walk->evidence->space, callee));
 	}
 }
 
-void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous)
-{
-	regs_set(&walk->regs, REG_IP, caller->address);
-	stack_push(walk->stack, caller->address, caller->site, SOURCE_CODE);
-	stack_last(walk->stack)->ambiguous = ambiguous;
-	stack_lower_verdict(walk->stack, VERDICT_CHECKED);
-}
-
-enum stack_end unskew_infer_caller(struct walk *walk)
+enum stack_end unskew_infer_caller(struct walk *walk, const struct guesser *guesser)
 {
 	struct function *callee = frame_function(stack_last(walk->stack));
-	struct evidence *evidence = walk->evidence;
-	GPtrArray *notes = g_steal_pointer(&evidence->notes);
-	struct choice choice = { CONTRADICTED };
+	const struct evidence *evidence = walk->evidence;
+	struct choice choice = { .guesser = guesser };
 	const struct callers *callers;
 	const struct caller *winner;
 
 	if (callee) {
 		callers = unskew_callers_of(evidence->space, callee);
 		consider(walk, callers, &choice);
-		if (callers->through_pointer)
+		if (callers->through_pointer ||
+		    (callers->through_dlsym && choice.support != SUPPORTED))
 			consider(walk, unskew_callers_of(evidence->space, NULL), &choice);
 	}
-	evidence->notes = notes;
 	winner = unskew_ballot_winner(&choice.ballot);
 	evidence_note(evidence,
 		      "the return address of frame %u is lost; %u calls fit the stack, and %s",
@@ -165,6 +153,9 @@ enum stack_end unskew_infer_only_caller(struct walk *walk)
 	if (!callers || callers->through_pointer || callers->calls->len != 1)
 		return END_UNKNOWN_CALLER;
 	caller = &g_array_index(callers->calls, struct caller, 0);
+	/* Nothing looks up the function that a program is started with. */
+	if (callers->through_dlsym && !site_is_root(caller->site))
+		return END_UNKNOWN_CALLER;
 	/* Functions that only call each other would be inferred for ever. */
 	for (u32 i = stack->nr; i-- && stack->frames[i].source == SOURCE_CODE;)
 		if (stack->frames[i].ip == caller->address)

@@ -40,11 +40,11 @@ static struct edge *count_edge(GHashTable *edges, const struct site *caller,
 	return edge;
 }
 
-void unskew_odds_learn(struct evidence *evidence, const struct stack *stack)
+void unskew_odds_learn(struct odds *odds, const struct stack *stack)
 {
-	if (!evidence->edges)
-		evidence->edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
-	evidence->stacks_learned++;
+	if (!odds->edges)
+		odds->edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+	odds->stacks_learned++;
 	for (u32 i = 1; i < MIN(stack->nr, LEARNED_FRAMES); i++) {
 		const struct function *callee = frame_function(&stack->frames[i - 1]);
 		const struct frame *frame = &stack->frames[i];
@@ -53,17 +53,22 @@ void unskew_odds_learn(struct evidence *evidence, const struct stack *stack)
 		if (!callee || !frame->site || frame->source == SOURCE_CODE ||
 		    stack->frames[i - 1].ambiguous)
 			continue;
-		is_new = count_edge(evidence->edges, frame->site, callee)->count == 1;
-		count_edge(evidence->edges, NULL, callee)->distinct += is_new;
+		is_new = count_edge(odds->edges, frame->site, callee)->count == 1;
+		count_edge(odds->edges, NULL, callee)->distinct += is_new;
 	}
 }
 
-static struct edge seen(const struct evidence *evidence, const struct site *caller,
+void unskew_odds_clear(struct odds *odds)
+{
+	g_clear_pointer(&odds->edges, g_hash_table_unref);
+	g_clear_pointer(&odds->hidden_callers, g_hash_table_unref);
+}
+
+static struct edge seen(const struct odds *odds, const struct site *caller,
 			const struct function *callee)
 {
 	struct edge key = { .caller = caller, .callee = callee };
-	const struct edge *edge = evidence->edges ? g_hash_table_lookup(evidence->edges, &key) :
-						    NULL;
+	const struct edge *edge = odds->edges ? g_hash_table_lookup(odds->edges, &key) : NULL;
 
 	return edge ? *edge : key;
 }
@@ -82,16 +87,16 @@ static double prior(struct space *space, struct site *caller, struct function *c
 }
 
 /* Witten and Bell's estimate: the more callers have turned up, the likelier is yet another. */
-double unskew_odds_of_edge(const struct evidence *evidence, struct site *caller,
+double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct site *caller,
 			   struct function *callee)
 {
-	struct edge all = seen(evidence, NULL, callee);
+	struct edge all = seen(odds, NULL, callee);
 	double kinds = all.distinct + 1, novelty = kinds / ((double)all.count + kinds);
 
 	if (!callee || !callee->binary->elf || caller->is_trampoline || !caller->is_return ||
-	    seen(evidence, caller, callee).count)
+	    seen(odds, caller, callee).count)
 		return 1;
-	return MIN(1, novelty * kinds * prior(evidence->space, caller, callee));
+	return MIN(1, novelty * kinds * prior(space, caller, callee));
 }
 
 void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight)

@@ -7,10 +7,17 @@
 #ifndef UNSKEW_REPAIR_ODDS_H
 #define UNSKEW_REPAIR_ODDS_H
 
-#include "reconcile/reconcile.h"
+#include "unwind/stack.h"
 #include "x86/callers.h"
 
 #define MAX_BALLOT_FUNCTIONS 16
+
+/* What has been learnt from the samples so far. */
+struct odds {
+	GHashTable *edges;
+	u64 stacks_learned;
+	GHashTable *hidden_callers; /* answers that recorded.c has worked out from these */
+};
 
 struct ballot {
 	double total;
@@ -24,10 +31,11 @@ struct ballot {
 };
 
 /* Counts the innermost call edges of a stack, but for those that were inferred. */
-void unskew_odds_learn(struct evidence *evidence, const struct stack *stack);
+void unskew_odds_learn(struct odds *odds, const struct stack *stack);
 /* 1 for an edge as usual as the callee's others; towards 0 for an unlikely one. */
-double unskew_odds_of_edge(const struct evidence *evidence, struct site *caller,
+double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct site *caller,
 			   struct function *callee);
+void unskew_odds_clear(struct odds *odds);
 void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight);
 /* NULL unless one function has nearly all the weight. */
 const struct caller *unskew_ballot_winner(const struct ballot *ballot);

@@ -3,8 +3,7 @@
  * Mends the frame-pointer chains that perf records. A function without a frame pointer at that
  * moment (a leaf, a prologue, an epilogue) hides its caller, and the chain goes on with the next.
  */
-#include "repair/odds.h"
-#include "unwind/walk.h"
+#include "repair/guess.h"
 
 #define MAX_REMEMBERED 65536
 
@@ -47,34 +46,34 @@ static bool may_be_hidden(struct space *space, struct site *caller, struct site 
 	return false;
 }
 
-static void consider(const struct evidence *evidence, const struct callers *callers,
+static void consider(const struct odds *odds, struct space *space, const struct callers *callers,
 		     const struct question *question, bool direct, struct ballot *ballot)
 {
 	for (guint i = 0; i < callers->calls->len; i++) {
 		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
 		double weight = 1;
 
-		if (explains(evidence->space, caller->site, question->link))
-			weight = unskew_odds_of_edge(evidence, question->link,
+		if (explains(space, caller->site, question->link))
+			weight = unskew_odds_of_edge(odds, space, question->link,
 						     caller->site->function);
-		else if (!direct || !may_be_hidden(evidence->space, caller->site, question->link))
+		else if (!direct || !may_be_hidden(space, caller->site, question->link))
 			continue;
 		unskew_ballot_add(ballot, caller,
-				  weight * unskew_odds_of_edge(evidence, caller->site,
+				  weight * unskew_odds_of_edge(odds, space, caller->site,
 							       question->callee));
 	}
 }
 
-static void find_hidden_caller(const struct evidence *evidence, struct answer *answer)
+static void find_hidden_caller(const struct odds *odds, struct space *space, struct answer *answer)
 {
-	const struct callers *callers = unskew_callers_of(evidence->space, answer->question.callee);
+	const struct callers *callers = unskew_callers_of(space, answer->question.callee);
 	struct ballot ballot = { 0 };
 	const struct caller *winner;
 
-	consider(evidence, callers, &answer->question, true, &ballot);
-	if (callers->through_pointer)
-		consider(evidence, unskew_callers_of(evidence->space, NULL), &answer->question,
-			 false, &ballot);
+	consider(odds, space, callers, &answer->question, true, &ballot);
+	if (callers->through_pointer || (callers->through_dlsym && !ballot.nr_calls))
+		consider(odds, space, unskew_callers_of(space, NULL), &answer->question, false,
+			 &ballot);
 	winner = unskew_ballot_winner(&ballot);
 	/* One that has no frame pointer either would need its own caller found, and that may loop. */
 	if (winner && is_framed(winner->site)) {
@@ -95,81 +94,123 @@ static gboolean same_question(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct question));
 }
 
-static const struct answer *hidden_caller(struct evidence *evidence, struct function *callee,
-					  struct site *link)
+static const struct answer *hidden_caller(struct odds *odds, struct space *space,
+					  struct function *callee, struct site *link)
 {
-	struct question question = { evidence->space->version,
-				     g_bit_storage(evidence->stacks_learned), callee, link };
+	struct question question = { space->version, g_bit_storage(odds->stacks_learned), callee,
+				     link };
 	struct answer *answer;
 
-	if (!evidence->hidden_callers)
-		evidence->hidden_callers =
+	if (!odds->hidden_callers)
+		odds->hidden_callers =
 			g_hash_table_new_full(hash_question, same_question, g_free, NULL);
-	answer = g_hash_table_lookup(evidence->hidden_callers, &question);
+	answer = g_hash_table_lookup(odds->hidden_callers, &question);
 	if (answer)
 		return answer;
-	if (g_hash_table_size(evidence->hidden_callers) == MAX_REMEMBERED)
-		g_hash_table_remove_all(evidence->hidden_callers);
+	if (g_hash_table_size(odds->hidden_callers) == MAX_REMEMBERED)
+		g_hash_table_remove_all(odds->hidden_callers);
 	answer = g_new0(struct answer, 1);
 	answer->question = question;
-	find_hidden_caller(evidence, answer);
-	g_hash_table_add(evidence->hidden_callers, answer);
+	find_hidden_caller(odds, space, answer);
+	g_hash_table_add(odds->hidden_callers, answer);
 	return answer;
 }
 
-static enum stack_end step_over_hidden(struct walk *walk, struct function *callee,
-				       const struct chain_link *link)
-{
-	struct site *site = link ? space_site(walk->evidence->space, link->ip, true) : NULL;
-	const struct answer *answer = callee ? hidden_caller(walk->evidence, callee, site) : NULL;
-	struct stack *stack = walk->stack;
+struct mending {
+	struct walk *walk;
+	struct odds *odds;
+	const struct chain_link *link; /* the next one, or @end */
+	const struct chain_link *end;
+};
 
-	if (answer && answer->caller.site) {
-		unskew_push_inferred(walk, &answer->caller, answer->ambiguous);
-		return END_NOT_YET;
-	}
-	if (!unskew_infer_only_caller(walk))
-		return END_NOT_YET;
-	if (!site || unskew_walk_accept(walk, link->ip, true, false, SOURCE_FP))
+static enum stack_end accept_link(struct mending *mending, u32 doubts)
+{
+	enum stack_end end =
+		unskew_walk_accept(mending->walk, mending->link->ip, true, SOURCE_FP, doubts);
+
+	mending->link += !end;
+	return end;
+}
+
+/* The chain goes on above frames that stay unknown, so only the link's call can be checked. */
+static enum stack_end skip_unknown(struct mending *mending)
+{
+	struct walk *walk = mending->walk;
+
+	if (mending->link == mending->end)
 		return END_UNKNOWN_CALLER;
+	stack_push(walk->stack, 0, NULL, SOURCE_SKEW);
+	stack_doubt_last(walk->stack, DOUBT_SKIPPED_CALLER);
+	if (accept_link(mending, 0)) {
+		walk->stack->nr--;
+		return END_UNKNOWN_CALLER;
+	}
 	evidence_note(walk->evidence, "frame %u has no frame pointer, and its caller is unknown",
-		      stack->nr - 2);
-	unskew_stack_insert(stack, stack->nr - 1, (struct frame){ .source = SOURCE_SKEW });
-	stack_lower_verdict(stack, VERDICT_SPLICED);
-	walk->next_link++;
+		      walk->stack->nr - 3);
 	return END_NOT_YET;
 }
 
-enum stack_end unskew_recorded_step(struct walk *walk)
+static enum stack_end step_over_hidden(struct mending *mending, struct function *callee)
 {
-	const struct chain *chain = &walk->evidence->sample->chains[CHAIN_USER_FP];
-	const struct chain_link *link = NULL;
+	struct walk *walk = mending->walk;
+	struct space *space = walk->evidence->space;
+	struct site *link =
+		mending->link < mending->end ? space_site(space, mending->link->ip, true) : NULL;
+	const struct answer *answer = callee ? hidden_caller(mending->odds, space, callee, link) :
+					       NULL;
+
+	if (answer && answer->caller.site)
+		unskew_push_inferred(walk, &answer->caller, answer->ambiguous);
+	else if (unskew_infer_only_caller(walk))
+		return skip_unknown(mending);
+	return END_NOT_YET;
+}
+
+static enum stack_end step(struct mending *mending, const struct chain *chain)
+{
+	struct walk *walk = mending->walk;
 	struct site *site = stack_last(walk->stack)->site;
 	const struct rule *rule = site_rule(site);
+	enum stack_end end;
 
-	if (walk->next_link < chain->nr)
-		link = &chain->links[walk->next_link];
 	if (rule && rule->root)
 		return END_ROOT;
 	if (walk->nr_guide) {
 		walk->nr_guide = 0;
-		if (!unskew_walk_accept(walk, walk->guide->ip, true, true, SOURCE_CODE))
+		if (!unskew_walk_accept(walk, walk->guide->ip, true, SOURCE_CODE, 0))
 			return END_NOT_YET;
 	}
 	if (rule && !rule->framed)
-		return step_over_hidden(walk, site->function, link);
-	if (!link && !rule && site && !site->binary->elf && site->binary->kind == BINARY_FILE)
-		return END_NO_BINARY;
-	if (!link)
-		return unskew_chain_end(chain);
-	walk->next_link++;
-	if (rule)
-		return unskew_walk_accept(walk, link->ip, true, true, SOURCE_FP);
-	/* Without the code, the chain is passed on as it was recorded. */
-	stack_lower_verdict(walk->stack, VERDICT_SPLICED);
+		return step_over_hidden(mending, site->function);
+	if (mending->link == mending->end)
+		return !rule && site && !site->binary->elf && site->binary->kind == BINARY_FILE ?
+			       END_NO_BINARY :
+			       unskew_chain_end(chain);
+	if (rule) {
+		end = accept_link(mending, site_has_frame_pointer(site) && !site->switches ?
+						   0 :
+						   DOUBT_FRAME_POINTER);
+		return end && unskew_drop_guesses(walk->stack) ? skip_unknown(mending) : end;
+	}
 	if (site && site->binary->native)
-		return unskew_walk_accept(walk, link->ip, true, true, SOURCE_FP);
-	stack_push(walk->stack, link->ip, space_site(walk->evidence->space, link->ip, true),
-		   SOURCE_FP);
+		return accept_link(mending, DOUBT_SKIPPED_CALLER);
+	/* Without the code, the chain is passed on as it was recorded. */
+	stack_push(walk->stack, mending->link->ip,
+		   space_site(walk->evidence->space, mending->link->ip, true), SOURCE_FP);
+	stack_doubt_last(walk->stack, DOUBT_NO_CODE);
+	mending->link++;
 	return END_NOT_YET;
+}
+
+void unskew_walk_recorded(struct walk *walk, struct odds *odds)
+{
+	const struct chain *chain = &walk->evidence->sample->chains[CHAIN_USER_FP];
+	struct mending mending = { walk, odds, chain->links, chain->links + chain->nr };
+	u32 max_depth = walk->max_depth ?: MAX_STACK_DEPTH;
+	enum stack_end end;
+
+	do
+		end = walk->stack->nr < max_depth ? step(&mending, chain) : END_TOO_DEEP;
+	while (!end);
+	walk->stack->end = end;
 }

@@ -126,8 +126,8 @@ static struct profile_node *add_frame(struct profile *profile, struct profile_no
 	return node;
 }
 
-void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
-			const struct stack *stack)
+static void add_stack(struct profile *profile, const struct decoder *decoder,
+		      const struct stack *stack, enum verdict column)
 {
 	struct profile_node *node =
 		child(profile, &profile->root, event_name(profile, decoder), NULL);
@@ -138,27 +138,32 @@ void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
 	for (u32 i = stack->nr; i--;)
 		node = add_frame(profile, node, &stack->frames[i], decoder->options->inlines);
 	node->samples++;
-	node->weight[stack->verdict] += decoder->record->sample.period;
+	node->weight[column] += decoder->record->sample.period;
+}
+
+void unskew_profile_add(struct profile *profile, const struct decoder *decoder)
+{
+	add_stack(profile, decoder, &decoder->stack, decoder->judgement.verdict);
 }
 
 void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
 				  struct stack *view)
 {
 	const struct stack *repaired = &decoder->stack;
+	enum verdict column;
 	u32 common;
 
 	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
 		unskew_stack_copy(view, repaired);
 	else
-		unskew_reconcile(&decoder->evidence, METHOD_NAIVE, view);
+		unskew_reconcile(&decoder->reconciler, METHOD_NAIVE, view);
 	common = unskew_stack_common(view, repaired);
 	if (common < view->nr)
-		view->verdict = common == repaired->nr && repaired->end != END_ROOT ?
-					VERDICT_NONE :
-					VERDICT_SPLICED;
+		column = common == repaired->nr && repaired->end != END_ROOT ? VERDICT_NONE :
+									       VERDICT_SPLICED;
 	else
-		view->verdict = common < repaired->nr ? VERDICT_CHECKED : VERDICT_EXACT;
-	unskew_profile_add(profile, decoder, view);
+		column = common < repaired->nr ? VERDICT_CHECKED : VERDICT_EXACT;
+	add_stack(profile, decoder, view, column);
 }
 
 const struct profile_node *unskew_profile_next(const struct profile_node *top,

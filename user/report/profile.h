@@ -42,12 +42,11 @@ struct event_costs {
 
 void unskew_profile_init(struct profile *profile);
 void unskew_profile_clear(struct profile *profile);
-/* Adds @stack for the decoder's sample. One without a root hangs from a node such as "[no-cfi]". */
-void unskew_profile_add(struct profile *profile, const struct decoder *decoder,
-			const struct stack *stack);
+/* Adds the decoder's stack. One without a root hangs from a node such as "[no-cfi]". */
+void unskew_profile_add(struct profile *profile, const struct decoder *decoder);
 /*
- * Adds perf's view of it, which is made in @view. Its verdict stands for: the same as the repaired
- * stack, short of it, another, or not known.
+ * Adds perf's view of it, which is made in @view. Its weights stand, in the order of the verdicts,
+ * for: the same as the repaired stack, short of it, another, or not known.
  */
 void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
 				  struct stack *view);

@@ -136,6 +136,20 @@ static void append_trace(GString *out, const struct decoder *decoder)
 			traced->disagreement);
 }
 
+static void append_judgement(GString *out, const struct judgement *judgement)
+{
+	append_string(out, "verdict", unskew_verdict_names[judgement->verdict]);
+	append_string(out, "proof", unskew_proofs[judgement->proof].name);
+	append_literal(out, ",\"doubts\":[");
+	for (u32 left = judgement->doubts; left; left &= left - 1) {
+		append_text(out, left == judgement->doubts ? "\"" : ",\"");
+		append_text(out, unskew_doubts[__builtin_ctz(left)].name);
+		append_literal(out, "\"");
+	}
+	append_literal(out, "]");
+	append_count(out, "proved", judgement->proved);
+}
+
 void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
@@ -157,7 +171,7 @@ void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *d
 	if (decoder->evidence.event->lbr)
 		append_string(out, "lbr_instant", sample->lbr.at_pebs ? "pebs" : "pmi");
 	append_trace(out, decoder);
-	append_string(out, "verdict", unskew_verdict_names[stack->verdict]);
+	append_judgement(out, &decoder->judgement);
 	append_string(out, "end", unskew_end_names[stack->end]);
 	append_literal(out, ",\"stack\":[");
 	for (u32 i = 0; i < stack->nr; i++) {

@@ -93,7 +93,7 @@ void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *d
 	append_literal(out, " ");
 	unskew_text_append(out, decoder->evidence.event->name, "");
 	append_literal(out, ": [");
-	append_text(out, unskew_verdict_names[stack->verdict] ?:
+	append_text(out, unskew_verdict_names[decoder->judgement.verdict] ?:
 				 unskew_method_names[decoder->options->method]);
 	append_literal(out, ", ");
 	append_text(out, unskew_end_names[stack->end]);

@@ -21,14 +21,14 @@ void unskew_link_put(struct link *link)
 	}
 }
 
-void unskew_link_fill(struct link *link, const struct frame *frame, enum verdict verdict)
+void unskew_link_fill(struct link *link, const struct frame *frame, u32 doubts)
 {
 	link->state = LINK_KNOWN;
 	link->recovered = true;
 	link->ip = frame->ip;
 	link->site = frame->site;
 	link->source = frame->source;
-	link->verdict = MAX(link->verdict, verdict);
+	link->doubts |= doubts;
 	if (!link->caller)
 		link->caller = unskew_link_new(NULL, LINK_OPEN);
 }
@@ -51,7 +51,7 @@ void unskew_link_append(const struct link *top, struct stack *stack)
 {
 	for (; top->state == LINK_KNOWN && stack->nr < MAX_STACK_DEPTH; top = top->caller) {
 		stack_push(stack, top->ip, top->site, top->source);
-		stack_lower_verdict(stack, top->verdict);
+		stack_doubt_last(stack, top->doubts);
 	}
 	if (top->state == LINK_KNOWN)
 		stack->end = END_TOO_DEEP;

@@ -22,8 +22,8 @@ struct link {
 	u64 ip;
 	struct site *site;
 	u32 references;
+	u32 doubts;
 	u8 state;
-	u8 verdict;
 	u8 source;
 	bool recovered; /* it was open once */
 };
@@ -32,7 +32,7 @@ struct link {
 struct link *unskew_link_new(struct link *caller, enum link_state state);
 void unskew_link_put(struct link *link);
 /* Makes an open link known, with a new open one below it unless it has a caller. */
-void unskew_link_fill(struct link *link, const struct frame *frame, enum verdict verdict);
+void unskew_link_fill(struct link *link, const struct frame *frame, u32 doubts);
 void unskew_link_lose(struct link *top);
 /* Whether waiting could tell more of the stack. */
 bool unskew_link_is_open(const struct link *top);

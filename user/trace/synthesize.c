@@ -46,6 +46,7 @@ bool unskew_tracer_take(struct tracer *tracer, struct synthesized *sample, struc
 	stack_reset(stack);
 	stack_push(stack, sample->ip, sample->site, SOURCE_SAMPLE);
 	unskew_link_append(sample->callers, stack);
+	stack->proof = PROOF_TRACE;
 	if (tracer->options->no_recovery)
 		cut_recovered(sample->callers, stack);
 	unskew_link_put(g_steal_pointer(&sample->callers));

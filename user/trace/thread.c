@@ -144,7 +144,7 @@ static void return_to(struct traced_thread *thread, const struct space *space, u
 		frame.site = space_site(space, ip, is_return);
 		if (frame.site &&
 		    (!is_return || insn_is_call(&frame.site->insn) || frame.site->is_trampoline))
-			unskew_link_fill(top, &frame, VERDICT_EXACT);
+			unskew_link_fill(top, &frame, 0);
 	}
 	if (top->state == LINK_KNOWN && top->ip == ip)
 		pop(thread);
@@ -155,13 +155,14 @@ static void return_to(struct traced_thread *thread, const struct space *space, u
 /* The kernel pushes a frame for the interrupted place, and one for a restorer that is not seen yet. */
 static void deliver_signal(struct traced_thread *thread, const struct space *space)
 {
-	struct frame interrupted = { thread->ip, 0, space_site(space, thread->ip, false), SOURCE_PT,
-				     false };
+	struct frame interrupted = { .ip = thread->ip,
+				     .site = space_site(space, thread->ip, false),
+				     .source = SOURCE_PT };
 
-	push(thread, LINK_OPEN)->verdict = VERDICT_CHECKED;
+	push(thread, LINK_OPEN)->doubts = DOUBT_INFERRED_CALLER;
 	/* A system call may be set to restart, which moves its IP. */
 	if (!thread->in_syscall)
-		unskew_link_fill(thread->top, &interrupted, VERDICT_CHECKED);
+		unskew_link_fill(thread->top, &interrupted, 0);
 	push(thread, LINK_OPEN);
 }
 
@@ -221,18 +222,21 @@ static void jump(struct traced_thread *thread, const struct space *space,
 		 const struct pt_step *step)
 {
 	struct site *from = step->block->last, *to = space_site(space, step->to, false);
+	bool indirect = step->block->kind == INSN_INDIRECT_JUMP;
+	bool switching = indirect && site_has_switched(from);
 
-	if (!to || to->function == from->function)
+	if (!to)
 		return;
-	/* longjmp and exceptions land in the middle of a frame that is still on the stack. */
-	if (step->block->kind == INSN_INDIRECT_JUMP &&
-	    !(from->function && from->function->is_plt) && !same_frame_size(from, to)) {
-		if (from->switches && from->function && from->function->switches_stacks)
-			unskew_traced_forget_callers(thread);
-		else
-			unwind_to(thread, 0, to->function);
-	} else if (thread->slices.listener && site_starts_function(to) &&
-		   !function_is_cold(to->function)) {
+	/* A coroutine keeps the stack that it leaves, and the next may wait in the same function. */
+	if (switching && from->keeps_stack) {
+		unskew_traced_forget_callers(thread);
+	} else if (switching ||
+		   (indirect && to->function != from->function &&
+		    !(from->function && from->function->is_plt) && !same_frame_size(from, to))) {
+		/* longjmp and exceptions land in the middle of a frame that is still on the stack. */
+		unwind_to(thread, 0, to->function);
+	} else if (thread->slices.listener && to->function != from->function &&
+		   site_starts_function(to) && !function_is_cold(to->function)) {
 		unskew_slices_return(&thread->slices, from, thread->time);
 		unskew_slices_call(&thread->slices, thread->time);
 	}
@@ -254,14 +258,12 @@ static void call(struct traced_thread *thread, const struct pt_step *step, u64 n
 
 static void ret(struct traced_thread *thread, const struct space *space, const struct pt_step *step)
 {
-	struct function *function = step->block->last->function;
 	bool in_thunk = thread->in_thunk;
 
 	thread->in_thunk = false;
 	thread->just_forked = false;
 	/* Two contexts that switched from the same place return to the same address. */
-	if (function && unskew_site_examine(step->block->last)->switches &&
-	    function->switches_stacks)
+	if (site_has_switched(step->block->last))
 		unskew_traced_forget_callers(thread);
 	else if (in_thunk && site_starts_function(space_site(space, step->to, false)))
 		jump(thread, space, step);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "trace/tracer.h"
+#include "unwind/evidence.h"
 
 #define SYNTHESIZED_BATCH 1024
 /* A span's time may be a little early. Its thread's switch record is waited for this long. */
@@ -46,8 +47,6 @@ void unskew_tracer_free(struct tracer *tracer)
 	g_hash_table_unref(tracer->threads);
 	for (u32 i = 0; i < tracer->nr_cpus; i++)
 		unskew_packets_clear(&tracer->cpus[i].flow.packets);
-	unskew_stack_clear(&tracer->traced.own);
-	unskew_stack_clear(&tracer->traced.joined);
 	g_free(tracer->cpus);
 	g_free(tracer);
 }

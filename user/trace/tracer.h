@@ -4,7 +4,6 @@
 #define UNSKEW_TRACE_TRACER_H
 
 #include "image/machine.h"
-#include "reconcile/reconcile.h"
 #include "trace/thread.h"
 
 struct tracer_options {
@@ -52,7 +51,6 @@ struct tracer {
 	bool keeps_history;
 	GQueue waiting; /* synthesized samples, until their stacks are as whole as they will get */
 	struct trace_totals totals;
-	struct traced traced;
 };
 
 struct tracer *unskew_tracer_new(const struct trace_store *store, const struct capture_info *info,
@@ -65,14 +63,11 @@ void unskew_tracer_free(struct tracer *tracer);
 bool unskew_tracer_advance(struct tracer *tracer, const struct record *record);
 /* Takes note of a switch, fork, exec or exit. */
 void unskew_tracer_apply(struct tracer *tracer, const struct record *record);
-/* Finds the sample in the trace, sets @evidence->traced, and mends the thread's stack by it. */
-void unskew_tracer_meet(struct tracer *tracer, const struct record *record,
-			struct evidence *evidence);
 /* The next synthesized sample, if it is ready. */
 bool unskew_tracer_take(struct tracer *tracer, struct synthesized *sample, struct stack *stack);
 u64 unskew_tracer_position(const struct tracer *tracer);
 
-/* For the other files of this folder. */
+/* For the other files of this folder, and reconcile/meet.c. */
 struct traced_cpu *unskew_tracer_cpu(const struct tracer *tracer, const struct record *record);
 void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
 			      const struct traced_thread *thread, const struct pt_step *step,

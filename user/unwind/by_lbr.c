@@ -21,6 +21,12 @@ int unskew_lbr_run_length(const struct space *space, u64 start, u64 end, u32 *wr
 	return start == end ? count : -1;
 }
 
+static void push_call(struct stack *stack, const struct space *space, u64 return_address)
+{
+	stack_push(stack, return_address, space_site(space, return_address, true), SOURCE_LBR);
+	stack_doubt_last(stack, DOUBT_ONE_WITNESS);
+}
+
 void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct space *space,
 			struct stack *stack)
 {
@@ -45,6 +51,6 @@ void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct 
 		else if (insn_is_call(&site->insn) && returned)
 			returned--;
 		else if (insn_is_call(&site->insn))
-			stack_push(stack, next, space_site(space, next, true), SOURCE_LBR);
+			push_call(stack, space, next);
 	}
 }

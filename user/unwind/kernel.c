@@ -1,48 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Holds the walks that the kernel made of its own stack against its running code. */
-#include "reconcile/instant.h"
 #include "unwind/by_chain.h"
-#include "unwind/memory.h"
+#include "unwind/kernel.h"
+#include "unwind/kernel_names.h"
+#include "unwind/step.h"
 
-static bool is_named(const struct function *function, const char *prefix)
-{
-	return function && function->symbol && g_str_has_prefix(function->symbol, prefix);
-}
-
-/* A new task's stack is made up to return to this. */
-static bool starts_task(const struct site *site)
-{
-	return is_named(unskew_function_starting_at(site->binary, site->vaddr), "ret_from_fork");
-}
-
-/* The code that started the kernel has been freed, and overwritten with int3. */
-static bool is_freed(const struct site *site)
-{
-	return unskew_insn_at(site->binary, site->vaddr - 1).kind == INSN_TRAP &&
-	       unskew_insn_at(site->binary, site->vaddr - 2).kind == INSN_TRAP;
-}
-
-/* The call edges are the kernel unwinder's independent witness. */
-static void check_kernel_edges(struct evidence *evidence, struct stack *stack)
+static void check_edges(const struct evidence *evidence, struct stack *stack)
 {
 	for (u32 i = 1; i < stack->nr; i++) {
-		struct site *site = stack->frames[i].site;
+		struct frame *frame = &stack->frames[i];
 
-		if (site && (!site->is_return || starts_task(site)))
-			continue;
-		if (site &&
-		    (!site_has_code(site) || (!insn_is_call(&site->insn) && is_freed(site)))) {
-			if (is_precise(evidence) && !unskew_window_is_empty(evidence))
-				stack_lower_verdict(stack, VERDICT_SPLICED);
-			continue;
-		}
-		if (!site || !unskew_flow_fit(evidence->space, site,
-					      frame_function(&stack->frames[i - 1]))) {
+		if (!unskew_edge_fit(evidence->space, frame->site, frame_function(frame - 1))) {
 			evidence_note(evidence, "the kernel's frame %u follows no call that fits",
 				      i);
 			stack->nr = i;
 			stack->end = END_BAD_FRAME;
+		} else if (unskew_call_is_unseen(frame->site)) {
+			frame->doubts |= window_is_empty(evidence) ? DOUBT_UNSEEN_CALL :
+								     DOUBT_NO_CODE;
 		}
+	}
+}
+
+/*
+ * The kernel's unwinder is one source for each step, and the code has to be the other. The step to
+ * an interrupted place is the CPU's own frame, which the module has checked.
+ */
+static void confirm_rules(const struct evidence *evidence, const struct regs *regs,
+			  struct stack *stack)
+{
+	struct footing at = { .regs = *regs, .copy = &evidence->sample->kernel_stack };
+
+	for (u32 i = 1; i < stack->nr; i++) {
+		struct frame *callee = &stack->frames[i - 1], *frame = callee + 1;
+		const struct rule *rule = site_rule(callee->site);
+		struct step step = { 0 };
+
+		if (rule)
+			unskew_step_by_rule(rule, &at, &step);
+		if (!step.caller.valid || step.caller.value[REG_SP] != callee->cfa ||
+		    (!step.end && step.caller.value[REG_IP] != frame->ip)) {
+			step.caller.valid = 0;
+			if (frame->site->is_return)
+				frame->doubts |= DOUBT_UNCONFIRMED_RULE;
+		}
+		at.regs = step.caller;
+		if (callee->cfa)
+			regs_set(&at.regs, REG_SP, callee->cfa);
 	}
 }
 
@@ -56,8 +59,9 @@ static void drop_retpoline_targets(struct stack *stack)
 		    !strstr(site_symbol(site) ?: "", "__x86_indirect_"))
 			continue;
 		if (site_starts_function(next)) {
+			stack->frames[i].cfa = stack->frames[i + 1].cfa;
 			unskew_stack_remove(stack, i + 1);
-			stack_lower_verdict(stack, VERDICT_CHECKED);
+			stack->frames[i + 1].doubts |= DOUBT_INFERRED_CALLER;
 		}
 	}
 }
@@ -77,17 +81,18 @@ static void drop_guesses(const struct chain *chain, struct stack *stack)
  * While these save the registers, their unwind data leads straight to the interrupted code. The
  * entry stub that called them is at SP, or above one push, or for a while in SI.
  */
-static void restore_entry_stub(struct evidence *evidence, const struct regs *regs,
+static void restore_entry_stub(const struct evidence *evidence, const struct regs *regs,
 			       struct stack *stack)
 {
 	const struct function *leaf = frame_function(&stack->frames[0]);
 	u64 words[] = { 0, 0, regs->value[REG_SI] };
 
-	if ((!is_named(leaf, "error_entry") && !is_named(leaf, "paranoid_entry")) ||
+	if ((!unskew_kernel_is_named(leaf, "error_entry") &&
+	     !unskew_kernel_is_named(leaf, "paranoid_entry")) ||
 	    (stack->nr > 1 && stack->frames[1].site && stack->frames[1].site->is_return))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		struct frame stub = { .source = SOURCE_CODE };
+		struct frame stub = { .source = SOURCE_CODE, .doubts = DOUBT_INFERRED_CALLER };
 
 		if (i < 2)
 			stack_copy_read(&evidence->sample->kernel_stack,
@@ -96,9 +101,8 @@ static void restore_entry_stub(struct evidence *evidence, const struct regs *reg
 		stub.site = is_kernel_address(stub.ip) ?
 				    space_site(evidence->space, stub.ip, true) :
 				    NULL;
-		if (is_named(frame_function(&stub), "asm_")) {
+		if (unskew_kernel_is_named(frame_function(&stub), "asm_")) {
 			unskew_stack_insert(stack, 1, stub);
-			stack_lower_verdict(stack, VERDICT_CHECKED);
 			return;
 		}
 	}
@@ -106,18 +110,25 @@ static void restore_entry_stub(struct evidence *evidence, const struct regs *reg
 	stack->end = END_UNKNOWN_CALLER;
 }
 
-/* With SP already on an interrupt's stack and BP not yet, the unwinder ends as if at the root. */
-static void doubt_early_root(const struct chain *chain, struct stack *stack)
+/*
+ * The unwinder also ends cleanly where it has no data, and with SP already on an interrupt's stack
+ * and BP not yet. Then there may be frames that it did not find.
+ */
+static void check_root(const struct evidence *evidence, struct stack *stack)
 {
-	const struct function *last = frame_function(stack_last(stack));
+	const struct sample *sample = evidence->sample;
 
-	if (!chain->nr && stack->end == END_ROOT && !is_named(last, "entry_") &&
-	    !is_named(last, "asm_") && !is_named(last, "ret_from_fork_asm"))
+	if (stack->end != END_ROOT || unskew_kernel_is_root(frame_function(stack_last(stack))))
+		return;
+	stack->doubts |= DOUBT_KERNEL_ROOT;
+	/* A chain without names cannot be judged, and user frames are still worth having. */
+	if (frame_function(stack_last(stack)) || !sample->user.valid ||
+	    (sample->flags & SAMPLE_KERNEL_THREAD))
 		stack->end = END_KERNEL_ERROR;
 }
 
-void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, enum chain_kind kind,
-			  struct stack *stack)
+void unskew_kernel_frames(const struct evidence *evidence, const struct regs *regs,
+			  enum chain_kind kind, struct stack *stack)
 {
 	const struct chain *chain = &evidence->sample->chains[kind];
 	u64 ip = regs->value[REG_IP];
@@ -128,15 +139,14 @@ void unskew_kernel_frames(struct evidence *evidence, const struct regs *regs, en
 	if (kind == CHAIN_KERNEL_FP && chain->stop == CHAIN_ROOT)
 		stack->end = END_ROOT;
 	drop_guesses(chain, stack);
-	if (kind == CHAIN_KERNEL_FP || (evidence->sample->flags & SAMPLE_KERNEL_BY_FP)) {
+	if (kind == CHAIN_KERNEL_RESUMED && stack->nr > 1)
+		stack->frames[1].doubts |= DOUBT_INFERRED_CALLER;
+	if (kind == CHAIN_KERNEL_FP || (evidence->sample->flags & SAMPLE_KERNEL_BY_FP))
 		unskew_kernel_restore_callers(evidence, regs->value[REG_SP], stack);
-		doubt_early_root(chain, stack);
-	}
 	drop_retpoline_targets(stack);
-	check_kernel_edges(evidence, stack);
-	/* perf's file shows neither which unwinder ran, nor that it was stopped in entry code. */
-	if (evidence->sample->flags & SAMPLE_FROM_PERF)
-		stack_lower_verdict(stack, VERDICT_CHECKED);
-	else
+	check_edges(evidence, stack);
+	confirm_rules(evidence, regs, stack);
+	if (!(evidence->sample->flags & SAMPLE_FROM_PERF))
 		restore_entry_stub(evidence, regs, stack);
+	check_root(evidence, stack);
 }

@@ -3,12 +3,12 @@
  * A walk by frame pointers skips the caller of a function that was stopped without a frame: in a
  * prologue, an epilogue or a frameless leaf. The code tells where that caller is on the stack.
  */
-#include "reconcile/instant.h"
-#include "unwind/memory.h"
+#include "unwind/kernel.h"
+#include "unwind/step.h"
 
 static bool read_caller(const struct evidence *evidence, u64 slot, struct frame *caller)
 {
-	*caller = (struct frame){ .source = SOURCE_CODE };
+	*caller = (struct frame){ .source = SOURCE_CODE, .doubts = DOUBT_INFERRED_CALLER };
 	if (stack_copy_read(&evidence->sample->kernel_stack, slot, &caller->ip) ||
 	    !is_kernel_address(caller->ip))
 		return false;
@@ -31,22 +31,20 @@ static u64 cfa_near_sp(const struct evidence *evidence, const struct frame *fram
 	return frame->cfa;
 }
 
-static u64 find_cfa(const struct evidence *evidence, struct stack *stack, u32 index, u64 sp)
+static u64 find_cfa(const struct evidence *evidence, const struct frame *frame, u64 sp)
 {
-	const struct frame *frame = &stack->frames[index];
 	const struct rule *rule = site_rule(frame->site);
 
 	if (rule && rule_is_ordinary(rule) && rule->cfa.base == REG_SP)
 		return sp + rule->cfa.offset;
 	if (rule && rule->framed)
 		return frame->cfa;
-	stack_lower_verdict(stack, VERDICT_CHECKED);
 	return cfa_near_sp(evidence, frame, sp);
 }
 
-static void restore_caller(struct evidence *evidence, struct stack *stack, u32 index, u64 sp)
+static void restore_caller(const struct evidence *evidence, struct stack *stack, u32 index, u64 sp)
 {
-	u64 cfa = find_cfa(evidence, stack, index, sp);
+	u64 cfa = find_cfa(evidence, &stack->frames[index], sp);
 	struct frame *frame = &stack->frames[index], caller;
 
 	if (cfa == frame->cfa)
@@ -61,17 +59,14 @@ static void restore_caller(struct evidence *evidence, struct stack *stack, u32 i
 	caller.cfa = frame->cfa;
 	frame->cfa = cfa;
 	unskew_stack_insert(stack, index + 1, caller);
-	stack_lower_verdict(stack, VERDICT_CHECKED);
 }
 
-void unskew_kernel_restore_callers(struct evidence *evidence, u64 sp, struct stack *stack)
+void unskew_kernel_restore_callers(const struct evidence *evidence, u64 sp, struct stack *stack)
 {
 	for (u32 i = 0; i < stack->nr; sp = stack->frames[i++].cfa) {
 		const struct site *site = stack->frames[i].site;
 
-		if (!site)
-			stack_lower_verdict(stack, VERDICT_CHECKED);
-		else if (!site->is_return)
+		if (site && !site->is_return)
 			restore_caller(evidence, stack, i, sp);
 	}
 }

@@ -32,12 +32,6 @@ const char *const unskew_end_names[NR_ENDS] = {
 	[END_TRACE_GAP] = "trace-gap",
 };
 
-const char *const unskew_verdict_names[NR_VERDICTS] = {
-	[VERDICT_EXACT] = "exact",
-	[VERDICT_CHECKED] = "checked",
-	[VERDICT_SPLICED] = "spliced",
-};
-
 void unskew_stack_grow(struct stack *stack, u32 capacity)
 {
 	if (capacity <= stack->capacity)
@@ -58,15 +52,18 @@ void unskew_stack_append(struct stack *stack, const struct stack *from, u32 firs
 		unskew_stack_grow(stack, stack->nr + from->nr - first);
 		memcpy(stack->frames + stack->nr, from->frames + first,
 		       (from->nr - first) * sizeof(struct frame));
+		for (u32 i = 0; i < first; i++)
+			stack->frames[stack->nr].doubts |= from->frames[i].doubts;
 		stack->nr += from->nr - first;
 	}
+	stack->doubts |= from->doubts;
 	stack->end = from->end;
 }
 
 void unskew_stack_copy(struct stack *to, const struct stack *from)
 {
-	to->nr = 0;
-	to->verdict = from->verdict;
+	stack_reset(to);
+	to->proof = from->proof;
 	unskew_stack_append(to, from, 0);
 }
 
@@ -78,8 +75,38 @@ void unskew_stack_insert(struct stack *stack, u32 index, struct frame frame)
 	stack->frames[index] = frame;
 }
 
+static void hand_on_doubts(struct stack *stack, u32 index)
+{
+	if (index + 1 < stack->nr)
+		stack->frames[index + 1].doubts |= stack->frames[index].doubts;
+}
+
+void unskew_stack_set_leaf(struct stack *stack, u64 ip, struct site *site)
+{
+	struct frame *leaf = &stack->frames[0];
+
+	hand_on_doubts(stack, 0);
+	*leaf = (struct frame){ ip, leaf->cfa, site, SOURCE_SAMPLE,
+				.cfa_proved = leaf->cfa_proved };
+}
+
+void unskew_stack_confirm(struct stack *stack, const struct stack *witness)
+{
+	if (stack->end != END_ROOT || witness->end != END_ROOT || !stack_equal(stack, witness))
+		return;
+	/* A trace's stack may hold frames that an earlier sample has filled in. */
+	for (u32 i = 1; i < witness->nr; i++)
+		if ((witness->frames[i].doubts & ~DOUBT_ONE_WITNESS) ||
+		    witness->frames[i].source == SOURCE_CFI ||
+		    witness->frames[i].source == SOURCE_FP)
+			return;
+	for (u32 i = 1; i < stack->nr; i++)
+		stack->frames[i].doubts &= ~DOUBTS_OF_RULE;
+}
+
 void unskew_stack_remove(struct stack *stack, u32 index)
 {
+	hand_on_doubts(stack, index);
 	memmove(stack->frames + index, stack->frames + index + 1,
 		(--stack->nr - index) * sizeof(struct frame));
 }

@@ -3,6 +3,7 @@
 #ifndef UNSKEW_UNWIND_STACK_H
 #define UNSKEW_UNWIND_STACK_H
 
+#include "unwind/doubt.h"
 #include "x86/site.h"
 
 #define MAX_STACK_DEPTH 131072
@@ -46,21 +47,14 @@ enum stack_end {
 	NR_ENDS,
 };
 
-/* From the best to the worst. */
-enum verdict {
-	VERDICT_EXACT,
-	VERDICT_CHECKED,
-	VERDICT_SPLICED,
-	VERDICT_NONE, /* one witness's view, which nothing has judged */
-	NR_VERDICTS,
-};
-
 struct frame {
 	u64 ip;
 	u64 cfa; /* the caller's SP; 0 if unknown */
 	struct site *site; /* NULL where no code is mapped */
 	u8 source;
 	bool ambiguous; /* the function is known, but @ip is just one of its calls that fit */
+	bool cfa_proved;
+	u32 doubts; /* about this frame, or the step that led to it */
 };
 
 struct stack {
@@ -68,20 +62,27 @@ struct stack {
 	u32 nr;
 	u32 capacity;
 	enum stack_end end;
-	enum verdict verdict;
+	enum proof proof;
+	u32 doubts; /* about the instant, and so about all callers */
 };
 
 extern const char *const unskew_source_names[NR_SOURCES];
 extern const char *const unskew_end_names[NR_ENDS];
-extern const char *const unskew_verdict_names[NR_VERDICTS];
 
 void unskew_stack_grow(struct stack *stack, u32 capacity);
 void unskew_stack_clear(struct stack *stack);
 void unskew_stack_copy(struct stack *to, const struct stack *from);
-/* Adds the frames of @from, starting with its frame @first, and takes over its end. */
+/*
+ * Adds the frames of @from, starting with its frame @first, and takes over its end. All
+ * of its doubts come along.
+ */
 void unskew_stack_append(struct stack *stack, const struct stack *from, u32 first);
 void unskew_stack_insert(struct stack *stack, u32 index, struct frame frame);
+/* These two hand the old frame's doubts to its caller, which was found through it. */
 void unskew_stack_remove(struct stack *stack, u32 index);
+void unskew_stack_set_leaf(struct stack *stack, u64 ip, struct site *site);
+/* Drops the doubts about rules, if @witness has the same frames to the root, in its own right. */
+void unskew_stack_confirm(struct stack *stack, const struct stack *witness);
 /* How many frames, from the leaf on, have the same address in both. */
 u32 unskew_stack_common(const struct stack *a, const struct stack *b);
 /* Why a stack ends where @chain does. */
@@ -91,7 +92,8 @@ static inline void stack_reset(struct stack *stack)
 {
 	stack->nr = 0;
 	stack->end = END_NOT_YET;
-	stack->verdict = VERDICT_EXACT;
+	stack->proof = PROOF_NONE;
+	stack->doubts = 0;
 }
 
 static inline void stack_push(struct stack *stack, u64 ip, struct site *site,
@@ -107,9 +109,17 @@ static inline struct frame *stack_last(const struct stack *stack)
 	return &stack->frames[stack->nr - 1];
 }
 
-static inline void stack_lower_verdict(struct stack *stack, enum verdict verdict)
+static inline void stack_doubt_last(struct stack *stack, u32 doubts)
 {
-	stack->verdict = MAX(stack->verdict, verdict);
+	stack_last(stack)->doubts |= doubts;
+}
+
+static inline bool stack_has_doubt(const struct stack *stack, u32 doubts)
+{
+	for (u32 i = 0; i < stack->nr; i++)
+		if (stack->frames[i].doubts & doubts)
+			return true;
+	return stack->doubts & doubts;
 }
 
 static inline bool stack_equal(const struct stack *a, const struct stack *b)

@@ -1,142 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/by_fp.h"
-#include "unwind/by_rule.h"
 #include "unwind/walk.h"
 
-enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return, bool check_edge,
-				  enum frame_source source)
+#define SYSCALL_LENGTH 2
+
+struct walk unskew_walk_new(const struct evidence *evidence, u32 flags, const struct regs *regs,
+			    struct stack *stack)
+{
+	struct walk walk = { .evidence = evidence, .stack = stack, .flags = flags };
+
+	walk.at.regs = *regs;
+	walk.at.copy = &evidence->sample->user_stack;
+	if (flags & (WALK_BLIND | WALK_STALE))
+		walk.at.below_sp = flags & WALK_BLIND ? BELOW_SP_LOST : BELOW_SP_POPPED;
+	return walk;
+}
+
+enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return,
+				  enum frame_source source, u32 doubts)
 {
 	struct space *space = walk->evidence->space;
 	struct site *site = is_kernel_address(ip) ? NULL : space_site(space, ip, is_return);
 
-	if (walk->flags & WALK_BLIND) {
-		stack_push(walk->stack, ip, site, source);
-		return END_NOT_YET;
-	}
-	if (!site)
-		return END_BAD_FRAME;
-	if (is_return && !insn_is_call(&site->insn) && !site->is_trampoline) {
-		if (site->binary->native)
+	if (!(walk->flags & WALK_BLIND)) {
+		if (!unskew_edge_fit(space, site, frame_function(stack_last(walk->stack))))
 			return END_BAD_FRAME;
-		if (check_edge)
-			stack_lower_verdict(walk->stack, VERDICT_CHECKED);
-	} else if (is_return && check_edge &&
-		   !unskew_flow_fit(space, site, frame_function(stack_last(walk->stack)))) {
-		return END_BAD_FRAME;
+		if (G_UNLIKELY(!site->binary->native) && is_return)
+			doubts |= DOUBT_UNSEEN_CALL;
 	}
 	stack_push(walk->stack, ip, site, source);
+	stack_doubt_last(walk->stack, doubts);
 	return END_NOT_YET;
 }
 
-static enum stack_end move_to(struct walk *walk, const struct regs *caller, bool is_return,
-			      bool check_edge, enum frame_source source)
-{
-	enum stack_end end =
-		unskew_walk_accept(walk, caller->value[REG_IP], is_return, check_edge, source);
-
-	if (!end)
-		walk->regs = *caller;
-	return end;
-}
-
-static enum stack_end step_by_fp(struct walk *walk)
+static enum stack_end step_by_fp(struct walk *walk, struct site *site)
 {
 	const struct sample *sample = walk->evidence->sample;
+	bool vouched = site_has_frame_pointer(site) && !(walk->at.unsure & BIT(REG_BP)) &&
+		       !site->switches;
 	struct regs caller;
-	enum stack_end end = unskew_fp_step(&sample->chains[CHAIN_USER_FP], &walk->regs,
+	enum stack_end end = unskew_fp_step(&sample->chains[CHAIN_USER_FP], &walk->at.regs,
 					    &sample->user_stack, &caller);
 
 	if (end)
 		return end;
-	if (caller.value[REG_SP] <= walk->regs.value[REG_SP])
+	if (caller.value[REG_SP] <= walk->at.regs.value[REG_SP])
 		return END_FP_NOT_RISING;
 	stack_last(walk->stack)->cfa = caller.value[REG_SP];
-	end = move_to(walk, &caller, true, true, SOURCE_FP);
-	walk->by_fp |= !end;
-	return end;
-}
-
-static enum below_sp below_sp(const struct walk *walk)
-{
-	if (walk->flags & WALK_BLIND)
-		return BELOW_SP_LOST;
-	return walk->flags & WALK_STALE ? BELOW_SP_POPPED : BELOW_SP_INTACT;
-}
-
-/* Leaves in @caller what is known even if the return address is not. */
-static enum stack_end step_by_rule(struct walk *walk, const struct site *site,
-				   const struct rule *rule, struct regs *caller)
-{
-	const struct stack_copy *copy = &walk->evidence->sample->user_stack;
-	enum stack_end end = unskew_cfi_step(rule, &walk->regs, copy, below_sp(walk), caller);
-	enum frame_source source = rule == site->code ? SOURCE_CODE : SOURCE_CFI;
-	u64 sp = walk->regs.value[REG_SP], cfa;
-
-	if (!caller->valid)
-		return end;
-	cfa = caller->value[REG_SP];
-	if (!rule->signal && (cfa < sp || (cfa == sp && rule->saved[0].in_memory))) {
-		caller->valid = 0;
-		return END_BAD_FRAME;
-	}
-	stack_last(walk->stack)->cfa = cfa;
-	if (walk->nr_guide && !rule->signal) {
-		regs_set(caller, REG_IP, walk->guide->ip);
-		source = walk->guide->source;
-		end = move_to(walk, caller, true, true, source);
-		walk->guide += !end;
-		walk->nr_guide -= !end;
-		return end;
-	}
-	if (end == END_STACK_CUT && copy->reaches_top && cfa > copy->base && !walk->past_signal)
-		return END_BAD_FRAME;
+	stack_last(walk->stack)->cfa_proved = false;
+	end = unskew_walk_accept(walk, caller.value[REG_IP], true, SOURCE_FP,
+				 vouched ? 0 : DOUBT_FRAME_POINTER);
 	if (end)
 		return end;
-	walk->past_signal |= rule->signal;
-	return move_to(walk, caller, !rule->signal, !site->confirmed || (walk->flags & WALK_STALE),
-		       source);
+	walk->at.regs = caller;
+	/* A realigned frame lies at an unknown distance below its caller's. */
+	walk->at.unsure = vouched && site->cfi->cfa.base == REG_BP ? 0 : BIT(REG_SP);
+	walk->by_fp = true;
+	return END_NOT_YET;
 }
 
-/* The two may name the same place by different registers. */
-static bool cfi_holds(const struct walk *walk, const struct site *site)
+static enum stack_end take(struct walk *walk, const struct site *site, struct step *step)
 {
-	const struct stack_copy *copy = &walk->evidence->sample->user_stack;
-	struct regs by_code, by_cfi;
+	enum frame_source source = step->rule == site->cfi ? SOURCE_CFI : SOURCE_CODE;
+	const struct stack_copy *copy = walk->at.copy;
+	bool signal = step->rule->signal, guided = walk->nr_guide && !signal;
+	struct frame *frame = stack_last(walk->stack);
+	enum stack_end end = step->end;
 
-	if (!site->cfi)
-		return false;
-	unskew_cfi_step(site->code, &walk->regs, copy, below_sp(walk), &by_code);
-	unskew_cfi_step(site->cfi, &walk->regs, copy, below_sp(walk), &by_cfi);
-	return by_cfi.valid && (!by_code.valid || by_code.value[REG_SP] == by_cfi.value[REG_SP]);
-}
-
-static enum stack_end step_by_code(struct walk *walk, const struct site *site, struct regs *caller)
-{
-	enum stack_end end = step_by_rule(walk, site, site->code, caller);
-	struct regs by_cfi;
-
-	evidence_note(walk->evidence,
-		      "at %#" PRIx64 " the CFI is %s: the code was followed to its return",
-		      site->vaddr, site->cfi ? "wrong" : "missing");
-	stack_lower_verdict(walk->stack, VERDICT_CHECKED);
-	if (end == END_BAD_FRAME && site->cfi && !step_by_rule(walk, site, site->cfi, &by_cfi))
-		return END_NOT_YET;
-	return end;
+	if (!step->caller.valid)
+		return end;
+	frame->cfa = step->caller.value[REG_SP];
+	frame->cfa_proved = !step->doubts;
+	if (guided) {
+		regs_set(&step->caller, REG_IP, walk->guide->ip);
+		source = walk->guide->source;
+		step->doubts |= walk->guide->doubts;
+	} else if (end) {
+		/* No frame can lie above the top of the stack. */
+		return end == END_STACK_CUT && copy->reaches_top && frame->cfa > copy->base &&
+				       !walk->past_signal ?
+			       END_BAD_FRAME :
+			       end;
+	}
+	end = unskew_walk_accept(walk, step->caller.value[REG_IP], !signal, source, step->doubts);
+	if (end)
+		return end;
+	walk->guide += guided;
+	walk->nr_guide -= guided;
+	walk->past_signal |= signal;
+	walk->at.regs = step->caller;
+	walk->at.unsure = step->unsure;
+	return END_NOT_YET;
 }
 
 /* Nothing says that such a function has a frame pointer, so its caller may be skipped. */
-static enum stack_end step_without_rule(struct walk *walk, const struct site *site)
+static enum stack_end step_without_rule(struct walk *walk, struct site *site)
 {
-	struct stack *stack = walk->stack;
-	struct function *callee = site->function;
-	struct site *caller;
-
-	if (!(walk->flags & (WALK_CFI | WALK_BLIND)) && !step_by_fp(walk)) {
-		caller = stack_last(stack)->site;
-		stack_lower_verdict(stack, unskew_flow_fit(walk->evidence->space, caller, callee) ==
-							   FIT_DIRECT ?
-						   VERDICT_CHECKED :
-						   VERDICT_SPLICED);
+	if (!(walk->flags & WALK_BLIND) && !step_by_fp(walk, site)) {
+		if (unskew_edge_fit(walk->evidence->space, stack_last(walk->stack)->site,
+				    site->function) != FIT_DIRECT)
+			stack_doubt_last(walk->stack, DOUBT_SKIPPED_CALLER);
 		return END_NOT_YET;
 	}
 	if (site->binary->elf)
@@ -144,55 +107,80 @@ static enum stack_end step_without_rule(struct walk *walk, const struct site *si
 	return site->binary->kind == BINARY_FILE ? END_NO_BINARY : END_NO_CFI;
 }
 
-static bool return_address_is_lost(const struct walk *walk, enum stack_end end, u64 cfa)
+/* The code's rule can be wrong too. If it leads to no caller, the table gets its turn. */
+static enum stack_end step_by_rules(struct walk *walk, struct site *site, struct step *step)
 {
-	const struct stack_copy *copy = &walk->evidence->sample->user_stack;
+	struct frame *frame = stack_last(walk->stack), first;
+	enum stack_end end;
+	struct step second;
 
-	return end == END_BAD_FRAME || (end == END_STACK_CUT && cfa <= copy->base);
+	unskew_step_at(site, &walk->at, step);
+	if (G_UNLIKELY(step->doubts & (DOUBT_WRONG_TABLE | DOUBT_NO_TABLE)))
+		evidence_note(walk->evidence,
+			      "at %#" PRIx64 " the CFI is %s: the rule is from the code",
+			      site->vaddr, site->cfi ? "wrong" : "missing");
+	end = take(walk, site, step);
+	if (end != END_BAD_FRAME || !site->cfi || site->cfi->root || step->rule == site->cfi)
+		return end;
+	first = *frame;
+	unskew_step_by_rule(site->cfi, &walk->at, &second);
+	second.doubts |= step->doubts & DOUBT_STACK_SWITCH;
+	if (!take(walk, site, &second))
+		return END_NOT_YET;
+	*frame = first;
+	return end;
 }
 
+/*
+ * A task in rt_sigreturn has its IP just past the restorer, where another function may start. The
+ * system call instruction has left that IP in CX.
+ */
+static struct site *site_with_rule(const struct walk *walk, const struct frame *frame)
+{
+	const struct regs *regs = &walk->at.regs;
+	struct site *before;
+
+	if (G_LIKELY(frame->site && frame->site->is_return) || (walk->flags & WALK_BLIND))
+		return frame->site;
+	before = space_site(walk->evidence->space, frame->ip - SYSCALL_LENGTH, false);
+	if (before && before->is_trampoline && before->insn.kind == INSN_SYSCALL &&
+	    (!site_starts_function(frame->site) ||
+	     (regs_has(regs, REG_CX) && regs->value[REG_CX] == frame->ip)))
+		return before;
+	return frame->site;
+}
+
+/* Appends the caller of the last frame, or returns why there is none. */
 static enum stack_end step(struct walk *walk)
 {
-	struct site *site = stack_last(walk->stack)->site;
+	struct site *site = site_with_rule(walk, stack_last(walk->stack));
+	bool blind = walk->flags & WALK_BLIND;
 	const struct rule *rule;
 	enum stack_end end;
-	struct regs caller;
+	struct step step;
 
-	if (walk->flags & WALK_RECORDED)
-		return unskew_recorded_step(walk);
 	if (!site)
 		return END_NO_MAPPING;
-	rule = unskew_site_examine(site)->cfi;
-	if (site->code && !(walk->flags & (WALK_BLIND | WALK_CFI)) && !cfi_holds(walk, site))
-		rule = site->code;
+	rule = blind ? unskew_site_examine(site)->cfi : site_rule(site);
 	if (!rule)
 		return step_without_rule(walk, site);
 	if (rule->root)
 		return END_ROOT;
-	if (site->switches)
-		stack_lower_verdict(walk->stack, VERDICT_CHECKED);
-	if ((walk->flags & WALK_FP) && rule->framed && !walk->nr_guide)
-		return step_by_fp(walk);
-	end = rule == site->code ? step_by_code(walk, site, &caller) :
-				   step_by_rule(walk, site, rule, &caller);
-	if (G_LIKELY(!end))
-		return end;
-	if (end != END_BAD_FRAME && rule->framed && !(walk->flags & (WALK_BLIND | WALK_CFI)) &&
-	    !step_by_fp(walk))
-		return END_NOT_YET;
-	/* Start-up code has no frame pointers, but each of its functions is called from one place. */
-	if (walk->by_fp && (end == END_STACK_CUT || end == END_NO_REGS) &&
-	    !unskew_infer_only_caller(walk)) {
-		walk->regs.valid = 0;
-		return END_NOT_YET;
+	if (blind) {
+		unskew_step_by_rule(rule, &walk->at, &step);
+		return take(walk, site, &step);
 	}
-	if (!(walk->flags & WALK_INFER) || !caller.valid || walk->nr_guide || rule->signal ||
-	    !return_address_is_lost(walk, end, caller.value[REG_SP]))
-		return end;
-	walk->regs = caller;
-	if (!unskew_infer_caller(walk))
+	if ((walk->flags & WALK_FP) && rule->framed && !walk->nr_guide)
+		return step_by_fp(walk, site);
+	end = step_by_rules(walk, site, &step);
+	if (G_LIKELY(!end) || (end != END_BAD_FRAME && rule->framed && !step_by_fp(walk, site)))
 		return END_NOT_YET;
-	return end == END_BAD_FRAME ? end : END_UNKNOWN_CALLER;
+	/* A return address can have been overwritten, or lie below the start of the copy. */
+	if (step.caller.valid && !rule->signal && !walk->nr_guide &&
+	    (end == END_BAD_FRAME ||
+	     (end == END_STACK_CUT && step.caller.value[REG_SP] <= walk->at.copy->base)))
+		walk->beyond = step.caller;
+	return end;
 }
 
 void unskew_walk_on(struct walk *walk)
@@ -200,20 +188,21 @@ void unskew_walk_on(struct walk *walk)
 	u32 max_depth = walk->max_depth ?: MAX_STACK_DEPTH;
 	enum stack_end end;
 
+	walk->beyond.valid = 0;
 	do
 		end = walk->stack->nr < max_depth ? step(walk) : END_TOO_DEEP;
 	while (!end);
 	walk->stack->end = end;
 }
 
-void unskew_walk_from_regs(struct walk *walk, enum frame_source source)
+bool unskew_walk_start(struct walk *walk, enum frame_source source)
 {
-	u64 ip = walk->regs.value[REG_IP];
+	u64 ip = walk->at.regs.value[REG_IP];
 
-	if (!regs_has(&walk->regs, REG_IP)) {
+	if (!regs_has(&walk->at.regs, REG_IP)) {
 		walk->stack->end = END_NO_REGS;
-		return;
+		return false;
 	}
 	stack_push(walk->stack, ip, space_site(walk->evidence->space, ip, false), source);
-	unskew_walk_on(walk);
+	return true;
 }

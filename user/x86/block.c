@@ -1,15 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "x86/block.h"
-
-/* The return address of a retpoline's call is a trap for speculation: pause, then lfence. */
-static bool is_speculation_trap(const struct binary *binary, u64 vaddr)
-{
-	static const u8 trap[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8 };
-	u8 code[sizeof(trap)];
-
-	return unskew_binary_read(binary, vaddr, code, sizeof(code)) == sizeof(code) &&
-	       !memcmp(code, trap, sizeof(trap));
-}
+#include "x86/jumps.h"
 
 const struct block *unskew_block_make(struct site *site)
 {
@@ -37,7 +28,7 @@ const struct block *unskew_block_make(struct site *site)
 	if (insn_is_call(&last)) {
 		block->return_site = unskew_site_get(site->binary, end, true);
 		block->thunk_call = last.kind == INSN_CALL &&
-				    is_speculation_trap(site->binary, end);
+				    unskew_is_speculation_trap(site->binary, end);
 	}
 	memcpy(block->lengths, lengths, count);
 	site->block = block;

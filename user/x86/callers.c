@@ -22,6 +22,7 @@ struct gathering {
 	GQueue pending; /* functions */
 	struct callers *callers;
 	bool exported;
+	bool looks_up_symbols; /* some binary imports dlsym() */
 };
 
 static void free_entrances(void *data)
@@ -240,7 +241,9 @@ static void gather_function(struct gathering *gathering, const struct function *
 		if (mapping->binary == function->binary)
 			gather(gathering, mapping, function->entrances);
 		names = function->entrances->exported_as;
-		gathering->exported |= names->len && function->binary->is_library;
+		gathering->exported |= names->len;
+		gathering->looks_up_symbols |= g_hash_table_contains(index->imports, "dlsym") ||
+					       g_hash_table_contains(index->imports, "dlvsym");
 		for (guint k = 0; k < names->len; k++)
 			gather(gathering, mapping,
 			       g_hash_table_lookup(index->imports, names->pdata[k]));
@@ -269,7 +272,8 @@ const struct callers *unskew_callers_of(struct space *space, struct function *fu
 	while (gathering.pending.length)
 		gather_function(&gathering, g_queue_pop_head(&gathering.pending));
 	g_hash_table_unref(gathering.seen);
-	/* A library's function that nothing imports has been reached through dlsym(). */
+	gathering.callers->through_dlsym = gathering.exported && gathering.looks_up_symbols;
+	/* A function that nothing calls by name can have been reached in no other way. */
 	if (gathering.exported && !gathering.callers->calls->len)
 		gathering.callers->through_pointer = true;
 	g_hash_table_insert(space->callers, function, gathering.callers);

@@ -2,6 +2,7 @@
 #include "image/linkage.h"
 #include "image/unwind_table.h"
 #include "x86/calls.h"
+#include "x86/frames.h"
 
 #define MAX_REACHED 128
 
@@ -98,7 +99,7 @@ void unskew_flow_sweep(struct function *function,
 		/* What follows a stub's first jump leads to the lazy resolver, by way of the PLT. */
 		if (function->is_plt && insn.kind != INSN_PLAIN)
 			return;
-		function->switches_stacks |= insn.loads_sp;
+		function->jumps_indirectly |= insn.kind == INSN_INDIRECT_JUMP;
 		if (!insn.padding)
 			last = insn;
 	}
@@ -163,8 +164,13 @@ static bool has_hidden_entrance(const struct reach *reach)
 	struct binary *binary = callee->binary;
 	bool through_plt = false;
 
-	for (u32 i = 0; i < reach->nr_reached; i++)
-		through_plt |= reach->reached[i]->is_plt;
+	for (u32 i = 0; i < reach->nr_reached; i++) {
+		struct function *function = reach->reached[i];
+
+		if (function->jumps_indirectly && unskew_frame_hides_tail_call(function))
+			return true;
+		through_plt |= function->is_plt;
+	}
 	/* Lazy binding goes through the PLT's header and the loader; an IFUNC may pick the vDSO. */
 	if (through_plt &&
 	    ((callee->is_plt && *callee->symbol == '.') || !strcmp(binary->path, VDSO_NAME) ||

@@ -32,9 +32,13 @@ enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *
 static inline enum fit unskew_flow_fit(const struct space *space, struct site *caller,
 				       struct function *callee)
 {
-	if (caller->fit_callee != callee || !callee) {
+	/* The answer rests on what else is mapped, and in the kernel on the code that has come. */
+	u64 version = caller->binary->code_version ?: space->version;
+
+	if (caller->fit_callee != callee || caller->fit_version != version) {
 		caller->fit = unskew_flow_fit_uncached(space, caller, callee);
 		caller->fit_callee = callee;
+		caller->fit_version = version;
 	}
 	return caller->fit;
 }

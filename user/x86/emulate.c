@@ -1,56 +1,175 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "image/rule.h"
 #include "x86/emulate.h"
 
 #define UNKNOWN ((struct value){ VALUE_UNKNOWN, 0, 0 })
 #define MAX_OFFSET (1 << 30) /* so that the difference of two fits an s32 */
 #define SYSCALL_RESULTS (BIT(REG_AX) | BIT(REG_CX) | BIT(REG_11))
+/* Code that realigns its stack keeps the SP from before, or from just after, its pushes. */
+#define MAX_PUSHED_BYTES 64
 
 void unskew_emulation_start(struct emulation *state)
 {
-	for (u8 reg = 0; reg < NR_GENERAL_REGS; reg++)
-		state->regs[reg] = (struct value){ VALUE_SUM, reg, 0 };
-	state->nr_stores = 0;
-	state->memory_unknown = false;
+	*state = (struct emulation){ 0 };
+	for (u32 reg = 0; reg < NR_GENERAL_REGS; reg++)
+		state->regs[reg] = value_sum(reg, 0);
+}
+
+void unskew_emulation_enter(struct emulation *state, s32 depth)
+{
+	*state = (struct emulation){ .memory_unknown = true, .nr_stores = 1 };
+	for (u32 reg = 0; reg < NR_GENERAL_REGS; reg++)
+		if (FOLLOWED_REGS & BIT(reg))
+			state->regs[reg] = value_sum(reg, 0);
+	state->regs[REG_SP] = value_sum(REG_SP, -depth);
+	state->stores[0].address = value_sum(REG_SP, 0);
+	state->stores[0].content = value_sum(REG_IP, 0);
 }
 
 struct value unskew_value_add(struct value value, s64 amount)
 {
 	amount += value.offset;
-	if (value.kind != VALUE_SUM || ABS(amount) >= MAX_OFFSET)
+	if (value.kind != VALUE_SUM || amount >= MAX_OFFSET || amount <= -MAX_OFFSET)
 		return UNKNOWN;
-	return (struct value){ VALUE_SUM, value.base, (s32)amount };
+	return value_sum(value.base, (s32)amount);
+}
+
+static bool same_frame(const struct store *a, const struct store *b)
+{
+	return a->address.base == b->address.base && a->index == b->index && a->scale == b->scale;
+}
+
+static struct value load(const struct emulation *state, struct store slot)
+{
+	if (slot.address.kind != VALUE_SUM)
+		return UNKNOWN;
+	for (const struct store *known = state->stores; known < state->stores + state->nr_stores;
+	     known++)
+		if (same_frame(known, &slot) && known->address.offset == slot.address.offset)
+			return known->content;
+	if (state->memory_unknown || slot.scale || slot.address.base >= NR_GENERAL_REGS)
+		return UNKNOWN;
+	slot.address.kind = VALUE_LOADED;
+	return slot.address;
 }
 
 struct value unskew_emulation_load(const struct emulation *state, struct value address)
 {
-	if (address.kind != VALUE_SUM || state->memory_unknown)
-		return UNKNOWN;
-	for (u32 i = 0; i < state->nr_stores; i++)
-		if (value_equal(state->stores[i].address, address))
-			return state->stores[i].content;
-	address.kind = VALUE_LOADED;
-	return address;
+	return load(state, (struct store){ .address = address });
 }
 
-static void store(struct emulation *state, struct value address, struct value content, bool vital)
+static void drop_store(struct emulation *state, u32 i)
 {
-	u32 i = 0;
+	memmove(&state->stores[i], &state->stores[i + 1],
+		(--state->nr_stores - i) * sizeof(struct store));
+}
 
-	if (address.kind != VALUE_SUM)
+/* Other data is not worth a place: no epilogue reads it back into SP or a saved register. */
+static bool is_worth_keeping(const struct emulation *state, const struct store *slot)
+{
+	struct value content = slot->content;
+
+	if (!state->memory_unknown && value_equal(slot->address, state->regs[REG_SP]))
+		return true;
+	if (value_is_from(content, REG_SP))
+		return content.offset >= -MAX_PUSHED_BYTES && state->nr_stores < MAX_STORES - 1;
+	return content.kind == VALUE_SUM && !content.offset && content.base <= REG_IP &&
+	       (BIT(content.base) & (CALLEE_SAVED_REGS | BIT(REG_IP)));
+}
+
+static void store(struct emulation *state, struct store slot, s32 size)
+{
+	bool overwrites = false;
+
+	if (!value_is_on_stack(slot.address) && !value_equal(slot.address, state->regs[REG_SP]))
 		return;
-	while (i < state->nr_stores && !value_equal(state->stores[i].address, address))
-		i++;
-	/* Other data is not worth a place: no epilogue reads it back into a saved register. */
-	if (i == state->nr_stores && !vital)
-		return;
-	if (i == MAX_STORES) {
-		state->memory_unknown = true;
-		return;
+	for (u32 i = state->nr_stores; i--;) {
+		s32 distance = state->stores[i].address.offset - slot.address.offset;
+
+		if (same_frame(&state->stores[i], &slot) && distance > -8 && distance < size) {
+			drop_store(state, i);
+			overwrites = true;
+		}
 	}
-	state->nr_stores = MAX(state->nr_stores, i + 1);
-	state->stores[i].address = address;
-	state->stores[i].content = content;
+	if (!is_worth_keeping(state, &slot) && (state->memory_unknown || !overwrites))
+		return;
+	if (state->nr_stores == MAX_STORES)
+		state->memory_unknown = true;
+	else
+		state->stores[state->nr_stores++] = slot;
+}
+
+static void set_reg(struct emulation *state, int reg, struct value value)
+{
+	state->regs[reg] = value;
+	for (u32 i = state->nr_stores; i--;)
+		if (state->stores[i].scale && state->stores[i].index == reg)
+			drop_store(state, i);
+}
+
+static u32 anchor_at(u64 vaddr, bool at_join)
+{
+	return NR_REGS + (vaddr * 2 + at_join) % BIT(29);
+}
+
+/* In a loop, what the anchor named the last time is stale. */
+static void drop_anchor(struct emulation *state, u32 anchor)
+{
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		if (state->regs[reg].base == anchor)
+			state->regs[reg] = UNKNOWN;
+	for (u32 i = state->nr_stores; i--;)
+		if (state->stores[i].address.base == anchor)
+			drop_store(state, i);
+	state->regs[REG_SP] = value_sum(anchor, 0);
+}
+
+const struct store *unskew_emulation_parked_sp(const struct emulation *state)
+{
+	for (u32 i = state->nr_stores; i--;)
+		if (value_is_from(state->stores[i].content, REG_SP) &&
+		    state->stores[i].address.base != REG_SP)
+			return &state->stores[i];
+	return NULL;
+}
+
+/*
+ * OpenSSL moves SP in counted loops, and keeps the parked SP at one distance from it. The count
+ * is beyond this analysis, so the distance of the first path to arrive is taken for all. Where
+ * that is wrong, the rule will differ from the table's, and prove nothing.
+ */
+static void meet_depths(struct emulation *state, const struct emulation *before, u32 anchor)
+{
+	const struct store *parked = unskew_emulation_parked_sp(before);
+	struct value sp = before->regs[REG_SP];
+
+	drop_anchor(state, anchor);
+	if (parked && parked->address.base == sp.base &&
+	    !value_is_from(state->regs[REG_BP], sp.base)) {
+		if (unskew_emulation_parked_sp(state))
+			drop_store(state, unskew_emulation_parked_sp(state) - state->stores);
+		if (state->nr_stores == MAX_STORES)
+			return;
+		state->stores[state->nr_stores] = *parked;
+		state->stores[state->nr_stores++].address =
+			value_sum(anchor, parked->address.offset - sp.offset);
+	}
+}
+
+bool unskew_emulation_meet(struct emulation *state, const struct emulation *other, u64 vaddr)
+{
+	struct emulation before = *state;
+
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		if (!value_equal(state->regs[reg], other->regs[reg]))
+			state->regs[reg] = UNKNOWN;
+	for (u32 i = state->nr_stores; i--;)
+		if (!value_equal(state->stores[i].content, load(other, state->stores[i])))
+			drop_store(state, i);
+	if (!state->regs[REG_SP].kind)
+		meet_depths(state, &before, anchor_at(vaddr, true));
+	state->switched |= other->switched;
+	state->sp_escaped |= other->sp_escaped;
+	return memcmp(&before, state, emulation_size(state)) != 0;
 }
 
 /* The general register that @name is, or is a part of; -1 for any other. */
@@ -69,31 +188,34 @@ static int general_reg(ZydisRegister name)
 	return whole >= ZYDIS_REGISTER_RAX ? by_encoding[whole - ZYDIS_REGISTER_RAX] : -1;
 }
 
-static struct value address_of(const struct emulation *state, const ZydisDecodedOperand *operand)
+static int whole_reg(const ZydisDecodedOperand *operand)
 {
-	int base = general_reg(operand->mem.base);
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || operand->size != 64)
+		return -1;
+	return general_reg(operand->reg.value);
+}
 
-	if (base < 0 || operand->mem.index != ZYDIS_REGISTER_NONE ||
+static struct store slot_of(const struct emulation *state, const ZydisDecodedOperand *operand)
+{
+	int base = general_reg(operand->mem.base), index = general_reg(operand->mem.index);
+
+	if (base < 0 || (index < 0 && operand->mem.index != ZYDIS_REGISTER_NONE) ||
 	    operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS)
-		return UNKNOWN;
-	return unskew_value_add(state->regs[base], operand->mem.disp.value);
+		return (struct store){ .address = UNKNOWN };
+	return (struct store){
+		.address = unskew_value_add(state->regs[base], operand->mem.disp.value),
+		.index = MAX(index, 0),
+		.scale = index < 0 ? 0 : operand->mem.scale,
+	};
 }
 
 static struct value read_operand(const struct emulation *state, const ZydisDecodedOperand *operand)
 {
-	int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? general_reg(operand->reg.value) :
-								 -1;
+	int reg = whole_reg(operand);
 
-	if (operand->size != 64)
-		return UNKNOWN;
-	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
-		return unskew_emulation_load(state, address_of(state, operand));
+	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64)
+		return load(state, slot_of(state, operand));
 	return reg < 0 ? UNKNOWN : state->regs[reg];
-}
-
-static bool is_saved_register(struct value value)
-{
-	return value.kind == VALUE_SUM && !value.offset && (BIT(value.base) & CALLEE_SAVED_REGS);
 }
 
 static void write_operand(struct emulation *state, const ZydisDecodedOperand *operand,
@@ -102,16 +224,18 @@ static void write_operand(struct emulation *state, const ZydisDecodedOperand *op
 	if (operand->size != 64)
 		value = UNKNOWN;
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-		struct value address = address_of(state, operand);
-		bool on_top = value_equal(address, state->regs[REG_SP]);
+		struct store slot = slot_of(state, operand);
 
-		if (address.base == REG_SP || on_top)
-			store(state, address, value, on_top || is_saved_register(value));
+		slot.content = value;
+		state->sp_escaped |= value_is_from(value, REG_SP) &&
+				     !value_is_on_stack(slot.address);
+		if (slot.address.kind)
+			store(state, slot, operand->size / 8);
 	} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		int reg = general_reg(operand->reg.value);
 
 		if (reg >= 0)
-			state->regs[reg] = value;
+			set_reg(state, reg, value);
 	}
 }
 
@@ -126,14 +250,19 @@ static struct value pop(struct emulation *state)
 static void push(struct emulation *state, struct value value)
 {
 	state->regs[REG_SP] = unskew_value_add(state->regs[REG_SP], -8);
-	store(state, state->regs[REG_SP], value, true);
+	if (state->regs[REG_SP].kind)
+		store(state, (struct store){ .address = state->regs[REG_SP], .content = value }, 8);
+}
+
+void unskew_emulation_push_unknown(struct emulation *state)
+{
+	push(state, UNKNOWN);
 }
 
 static void clobber(struct emulation *state, u32 regs)
 {
-	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
-		if (regs & BIT(reg))
-			state->regs[reg] = UNKNOWN;
+	for (regs &= GENERAL_REGS; regs; regs &= regs - 1)
+		set_reg(state, __builtin_ctz(regs), UNKNOWN);
 }
 
 /* Returns false for an instruction whose results are of no interest. */
@@ -141,6 +270,8 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 {
 	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
 	s64 sign = insn->details.mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1;
+	struct store slot;
+	struct value old;
 
 	switch (insn->details.mnemonic) {
 	case ZYDIS_MNEMONIC_PUSH:
@@ -157,21 +288,31 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 		return true;
 	case ZYDIS_MNEMONIC_LEAVE:
 		state->regs[REG_SP] = state->regs[REG_BP];
-		state->regs[REG_BP] = pop(state);
+		set_reg(state, REG_BP, pop(state));
 		return true;
 	case ZYDIS_MNEMONIC_MOV:
 		write_operand(state, target, read_operand(state, source));
 		return true;
+	case ZYDIS_MNEMONIC_XCHG:
+		old = read_operand(state, target);
+		write_operand(state, target, read_operand(state, source));
+		write_operand(state, source, old);
+		return true;
 	case ZYDIS_MNEMONIC_LEA:
-		write_operand(state, target, address_of(state, source));
+		slot = slot_of(state, source);
+		write_operand(state, target, slot.scale ? UNKNOWN : slot.address);
 		return true;
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
-		if (source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+	case ZYDIS_MNEMONIC_OR:
+		/* Stack probes and memory barriers "or" a zero into a slot, which stays as it is. */
+		if (source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+		    (insn->details.mnemonic == ZYDIS_MNEMONIC_OR && source->imm.value.s))
 			return false;
-		write_operand(state, target,
-			      unskew_value_add(read_operand(state, target),
-					       sign * source->imm.value.s));
+		if (source->imm.value.s || target->type != ZYDIS_OPERAND_TYPE_MEMORY)
+			write_operand(state, target,
+				      unskew_value_add(read_operand(state, target),
+						       sign * source->imm.value.s));
 		return true;
 	default:
 		return false;
@@ -199,14 +340,56 @@ u32 unskew_insn_writes(const struct full_insn *insn)
 	return regs;
 }
 
-void unskew_emulation_step(struct emulation *state, const struct full_insn *insn)
+int unskew_insn_compared_with_sp(const struct full_insn *insn)
+{
+	int first, second;
+
+	if (insn->details.mnemonic != ZYDIS_MNEMONIC_CMP)
+		return -1;
+	first = whole_reg(&insn->operands[0]);
+	second = whole_reg(&insn->operands[1]);
+	if (first == REG_SP)
+		return second;
+	return second == REG_SP ? first : -1;
+}
+
+static bool only_adjusts_sp(const struct full_insn *insn)
+{
+	switch (insn->details.mnemonic) {
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_AND:
+		return true;
+	case ZYDIS_MNEMONIC_LEA:
+		return insn->operands[1].mem.base == ZYDIS_REGISTER_RSP;
+	default:
+		return false;
+	}
+}
+
+static u32 kept_by_calls(const struct emulation *state)
+{
+	bool holds_frame = value_is_from(state->regs[REG_11], REG_SP) &&
+			   !value_is_from(state->regs[REG_SP], REG_SP);
+
+	return BIT(REG_SP) | (holds_frame ? FOLLOWED_REGS : CALLEE_SAVED_REGS);
+}
+
+void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr)
 {
 	if (insn_is_call(&insn->flow))
-		clobber(state, ~(u32)(CALLEE_SAVED_REGS | BIT(REG_SP)));
+		clobber(state, ~kept_by_calls(state));
 	else if (insn->flow.kind == INSN_SYSCALL)
 		clobber(state, SYSCALL_RESULTS);
 	else if (insn->flow.kind == INSN_PLAIN && !compute(state, insn))
 		for (int i = 0; i < insn->details.operand_count; i++)
 			if (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 				write_operand(state, &insn->operands[i], UNKNOWN);
+	if (value_is_from(state->regs[REG_SP], REG_SP)) {
+		state->switched = false;
+	} else if (state->regs[REG_SP].kind != VALUE_SUM ||
+		   (state->memory_unknown && !value_is_on_stack(state->regs[REG_SP]))) {
+		state->switched |= !only_adjusts_sp(insn);
+		drop_anchor(state, anchor_at(vaddr, false));
+	}
 }

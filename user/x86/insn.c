@@ -105,12 +105,6 @@ static struct insn classify(const ZydisDecodedInstruction *details, u64 vaddr)
 	case ZYDIS_MNEMONIC_UD2:
 		insn.kind = INSN_TRAP;
 		break;
-	case ZYDIS_MNEMONIC_MOV:
-		insn.loads_sp = details->opcode == 0x8b && details->raw.modrm.reg == 4 &&
-				!details->raw.rex.R && details->raw.modrm.mod != 3 &&
-				details->raw.modrm.rm != 4 && details->raw.modrm.rm != 5;
-		classify_plain(details, next, &insn);
-		break;
 	case ZYDIS_MNEMONIC_NOP:
 		insn.padding = true;
 		break;

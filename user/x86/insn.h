@@ -34,7 +34,6 @@ struct insn {
 	bool adds_registers; /* as the last step in reading a relative jump table */
 	bool table_jump; /* notrack, which compilers use for switch tables alone */
 	bool padding;
-	bool loads_sp; /* from memory other than its own frame */
 };
 
 struct full_insn {

@@ -28,7 +28,7 @@ enum insn_class unskew_insn_class(const struct site *site)
 		return CLASS_POP;
 	unskew_emulation_start(&before);
 	unskew_emulation_start(&after);
-	unskew_emulation_step(&after, &insn);
+	unskew_emulation_step(&after, &insn, site->vaddr);
 	if (value_equal(after.regs[REG_SP], before.regs[REG_SP]) &&
 	    !value_equal(after.regs[REG_BP], before.regs[REG_SP]))
 		return CLASS_OTHER;

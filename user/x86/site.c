@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/unwind_table.h"
-#include "x86/calls.h"
-#include "x86/code_rule.h"
-#include "x86/emulate.h"
+#include "x86/frame_rule.h"
+#include "x86/frames.h"
+#include "x86/libc_stubs.h"
+#include "x86/to_return.h"
 
 #define DIRECT_CALL_LENGTH 5
 #define GOT_CALL_LENGTH 6
 #define MAX_CALL_LENGTH 8
-#define MAX_ENTRY_STUB 128
-/* Code that switches stacks is short, frameless assembly: other code need not be searched. */
-#define MAX_SWITCHER_SIZE 1024
 
 static void *site_key(u64 vaddr, bool is_return)
 {
@@ -61,24 +59,6 @@ static struct insn read_insn(struct binary *binary, u64 vaddr, bool is_return)
 	return is_return ? call_before(binary, vaddr) : unskew_insn_at(binary, vaddr);
 }
 
-/* makecontext() gives a new stack the return address of a function that follows no call. */
-static bool starts_context(struct binary *binary, u64 vaddr)
-{
-	static const u8 mov_bx_to_sp[] = { 0x48, 0x89, 0xdc };
-	u8 code[sizeof(mov_bx_to_sp)];
-
-	return unskew_function_starting_at(binary, vaddr) &&
-	       unskew_binary_read(binary, vaddr, code, sizeof(code)) == sizeof(code) &&
-	       !memcmp(code, mov_bx_to_sp, sizeof(code));
-}
-
-static const struct rule *root_rule(struct binary *binary)
-{
-	struct rule rule = { .root = true };
-
-	return unskew_rule_intern(binary, &rule);
-}
-
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 {
 	struct site *site = unskew_site_find(binary, vaddr, is_return);
@@ -94,9 +74,8 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 	site->vaddr = vaddr;
 	site->is_return = is_return;
 	site->insn = read_insn(binary, vaddr, is_return);
-	site->cfi = unskew_code_rule_restorer(binary, vaddr);
-	if (starts_context(binary, vaddr))
-		site->cfi = root_rule(binary);
+	site->cfi = unskew_trampoline_rule(binary, vaddr);
+	site->rule = site->cfi;
 	site->examined = site->cfi;
 	site->is_trampoline = site->cfi;
 	site->function = unskew_function_at(binary, site_place(site));
@@ -104,8 +83,21 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 	return site;
 }
 
+static void forget_function(struct function *function)
+{
+	g_clear_pointer(&function->frames, g_free);
+	g_clear_pointer(&function->exits, g_array_unref);
+}
+
 void unskew_sites_reread(struct binary *binary, u64 start, u32 size)
 {
+	struct function *function = unskew_function_at(binary, start) ?:
+					    unskew_function_after(binary, start);
+
+	binary->code_version++;
+	for (; function && function->start < start + size;
+	     function = unskew_function_after(binary, function->start))
+		forget_function(function);
 	for (u64 i = 0; i < 2 * ((u64)size + 1); i++) {
 		struct site *site = unskew_site_find(binary, start + i / 2, i % 2);
 
@@ -113,7 +105,6 @@ void unskew_sites_reread(struct binary *binary, u64 start, u32 size)
 			continue;
 		site->insn = read_insn(binary, site->vaddr, site->is_return);
 		site->examined = site->is_trampoline;
-		site->fit_callee = NULL;
 		site->writes = 0;
 	}
 }
@@ -130,48 +121,79 @@ u32 unskew_site_writes(struct site *site)
 	return site->writes & GENERAL_REGS;
 }
 
-/*
- * The loader's entry point has no CFI. It runs straight on, up to its jump to the program's.
- * Other libraries may name any of their functions as an entry point, which is never used.
- */
-static bool in_entry_stub(const struct site *site)
+/* Returns false if the function's entry does not lead here, or leads to no rule. */
+static bool examine_from_entry(struct site *site, u64 vaddr)
 {
-	struct binary *binary = site->binary;
-	u64 at = binary->entry, place = site_place(site);
-	bool inside = false, calls = false;
+	struct emulation state;
+	struct full_insn call;
 
-	if (!at || place - at >= MAX_ENTRY_STUB)
+	if (!site->function)
 		return false;
-	/* Behind a call that does not return lies another function. */
-	if (site->function && site->function->sized && site->function->start > at)
+	site->switches = unskew_frame_switches(site->function, vaddr);
+	if (!unskew_frame_at(site->function, vaddr, &state))
 		return false;
-	while (at - binary->entry < MAX_ENTRY_STUB) {
-		struct insn insn = unskew_insn_at(binary, at);
-
-		inside |= place - at < insn.length;
-		calls |= insn_is_call(&insn);
-		if (insn.kind != INSN_PLAIN && insn.kind != INSN_SYSCALL && !insn_is_call(&insn))
-			break;
-		at += insn.length;
+	/* The callee has had its way with the scratch registers. */
+	if (site->is_return && unskew_insn_decode_full(site->binary, vaddr, &call))
+		unskew_emulation_step(&state, &call, vaddr);
+	site->code = site->switches && state.switched ? NULL :
+							unskew_frame_rule(site->binary, &state);
+	site->switched = state.switched && !site->code;
+	site->keeps_stack = state.sp_escaped;
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		site->keeps_stack |= value_is_from(state.regs[reg], REG_SP);
+	if (site->code && site->cfi) {
+		site->disputed = unskew_frame_disputes(&state, site->cfi);
+		if ((site->disputed & FRAME_REGS) && site->cfi->cfa.base != BASE_EXPRESSION &&
+		    site->code->cfa.base != BASE_EXPRESSION)
+			site->rule = site->code;
 	}
-	return inside && (!binary->is_library || (calls && !site->cfi));
+	return site->code;
 }
 
+static bool same_place(const struct location *a, const struct location *b)
+{
+	return a && b ? !memcmp(a, b, sizeof(*a)) : a == b;
+}
+
+static void examine_to_return(struct site *site, u64 vaddr)
+{
+	const struct rule *table = site->cfi, *code;
+
+	code = unskew_rule_to_return(site->binary, vaddr, &site->switches);
+	site->code = code;
+	if (!code || !table)
+		return;
+	if (table->root ||
+	    (table->cfa.base == code->cfa.base ? table->cfa.offset != code->cfa.offset :
+						 (code->kept & BIT(table->cfa.base))))
+		site->rule = code;
+	if (table->root || !location_is(&table->cfa, code->cfa.base, code->cfa.offset))
+		return;
+	for (int reg = 0; reg <= REG_IP; reg++)
+		if (same_place(rule_location(table, reg), rule_location(code, reg)) &&
+		    !((table->kept ^ code->kept) & BIT(reg)))
+			site->disputed &= ~BIT(reg);
+}
+
+/* A return address is examined at its call, which is the last instruction that is sure to run. */
 void unskew_site_examine_now(struct site *site)
 {
+	u64 vaddr = site->vaddr - (site->is_return ? site->insn.length : 0);
+	const struct rule *stub;
+
 	site->examined = true;
-	if (site->binary->kind == BINARY_KERNEL)
-		unskew_code_rule_examine(site);
-	if (!site->binary->elf)
-		return;
+	site->disputed = UNWOUND_REGS;
 	site->cfi = unskew_cfi_rule(site->binary, site_place(site));
-	if (in_entry_stub(site))
-		site->cfi = root_rule(site->binary);
-	unskew_code_rule_examine(site);
-	if (site->function && site->function->end - site->function->start <= MAX_SWITCHER_SIZE &&
-	    site->cfi && location_is(&site->cfi->cfa, REG_SP, 8) &&
-	    unskew_flow_exits(site->function))
-		site->switches |= site->function->switches_stacks;
+	stub = site->binary->elf ? unskew_entry_stub_rule(site) : NULL;
+	site->cfi = stub ?: site->cfi;
+	site->rule = site->cfi;
+	if (stub || site->insn.kind == INSN_UNKNOWN || (site->cfi && site->cfi->signal))
+		return;
+	/* A new thread starts in the middle of clone(): only a return can refute a table's root. */
+	if ((site->cfi && site->cfi->root) || !examine_from_entry(site, vaddr))
+		examine_to_return(site, vaddr);
+	if (!site->rule)
+		site->rule = site->code;
 }
 
 struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return)

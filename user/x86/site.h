@@ -12,17 +12,23 @@ struct site {
 	struct binary *binary;
 	struct function *function;
 	u64 vaddr;
-	/* Use unskew_site_examine() before these four. */
-	const struct rule *cfi;
-	const struct rule *code; /* what the code shows, if the CFI is missing or says otherwise */
-	bool confirmed; /* the code agrees with the CFI */
-	bool switches; /* the code may return on another stack than it was called on */
+	/* Use unskew_site_examine() before these seven. Each rule may be NULL. */
+	const struct rule *cfi; /* what the table says */
+	const struct rule *code; /* what the instructions show */
+	const struct rule *rule; /* the table's, unless there is none or the code refutes it */
+	/* Those of UNWOUND_REGS on which the two are not known to agree, whatever the sample. */
+	u32 disputed;
+	bool switches; /* its function may leave on another stack than it was called on */
+	bool switched; /* here SP has been loaded anew, and the entry's frame is lost */
+	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool examined;
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
 	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
-	u8 fit; /* the last answer of unskew_flow_fit(), which was for @fit_callee */
+	/* The last answer of unskew_flow_fit(), and the callee and the mappings that it was for. */
+	u8 fit;
 	const struct function *fit_callee;
+	u64 fit_version;
 	struct insn insn; /* for a return address, the call before it */
 	struct block *block; /* see block.h */
 };
@@ -43,10 +49,23 @@ static inline struct site *unskew_site_examine(struct site *site)
 	return site;
 }
 
-/* The rule to believe, or NULL. This and the next two take a NULL @site too. */
+/* The rule to believe, or NULL. This and the next four take a NULL @site too. */
 static inline const struct rule *site_rule(struct site *site)
 {
-	return site ? unskew_site_examine(site)->code ?: site->cfi : NULL;
+	return site ? unskew_site_examine(site)->rule : NULL;
+}
+
+/* Whether the table and the code are known to agree on the CFA and the return address. */
+static inline bool site_is_confirmed(struct site *site)
+{
+	return site && !(unskew_site_examine(site)->disputed & FRAME_REGS);
+}
+
+/* Whether both the table and the code say that BP points at the frame. */
+static inline bool site_has_frame_pointer(struct site *site)
+{
+	return site && unskew_site_examine(site)->cfi && site->cfi->framed && site->code &&
+	       (site->code->framed || site_is_confirmed(site));
 }
 
 static inline bool site_is_root(struct site *site)
@@ -59,6 +78,11 @@ static inline bool site_is_root(struct site *site)
 static inline bool site_starts_function(const struct site *site)
 {
 	return site && unskew_function_starting_at(site->binary, site->vaddr);
+}
+
+static inline bool site_has_switched(struct site *site)
+{
+	return unskew_site_examine(site)->switches && site->switched;
 }
 
 /* The address to look up, for symbols, lines and CFI. */

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "unwind/kernel_names.h"
+
+bool unskew_kernel_is_named(const struct function *function, const char *prefix)
+{
+	return function && function->symbol && g_str_has_prefix(function->symbol, prefix);
+}
+
+bool unskew_kernel_starts_task(const struct site *site)
+{
+	return site->binary->kind == BINARY_KERNEL &&
+	       unskew_kernel_is_named(unskew_function_starting_at(site->binary, site->vaddr),
+				      "ret_from_fork");
+}
+
+bool unskew_kernel_is_root(const struct function *function)
+{
+	/* The labels of arch/x86/entry/ and head_64.S, from Linux 6.1 on. */
+	static const char *const prefixes[] = {
+		"entry_",
+		"asm_",
+		"ret_from_fork",
+		"common_startup_64",
+		"secondary_startup_64",
+		"syscall_return_via_sysret",
+		"swapgs_restore_regs_and_return_to_usermode",
+		"common_interrupt_return",
+		"error_return",
+		"restore_regs_and_return_to_kernel",
+		"native_irq_return_",
+		"irq_entries_start",
+		"spurious_entries_start",
+		"__irqentry_text_start",
+		"__entry_text_start",
+		"int80_emulation",
+		"sysret32_from_system_call",
+		"rewind_stack_and_make_dead",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (unskew_kernel_is_named(function, prefixes[i]))
+			return true;
+	return false;
+}

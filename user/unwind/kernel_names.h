@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The places in the kernel that no call leads to, known by their symbols. */
+#ifndef UNSKEW_UNWIND_KERNEL_NAMES_H
+#define UNSKEW_UNWIND_KERNEL_NAMES_H
+
+#include "x86/site.h"
+
+bool unskew_kernel_is_named(const struct function *function, const char *prefix);
+/* Whether @site is the return address that a new task's stack is made up with. */
+bool unskew_kernel_starts_task(const struct site *site);
+/* Whether the CPU enters, leaves or starts the kernel in @function, which then has no caller. */
+bool unskew_kernel_is_root(const struct function *function);
+
+#endif

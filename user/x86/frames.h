@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Follows a function forward from its entry, where the ABI says what the stack looks like, and so
+ * learns the state of its frame at each instruction. It goes through loops, jump tables, computed
+ * gotos, landing pads, and the parts that a compiler has moved out of line.
+ */
+#ifndef UNSKEW_X86_FRAMES_H
+#define UNSKEW_X86_FRAMES_H
+
+#include "image/function.h"
+#include "x86/emulate.h"
+
+/*
+ * Sets @state to what holds just before the instruction at @vaddr of @function, in terms of the
+ * entry. Returns false if no path that can be trusted leads there.
+ */
+bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state);
+/* Whether the function may leave on another stack, or to another place, than it was called from. */
+bool unskew_frame_switches(struct function *function, u64 vaddr);
+/* Whether it may leave by an indirect jump that its table makes look like a local one. */
+bool unskew_frame_hides_tail_call(struct function *function);
+/* Whether control can go on at @next behind the call or system call at @vaddr. */
+bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next);
+
+#endif

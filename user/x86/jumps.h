@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Jumps that are not what they seem: those between the parts of one function, and retpolines. */
+#ifndef UNSKEW_X86_JUMPS_H
+#define UNSKEW_X86_JUMPS_H
+
+#include "image/function.h"
+
+/* pause; lfence; and a short jump back */
+#define SPECULATION_TRAP_SIZE 7
+
+/* A retpoline's call pushes the address of such a trap, which only speculation ever runs. */
+bool unskew_is_speculation_trap(const struct binary *binary, u64 vaddr);
+/* Whether @vaddr holds a retpoline's call, which makes no frame. */
+bool unskew_is_retpoline(const struct binary *binary, u64 vaddr);
+/*
+ * Lists up to @room functions that may jump into @function, and returns their number. Jumps to its
+ * first instruction count only with @to_start. It may list too many, as it does not decode.
+ */
+u32 unskew_jumpers_into(struct function *function, bool to_start, struct function **found,
+			u32 room);
+
+#endif

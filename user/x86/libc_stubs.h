@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The places that no call leads to, which the C library and the loader make by hand. */
+#ifndef UNSKEW_X86_LIBC_STUBS_H
+#define UNSKEW_X86_LIBC_STUBS_H
+
+#include "x86/site.h"
+
+/* The rule at a return address that the kernel or makecontext() has made up; else NULL. */
+const struct rule *unskew_trampoline_rule(struct binary *binary, u64 vaddr);
+/* The root's rule if @site is in the code that a program starts with; else NULL. */
+const struct rule *unskew_entry_stub_rule(const struct site *site);
+
+#endif
