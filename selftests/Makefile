@@ -20,8 +20,8 @@ all:
 include workloads/build.mk
 
 # A C file with a header of its name is a helper, linked into each test and program beside it.
-sources := $(wildcard unit/*.c kmod/*.c)
-helpers := $(filter $(patsubst %.h,%.c,$(wildcard unit/*.h kmod/*.h)),$(sources))
+sources := $(wildcard unit/*.c kmod/*.c stepper/*.c)
+helpers := $(filter $(patsubst %.h,%.c,$(wildcard unit/*.h kmod/*.h stepper/*.h)),$(sources))
 programs := $(patsubst %.c,$(OUTPUT)/%,$(filter-out $(helpers),$(sources)))
 
 # A folder's own *.mk gives the rules for what it lists in SPECIAL, and adds flags.

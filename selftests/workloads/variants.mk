@@ -19,6 +19,8 @@ $(eval $(call variant,plt-ibt,plt,-fcf-protection -Wl$(comma)-z$(comma)ibtplt))
 $(eval $(call variant,plt-none,plt,-fno-plt))
 $(eval $(call variant,calls-debug-frame,calls,-fno-asynchronous-unwind-tables))
 $(eval $(call variant,calls-frameless-leaves,calls,-fno-omit-frame-pointer -momit-leaf-frame-pointer))
+$(eval $(call variant,dispatch-fixed,dispatch,$(LINK_fixed)))
+$(eval $(call variant,dispatch-stripped,dispatch,-s))
 $(eval $(call variant,realign-forced,realign,-mstackrealign))
 $(eval $(call variant,bad_cfi-mended,bad_cfi,-DMENDED))
 $(eval $(call variant,big_frames-probed,big_frames,-fstack-clash-protection))
@@ -26,3 +28,5 @@ $(eval $(call variant,reload-first.so,reload,-shared -fPIC -DPLUGIN=first_work -
 $(eval $(call variant,reload-second.so,reload,-shared -fPIC -DPLUGIN=second_work -DFRAME_WORDS=40))
 
 WORKLOADS += $(W)/big_frames-fp $(W)/deep-fp
+
+$(W)/split: WORKLOAD_FLAGS += -fsplit-stack

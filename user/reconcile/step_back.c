@@ -53,8 +53,8 @@ static struct site *return_site(const struct evidence *evidence, u64 ip)
 /* Whether the sampled instruction is the one that has left the stack which @next is no longer on. */
 static bool switches_stack(struct site *event, struct site *next)
 {
-	return next && event->insn.kind == INSN_PLAIN && unskew_site_examine(next)->switched &&
-	       !unskew_site_examine(event)->switched;
+	return next && event->binary->elf && event->insn.kind == INSN_PLAIN &&
+	       unskew_site_examine(next)->switched && !unskew_site_examine(event)->switched;
 }
 
 bool unskew_step_back(const struct evidence *evidence, struct stack *stack)

@@ -22,30 +22,44 @@ static void check_edges(const struct evidence *evidence, struct stack *stack)
 }
 
 /*
+ * do_syscall_64() moves SP at random, so its rule needs BP, which is not known below an interrupt.
+ * That entry code calls it directly is as good: there is no other frame that could be missing.
+ */
+static bool is_called_by_entry(const struct evidence *evidence, const struct frame *callee)
+{
+	const struct frame *caller = callee + 1;
+
+	return unskew_kernel_is_root(frame_function(caller)) &&
+	       unskew_edge_fit(evidence->space, caller->site, frame_function(callee)) == FIT_DIRECT;
+}
+
+/*
  * The kernel's unwinder is one source for each step, and the code has to be the other. The step to
  * an interrupted place is the CPU's own frame, which the module has checked.
  */
 static void confirm_rules(const struct evidence *evidence, const struct regs *regs,
 			  struct stack *stack)
 {
-	struct footing at = { .regs = *regs, .copy = &evidence->sample->kernel_stack };
+	struct regs at = *regs;
 
 	for (u32 i = 1; i < stack->nr; i++) {
 		struct frame *callee = &stack->frames[i - 1], *frame = callee + 1;
 		const struct rule *rule = site_rule(callee->site);
-		struct step step = { 0 };
+		struct regs caller = { 0 };
 
 		if (rule)
-			unskew_step_by_rule(rule, &at, &step);
-		if (!step.caller.valid || step.caller.value[REG_SP] != callee->cfa ||
-		    (!step.end && step.caller.value[REG_IP] != frame->ip)) {
-			step.caller.valid = 0;
-			if (frame->site->is_return)
+			unskew_cfi_step(rule, &at, &evidence->sample->kernel_stack, BELOW_SP_INTACT,
+					&caller);
+		if (!caller.valid || caller.value[REG_SP] != callee->cfa ||
+		    (regs_has(&caller, REG_IP) && caller.value[REG_IP] != frame->ip)) {
+			if (frame->site->is_return &&
+			    (caller.valid || !rule || !is_called_by_entry(evidence, callee)))
 				frame->doubts |= DOUBT_UNCONFIRMED_RULE;
+			caller.valid = 0;
 		}
-		at.regs = step.caller;
+		at = caller;
 		if (callee->cfa)
-			regs_set(&at.regs, REG_SP, callee->cfa);
+			regs_set(&at, REG_SP, callee->cfa);
 	}
 }
 
@@ -120,7 +134,7 @@ static void check_root(const struct evidence *evidence, struct stack *stack)
 
 	if (stack->end != END_ROOT || unskew_kernel_is_root(frame_function(stack_last(stack))))
 		return;
-	stack->doubts |= DOUBT_KERNEL_ROOT;
+	stack_doubt_last(stack, DOUBT_KERNEL_ROOT);
 	/* A chain without names cannot be judged, and user frames are still worth having. */
 	if (frame_function(stack_last(stack)) || !sample->user.valid ||
 	    (sample->flags & SAMPLE_KERNEL_THREAD))

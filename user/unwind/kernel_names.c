@@ -27,6 +27,8 @@ bool unskew_kernel_is_root(const struct function *function)
 		"common_interrupt_return",
 		"error_return",
 		"restore_regs_and_return_to_kernel",
+		"early_xen_iret_patch",
+		"native_iret",
 		"native_irq_return_",
 		"irq_entries_start",
 		"spurious_entries_start",

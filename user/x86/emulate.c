@@ -71,7 +71,8 @@ static bool is_worth_keeping(const struct emulation *state, const struct store *
 	if (!state->memory_unknown && value_equal(slot->address, state->regs[REG_SP]))
 		return true;
 	if (value_is_from(content, REG_SP))
-		return content.offset >= -MAX_PUSHED_BYTES && state->nr_stores < MAX_STORES - 1;
+		return (content.offset >= -MAX_PUSHED_BYTES || state->switched) &&
+		       state->nr_stores < MAX_STORES - 1;
 	return content.kind == VALUE_SUM && !content.offset && content.base <= REG_IP &&
 	       (BIT(content.base) & (CALLEE_SAVED_REGS | BIT(REG_IP)));
 }
@@ -375,8 +376,28 @@ static u32 kept_by_calls(const struct emulation *state)
 	return BIT(REG_SP) | (holds_frame ? FOLLOWED_REGS : CALLEE_SAVED_REGS);
 }
 
+/* "mov %rsp,(%reg); mov %reg,%rsp" borrows a stack, as the kernel does for interrupts. */
+static void follow_borrowed_stack(struct emulation *state, const struct full_insn *insn,
+				  struct value old_sp)
+{
+	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
+	u32 parked_in = state->parked_in;
+
+	state->parked_in = 0;
+	if (insn->details.mnemonic != ZYDIS_MNEMONIC_MOV || whole_reg(source) < 0)
+		return;
+	if (whole_reg(target) == REG_SP && (parked_in & BIT(whole_reg(source))))
+		store(state, (struct store){ .address = state->regs[REG_SP], .content = old_sp },
+		      8);
+	else if (whole_reg(source) == REG_SP && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		 !target->mem.disp.value && general_reg(target->mem.base) >= 0)
+		state->parked_in = BIT(general_reg(target->mem.base));
+}
+
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr)
 {
+	struct value old_sp = state->regs[REG_SP];
+
 	if (insn_is_call(&insn->flow))
 		clobber(state, ~kept_by_calls(state));
 	else if (insn->flow.kind == INSN_SYSCALL)
@@ -392,4 +413,5 @@ void unskew_emulation_step(struct emulation *state, const struct full_insn *insn
 		state->switched |= !only_adjusts_sp(insn);
 		drop_anchor(state, anchor_at(vaddr, false));
 	}
+	follow_borrowed_stack(state, insn, old_sp);
 }

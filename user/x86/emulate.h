@@ -38,7 +38,8 @@ struct store {
 /* It has no padding, so that two can be compared as bytes. */
 struct emulation {
 	struct value regs[NR_GENERAL_REGS];
-	u32 nr_stores;
+	u16 nr_stores;
+	u16 parked_in; /* BIT(reg) if the last instruction stored SP where that register points */
 	bool memory_unknown; /* else what is not among @stores is as it was at the start */
 	bool switched; /* SP has been given a value that need not be on the starting stack */
 	bool sp_escaped; /* an address on the starting stack has been stored elsewhere */

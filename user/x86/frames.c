@@ -59,6 +59,7 @@ struct search {
 };
 
 struct frames {
+	bool is_entry;
 	u32 endings;
 	u32 nr;
 	struct frame_block {
@@ -425,10 +426,11 @@ static u32 endings_of(const struct search *search)
 	return endings;
 }
 
-/* Returns whether the result is free of contradictions. */
-static bool explore(struct search *search, struct function *function, enum seeding seeding)
+/* Follows @function, of which @part is one. Returns whether the result is free of contradictions. */
+static bool explore(struct search *search, struct function *function, struct function *part,
+		    enum seeding seeding)
 {
-	s32 depth = entry_depth(function);
+	s32 depth = function ? entry_depth(function) : -1;
 	struct emulation state;
 	u32 unseeded, endings;
 
@@ -441,6 +443,7 @@ static bool explore(struct search *search, struct function *function, enum seedi
 	unskew_emulation_enter(&state, depth);
 	arrive(search, 0, function->start, &state);
 	run_pending(search);
+	add_part(search, part);
 	unseeded = endings_of(search);
 	for (u32 i = 0; seeding != SEED_NOTHING && search->nr_seeds && i < search->nr_parts; i++)
 		if (!i || entry_depth(search->parts[i]) || function_is_cold(search->parts[i]))
@@ -486,22 +489,25 @@ static const struct frames *frames_of(struct function *function)
 {
 	g_autofree struct search *search = NULL;
 	enum seeding seeding = SEED_AS_TABLE_SAYS;
+	struct function *whole;
 	struct frames *frames;
 	u32 endings;
 
 	if (function->frames)
 		return function->frames;
+	whole = entry_depth(function) < 0 ? unskew_jumps_back_to(function) : function;
 	search = g_new(struct search, 1);
 	search->binary = function->binary;
 	search->blocks = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
 	search->pending = g_tree_new_with_data(compare_addresses, NULL);
-	while (seeding <= SEED_NOTHING && !explore(search, function, seeding))
+	while (seeding <= SEED_NOTHING && !explore(search, whole, function, seeding))
 		seeding++;
 	endings = endings_of(search);
 	if (seeding > SEED_NOTHING)
 		g_tree_remove_all(search->blocks);
 	frames = g_malloc0(sizeof(*frames) +
 			   g_tree_nnodes(search->blocks) * sizeof(frames->blocks[0]));
+	frames->is_entry = !entry_depth(function);
 	frames->endings = endings;
 	for (GTreeNode *node = g_tree_node_first(search->blocks); node;
 	     node = g_tree_node_next(node)) {
@@ -525,24 +531,20 @@ static const struct frame_block *block_at(const struct frames *frames, u64 vaddr
 	return count && vaddr < frames->blocks[count - 1].end ? &frames->blocks[count - 1] : NULL;
 }
 
-/* The frames of @function, or if they miss @vaddr, of the function that it is a part of. */
+/* The frames that hold @vaddr: those of @function, or of a function that it is a part of. */
 static const struct frames *frames_around(struct function *function, u64 vaddr)
 {
 	struct function *parents[MAX_PARENTS];
+	s32 depth = function->frames && function->frames->is_entry ? 0 : entry_depth(function);
 	u32 count;
 
-	if (block_at(frames_of(function), vaddr) || function->is_plt)
-		return function->frames;
-	count = unskew_jumpers_into(function, entry_depth(function) != 0, parents, MAX_PARENTS);
+	if (function->is_plt || (!depth && block_at(frames_of(function), vaddr)))
+		return frames_of(function);
+	count = unskew_jumpers_into(function, depth, parents, MAX_PARENTS);
 	for (u32 i = 0; i < count; i++)
-		if (block_at(frames_of(parents[i]), vaddr))
+		if (!entry_depth(parents[i]) && block_at(frames_of(parents[i]), vaddr))
 			return parents[i]->frames;
-	return function->frames;
-}
-
-bool unskew_frame_switches(struct function *function, u64 vaddr)
-{
-	return frames_around(function, vaddr)->endings & ENDS_SWITCHED;
+	return frames_of(function);
 }
 
 bool unskew_frame_hides_tail_call(struct function *function)
@@ -550,12 +552,14 @@ bool unskew_frame_hides_tail_call(struct function *function)
 	return frames_of(function)->endings & (ENDS_HIDDEN | ENDS_SWITCHED);
 }
 
-bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state)
+bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state, bool *switches)
 {
-	const struct frame_block *block = block_at(frames_around(function, vaddr), vaddr);
+	const struct frames *frames = frames_around(function, vaddr);
+	const struct frame_block *block = block_at(frames, vaddr);
 	struct full_insn insn;
 	u64 at;
 
+	*switches = frames->endings & ENDS_SWITCHED;
 	if (!block)
 		return false;
 	memcpy(state, block->state, emulation_size(block->state));

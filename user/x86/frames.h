@@ -12,12 +12,11 @@
 
 /*
  * Sets @state to what holds just before the instruction at @vaddr of @function, in terms of the
- * entry. Returns false if no path that can be trusted leads there.
+ * entry. Returns false if no path that can be trusted leads there. Either way *@switches says
+ * whether the function may leave on another stack, or to another place, than it was called from.
  */
-bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state);
-/* Whether the function may leave on another stack, or to another place, than it was called from. */
-bool unskew_frame_switches(struct function *function, u64 vaddr);
-/* Whether it may leave by an indirect jump that its table makes look like a local one. */
+bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state, bool *switches);
+/* Whether @function may leave by an indirect jump that its table makes look like a local one. */
 bool unskew_frame_hides_tail_call(struct function *function);
 /* Whether control can go on at @next behind the call or system call at @vaddr. */
 bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next);

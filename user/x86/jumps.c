@@ -107,3 +107,22 @@ u32 unskew_jumpers_into(struct function *function, bool to_start, struct functio
 				 unskew_function_at(function->binary, function->start - 1));
 	return count;
 }
+
+struct function *unskew_jumps_back_to(const struct function *part)
+{
+	struct insn insn;
+
+	for (u64 at = part->start; at < part->end && !part->is_plt; at += insn.length) {
+		struct function *target;
+
+		insn = unskew_insn_at(part->binary, at);
+		if (insn.kind == INSN_UNKNOWN)
+			break;
+		if (insn.kind != INSN_JUMP && insn.kind != INSN_BRANCH)
+			continue;
+		target = unskew_function_at(part->binary, insn.operand);
+		if (target && target != part && target->start != insn.operand)
+			return target;
+	}
+	return NULL;
+}

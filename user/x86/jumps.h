@@ -18,5 +18,7 @@ bool unskew_is_retpoline(const struct binary *binary, u64 vaddr);
  */
 u32 unskew_jumpers_into(struct function *function, bool to_start, struct function **found,
 			u32 room);
+/* The function into whose middle @part jumps, or NULL. Only a jump table may lead the other way. */
+struct function *unskew_jumps_back_to(const struct function *part);
 
 #endif

@@ -127,10 +127,7 @@ static bool examine_from_entry(struct site *site, u64 vaddr)
 	struct emulation state;
 	struct full_insn call;
 
-	if (!site->function)
-		return false;
-	site->switches = unskew_frame_switches(site->function, vaddr);
-	if (!unskew_frame_at(site->function, vaddr, &state))
+	if (!site->function || !unskew_frame_at(site->function, vaddr, &state, &site->switches))
 		return false;
 	/* The callee has had its way with the scratch registers. */
 	if (site->is_return && unskew_insn_decode_full(site->binary, vaddr, &call))
