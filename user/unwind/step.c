@@ -100,10 +100,9 @@ void unskew_step_at(struct site *site, const struct footing *from, struct step *
 	} else {
 		unskew_step_by_rule(table, from, step);
 	}
-	/* Until its last call has returned, such a function has changed only its saved registers. */
-	if (site->switched || (site->switches && !site->is_return))
+	if (site->in_switch)
 		step->doubts |= DOUBT_STACK_SWITCH;
-	else if (site->switches)
+	if (site->switches)
 		step->unsure |= CALLEE_SAVED_REGS;
 }
 

@@ -10,6 +10,7 @@
 #define MAX_PARTS 16
 #define MAX_SEEDS 16
 #define MAX_PARENTS 32
+#define MAX_LOOK_AHEAD 1024
 /* Bounds the time that made-up code can take. The largest real functions need a tenth of it. */
 #define MAX_STEPS (4U << 20)
 
@@ -567,4 +568,34 @@ bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *sta
 	     at += insn.flow.length)
 		unskew_emulation_step(state, &insn, at);
 	return at == vaddr;
+}
+
+/* Returns whether some path from @vaddr ends in another way than in a switch. */
+static bool may_stay(struct function *function, u64 vaddr, GHashTable *seen)
+{
+	while (g_hash_table_size(seen) < MAX_LOOK_AHEAD &&
+	       g_hash_table_add(seen, GSIZE_TO_POINTER(vaddr))) {
+		struct insn insn = unskew_insn_at(function->binary, vaddr);
+		u64 next = vaddr + insn.length;
+		struct emulation state;
+		bool switches;
+
+		if (insn.kind == INSN_RETURN || insn.kind == INSN_INDIRECT_JUMP)
+			return unskew_frame_at(function, vaddr, &state, &switches) &&
+			       !state.switched && is_frameless(&state) &&
+			       leave(&state) == ENDS_BALANCED;
+		if (insn.kind == INSN_UNKNOWN || insn.kind == INSN_TRAP ||
+		    (insn_is_call(&insn) && !unskew_frame_goes_on(function->binary, vaddr, next)) ||
+		    (insn.kind == INSN_BRANCH && may_stay(function, insn.operand, seen)))
+			return true;
+		vaddr = insn.kind == INSN_JUMP ? insn.operand : next;
+	}
+	return false;
+}
+
+bool unskew_frame_must_switch(struct function *function, u64 vaddr)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	return !may_stay(function, vaddr, seen);
 }

@@ -16,6 +16,8 @@
  * whether the function may leave on another stack, or to another place, than it was called from.
  */
 bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state, bool *switches);
+/* Of a function that may switch: whether nothing else is left for it to do from @vaddr on. */
+bool unskew_frame_must_switch(struct function *function, u64 vaddr);
 /* Whether @function may leave by an indirect jump that its table makes look like a local one. */
 bool unskew_frame_hides_tail_call(struct function *function);
 /* Whether control can go on at @next behind the call or system call at @vaddr. */

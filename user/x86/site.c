@@ -134,7 +134,9 @@ static bool examine_from_entry(struct site *site, u64 vaddr)
 		unskew_emulation_step(&state, &call, vaddr);
 	site->code = site->switches && state.switched ? NULL :
 							unskew_frame_rule(site->binary, &state);
-	site->switched = state.switched && !site->code;
+	/* A function that has parked its SP in its own frame is only fetching it back. */
+	site->switched = state.switched && !site->code &&
+			 (state.sp_escaped || !unskew_emulation_parked_sp(&state));
 	site->keeps_stack = state.sp_escaped;
 	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
 		site->keeps_stack |= value_is_from(state.regs[reg], REG_SP);
@@ -191,6 +193,10 @@ void unskew_site_examine_now(struct site *site)
 		examine_to_return(site, vaddr);
 	if (!site->rule)
 		site->rule = site->code;
+	/* Before the jump to a landing pad, libgcc has a callee overwrite its return address. */
+	site->in_switch = site->switched ||
+			  (site->switches && (!site->is_return || !site->function ||
+					      unskew_frame_must_switch(site->function, vaddr)));
 }
 
 struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return)

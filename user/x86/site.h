@@ -12,13 +12,14 @@ struct site {
 	struct binary *binary;
 	struct function *function;
 	u64 vaddr;
-	/* Use unskew_site_examine() before these seven. Each rule may be NULL. */
+	/* Use unskew_site_examine() before these eight. Each rule may be NULL. */
 	const struct rule *cfi; /* what the table says */
 	const struct rule *code; /* what the instructions show */
 	const struct rule *rule; /* the table's, unless there is none or the code refutes it */
 	/* Those of UNWOUND_REGS on which the two are not known to agree, whatever the sample. */
 	u32 disputed;
 	bool switches; /* its function may leave on another stack than it was called on */
+	bool in_switch; /* and may have begun to, so that its return address is in doubt */
 	bool switched; /* here SP has been loaded anew, and the entry's frame is lost */
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool examined;
