@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-debug fuzz demo bench clean
+.PHONY: all test test-debug stepper fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -37,6 +37,13 @@ test-debug:
 	selftests/install-packages kernel
 	$(MAKE) all
 	$(MAKE) -C selftests test-debug
+
+# Ten million samples and more, at every window. PROGRAMS adds commands to the workloads.
+stepper:
+	selftests/install-packages test
+	$(MAKE) all
+	$(MAKE) -C selftests all
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/stepper/sweep $(PROGRAMS)
 
 fuzz:
 	selftests/install-packages fuzz

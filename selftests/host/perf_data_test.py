@@ -232,6 +232,7 @@ class Summaries(unittest.TestCase):
                                 ["25.00%", "100.00%", "1", "calls", "small"]])
         self.assertIn("6 lost (75.0%)", text)
         self.assertIn("exact 100.0%", text)
+        self.assertIn("0.0% of the stacks are exact and reach the root", text)
 
     def test_a_hybrid_pair_is_one_event(self):
         self.data.sample(AT["small"], event=0, period=600)

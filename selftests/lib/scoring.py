@@ -41,6 +41,10 @@ def allowed_misses(total: int, percent: float) -> float:
     return allowed if FULL_SIZE or not allowed else allowed + 4 * math.sqrt(allowed) + 2
 
 
+def place(registers: tool.Json) -> tuple[str, ...]:
+    return tuple(registers[name] for name in ("ip", *REGISTERS))
+
+
 class Recording:
     def __init__(self, name: str, capture: Path) -> None:
         self.name = name
@@ -75,20 +79,35 @@ class Recording:
         """The samples that have a frame of this function."""
         return [sample for sample in self.samples if function in tool.symbols(sample)]
 
-    def recurrences(self) -> int:
-        """The windows that come back to the same registers under other callers.
-
-        `exact` assumes that there are none. A program that is not ours may have a few.
-        """
+    def recurring_windows(self) -> set[tuple[str, ...]]:
+        """The registers of each window that comes back to them under other callers."""
         def user_part(stack: list[str]) -> list[str]:
             return [address for address in stack if not int(address, 16) >> 63]
 
-        count = 0
+        found = set()
         for line in map(json.loads, self.truth.read_text().splitlines()):
             before, after = line["pebs"], line["user"] or line["pmi"]
-            count += bool(before and user_part(before["stack"]) != user_part(line["pmi"]["stack"])
-                          and all(after[name] == before[name] for name in ("ip", *REGISTERS)))
-        return count
+            if (before and user_part(before["stack"]) != user_part(line["pmi"]["stack"])
+                    and place(before) == place(after)):
+                found.add(place(before))
+        return found
+
+    def falsely_exact(self) -> list[int]:
+        """The numbers of the wrong `exact` samples, but for those whose own registers recurred.
+
+        A count of cycles cannot tell such a window from an empty one.
+        """
+        if not self.method()["exact_wrong"]:
+            return []
+        text = tool.unskew("check", "-v", "-i", self.capture, "--truth", self.truth,
+                           status=3).stdout
+        wrong = [self.samples[int(number) - 1]
+                 for number in re.findall(r"(?m)sample (\d+) is wrong:$", text)]
+        exact = [sample for sample in wrong if sample["verdict"] == "exact"]
+        assert len(exact) == self.method()["exact_wrong"]
+        recurring = self.recurring_windows()
+        return [sample["sample"] for sample in exact
+                if sample["proof"] != "empty-window" or place(sample["pebs"]) not in recurring]
 
     def misses(self) -> str:
         return tool.unskew("check", "-v", "-i", self.capture, "--truth", self.truth,
@@ -150,20 +169,19 @@ class Boot:
 class ScoredCase(unittest.TestCase):
     def assert_share(self, count: int, recording: Recording, percent: float) -> None:
         total = recording.score["samples"]
-        if total - count > allowed_misses(total, percent):
-            self.fail(f"{recording.misses()}\n"
-                      f"{recording.name}: {count} of {total} is below {percent}%")
+        needed = math.ceil(total - allowed_misses(total, percent))
+        if count < needed:
+            self.fail(f"{recording.misses()}\n{recording.name}: {count} of {total} is below "
+                      f"{needed}, which is {percent}% less the allowance for chance")
 
     def assert_honest(self, recording: Recording) -> None:
         """Every sample has the true registers, and no wrong stack is called exact."""
         score = recording.score
         self.assertGreater(score["samples"], 0)
-        wrong = recording.method()["exact_wrong"]
-        if wrong:
-            wrong -= min(wrong, recording.recurrences())
+        wrong = recording.falsely_exact()
         if score["unmatched"] or score["wrong_registers"] or wrong:
             self.fail(f"{recording.misses()}\n{recording.name}: {score['unmatched']} unmatched, "
-                      f"{score['wrong_registers']} with a wrong register, {wrong} exact but wrong")
+                      f"{score['wrong_registers']} with a wrong register; exact but wrong: {wrong}")
 
     def assert_right(self, recording: Recording, percent: float, method: str = "best") -> None:
         self.assert_honest(recording)

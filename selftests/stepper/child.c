@@ -91,7 +91,9 @@ void child_start(struct child *child, char **argv, bool with_loader, int writes)
 		personality(ADDR_NO_RANDOMIZE);
 		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
 		if (!ptrace(PTRACE_TRACEME, 0, 0, 0))
-			execvpe(argv[0], argv, (char *[]){ "PYTHONHASHSEED=0", NULL });
+			execvpe(argv[0], argv,
+				(char *[]){ "PYTHONHASHSEED=0",
+					    with_loader ? NULL : "LD_BIND_NOW=1", NULL });
 		err(2, "cannot trace %s", argv[0]);
 	}
 	if (child->pid < 0 || waitpid(child->pid, &status, 0) < 0 || !WIFSTOPPED(status))

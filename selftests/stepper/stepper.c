@@ -160,10 +160,11 @@ static void append_row(void *key, void *value, void *out)
 	unskew_json_count(out, "excused", tally->excused);
 	for (int method = METHOD_BEST + 1; with_views && method < NR_METHODS; method++)
 		unskew_json_count(out, unskew_method_names[method], tally->views[method]);
+	unskew_json_open(out, "doubts", '{');
 	for (int i = 0; i < NR_DOUBTS; i++)
 		if (tally->doubts[i])
 			unskew_json_count(out, unskew_doubts[i].name, tally->doubts[i]);
-	json_close(out, '}');
+	g_string_append(out, "}}");
 }
 
 static void parse(int argc, char **argv, struct plan *plan)
@@ -177,7 +178,7 @@ static void parse(int argc, char **argv, struct plan *plan)
 		{ "from", 0, 0, G_OPTION_ARG_STRING, &first_function,
 		  "start sampling in this function", "SYMBOL" },
 		{ "with-loader", 0, 0, G_OPTION_ARG_NONE, &plan->with_loader,
-		  "step through the loader too" },
+		  "step through the loader too, and bind lazily" },
 		{ "after-writes", 0, 0, G_OPTION_ARG_INT, &plan->after_writes,
 		  "run at full speed up to there; older callers are then not scored", "N" },
 		{ "windows", 0, 0, G_OPTION_ARG_STRING, &windows, "such as 0,1-16 (0-256)",

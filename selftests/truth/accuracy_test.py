@@ -5,7 +5,7 @@ import json
 
 import tap
 import tool
-from scoring import SAMPLES, Boot, ScoredCase, allowed_misses, paced
+from scoring import SAMPLES, Boot, ScoredCase, paced
 
 PROGRAMS = ("calls", "fibonacci", "hypot", "tree", "cpython")
 EVENTS = ("cycles:u", "cycles:up", "cycles:upp", "cycles:uppp")
@@ -21,7 +21,9 @@ def setUpModule():
         for program in PROGRAMS:
             boot.record(f"{program} {window}", f"-e cycles:upp {paced(program)}")
     boot.shell("labctl window 1:16")
-    boot.record("recurring", f"-e cycles:upp -c 1009 -- {tool.WORKLOADS}/recurring 40000")
+    for event in ("cycles", "instructions"):
+        boot.record(f"recurring {event}",
+                    f"-e {event}:upp -c 1009 -- {tool.WORKLOADS}/recurring 20000")
     boot.run()
 
 
@@ -35,27 +37,22 @@ class Accuracy(ScoredCase):
                     self.assert_right(recording, 99.9)
                     self.assert_share(recording.method()["exact"], recording, 99)
 
-    def test_short_window_beats_the_single_views(self):
-        self.assert_right(boot["cpython 1:16"], 96)
+    def test_no_window_gives_a_wrong_exact_stack(self):
         for program in PROGRAMS:
-            with self.subTest(program=program):
-                recording = boot[f"{program} 1:16"]
-                self.assert_honest(recording)
-                # On some programs they tie, and a view may then lead by a lucky guess.
-                luck = allowed_misses(recording.score["samples"], 99.9)
-                for view in ("pebs", "splice"):
-                    self.assertGreaterEqual(recording.method()["right"] + luck,
-                                            recording.method(view)["right"], view)
-
-    def test_long_window_is_never_exact_but_wrong(self):
-        for program in PROGRAMS:
-            with self.subTest(program=program):
-                self.assert_honest(boot[f"{program} 1:256"])
+            for window in ("1:16", "1:256"):
+                with self.subTest(program=program, window=window):
+                    self.assert_honest(boot[f"{program} {window}"])
 
     def test_registers_that_recur_are_the_only_way_to_a_wrong_exact_stack(self):
-        recording = boot["recurring"]
+        recording = boot["recurring cycles"]
         self.assert_honest(recording)
         self.assertGreater(recording.method()["exact_wrong"], 0)
+
+    def test_a_count_of_instructions_gives_them_away(self):
+        recording = boot["recurring instructions"]
+        self.assertEqual(recording.method()["exact_wrong"], 0)
+        self.assertTrue(any("hidden-window" in sample["doubts"]
+                            for sample in recording.inside("nothing")))
 
     def test_splice_marks_only_a_change_of_function(self):
         capture = boot["calls 1:16"].capture

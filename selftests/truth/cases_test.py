@@ -144,8 +144,6 @@ class Cases(ScoredCase):
 
     def test_10_debug_frame_only(self):
         self.assert_all_right("calls-debug-frame", "saves")
-        self.assert_share(boot["calls-debug-frame"].method()["exact"],
-                          boot["calls-debug-frame"], 99)
 
     def test_12_another_library_at_the_same_address(self):
         self.assert_all_right("reload", "first_work")

@@ -108,9 +108,18 @@ class Planted(unittest.TestCase):
 
     def test_lbr_and_pt_decide_where_the_code_cannot(self):
         for name, witness in (("opaque", "lbr"), ("opaque traced", "pt")):
-            found = planted(check(boot[name].capture), ["jumps_back"])["jumps_back"]
+            found = planted(check(boot[name].capture), ["hides_frame"])["hides_frame"]
             self.assertEqual([other["witness"] for other in found["example"]["others"]], [witness])
             assert_real(found, boot[name].capture, boot[name].truth)
+
+    def test_the_trace_overrules_a_step_that_nothing_confirms(self):
+        recording = boot["opaque traced"]
+        differing = [sample for sample in recording.samples if "disagreement" in sample]
+        self.assertTrue(differing)
+        for sample in differing:
+            self.assertEqual(sample["stack"][1]["source"], "pt")
+            self.assertLessEqual({"trace-disagrees", "one-witness"}, set(sample["doubts"]))
+        self.assertEqual(recording.method()["exact_wrong"], 0)
 
     def test_a_lost_register_is_blamed_on_the_callee(self):
         found = planted(check(boot["opaque"].capture), ["hides_bp", "call_both"])
@@ -196,6 +205,14 @@ class Theirs(unittest.TestCase):
         naive = self.score("calls", tool.samples(boot["calls"].capture, "--stacks", "naive"))
         self.assertGreater(naive["theirs"]["wrong"], 0)
 
+    def test_a_stack_at_the_pmi_is_held_against_one_with_a_verdict(self):
+        recording = boot["bad_cfi"]
+        stacks = [dict(sample, instant="pmi")
+                  for sample in tool.samples(recording.capture, "--stacks", "pmi")]
+        doubted = sum("code" in {frame["source"] for frame in stack["stack"]} for stack in stacks)
+        self.assertGreater(doubted, 100)
+        self.assertGreaterEqual(self.score("bad_cfi", stacks)["theirs"]["unproved"], doubted)
+
     def test_raw_lbr_ends_in_the_sampled_branch(self):
         """Calls and returns only: a loop's last jump is not taken, yet heads the LBR too."""
         transfers = {address % 4096 for function in ("leaf", "small", "saves") for address, code
@@ -217,6 +234,8 @@ class Explain(unittest.TestCase):
                            "--explain").stdout
         self.assertRegex(text, r"(?m)^  best\S* .*\blbr\b")
         self.assertRegex(text, r"Reasoning\n  - .*window")
+        self.assertRegex(text, r"Proof: empty-window .*\n  Doubt: wrong-table .*\n"
+                               r"  Frames proved: [12] of \d+\.\n  Verdict: checked")
         self.assertIn("Fault: ignores_pushes+", text)
         self.assertIn("up to that", tool.unskew("script", "-i", capture, "--sample", 10**9,
                                                 status=1).stderr)

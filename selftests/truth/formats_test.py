@@ -167,6 +167,7 @@ class Pages(unittest.TestCase):
         browser.screenshot("flame")
         self.assertIn(f"{len(calls.samples)}; 0 lost, throttled 0 times, 0 damaged parts",
                       browser.texts("#facts")[0])
+        self.assertRegex(browser.texts("#facts")[0], r"(9|10)\d\.\d+% of the stacks are exact and")
         repaired = self.share("main")
         self.assertAlmostEqual(repaired, len(calls.inside("main")) / len(calls.samples), delta=0.01)
         self.assertRegex(browser.texts("#legend")[0], r"^exact (9|10)\d")
@@ -196,8 +197,9 @@ class Pages(unittest.TestCase):
         self.assertLessEqual(set(SPELLED), set(self.browser.texts("#graph button")))
         self.browser.click("#graph button", SPELLED[2])
         self.assertEqual(self.browser.texts("#detail b"), [SPELLED[2]])
-        self.assertIn("checked", self.browser.texts("#legend")[0])
         self.assert_quiet("hostile.html")
+        self.open_report("kernel")
+        self.assertIn("checked", self.browser.texts("#legend")[0])
 
         tool.unskew("compare", "--html", "sets.html", boot["hostile"].capture, "vs",
                     boot["calls"].capture)

@@ -1,21 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Faults in CFI that following the code to its return does not show. */
+/* Faults in CFI that the code does not give away: a frame of a size that it cannot know, and BP. */
 #include "workload.h"
 
-unsigned long jumps_back(unsigned long x, void *decoy);
+unsigned long hides_frame(unsigned long x, void *decoy, long size);
 unsigned long hides_bp(unsigned long x);
 
 /* clang-format off */
-__asm__(".text; .type jumps_back, @function\n"
-	"jumps_back: .cfi_startproc\n"
-	"push %rsi\n" /* the CFI leaves this out */
+__asm__(".text; .type hides_frame, @function\n"
+	"hides_frame: .cfi_startproc\n"
+	"sub %rdx, %rsp\n" /* the CFI leaves this out */
+	"mov %rsi, (%rsp)\n"
 	"mov %rdi, %rax\n"
 	"rol $7, %rax\n"
-	"lea 1f(%rip), %rcx\n"
-	"notrack jmp *%rcx\n"
-	"1: pop %rsi\n"
+	"add %rdx, %rsp\n"
 	"ret\n"
-	".cfi_endproc; .size jumps_back, . - jumps_back\n");
+	".cfi_endproc; .size hides_frame, . - hides_frame\n");
 
 __asm__(".type hides_bp, @function\n"
 	"hides_bp: .cfi_startproc\n"
@@ -38,7 +37,7 @@ FUNCTION unsigned long call_both(unsigned long x)
 	void *(*volatile indirect)(void) = return_address;
 	volatile unsigned long variable[1 + (x >> 9 & 3)];
 
-	variable[0] = jumps_back(mix(x), indirect());
+	variable[0] = hides_frame(mix(x), indirect(), 8);
 	return keep(hides_bp(variable[0]));
 }
 

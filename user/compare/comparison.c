@@ -209,6 +209,7 @@ static void add_methods(struct intake *intake, struct ratio *ratios, enum insn_c
 	const struct stack *best = &intake->decoder->stack, *view = &intake->view;
 
 	ratio_add(&ratios[RATIO_BREAKS + METHOD_BEST], best->end != END_ROOT);
+	ratio_add(&ratios[RATIO_PROVED], intake->decoder->judgement.whole);
 	for (u32 verdict = 0; verdict < VERDICT_NONE; verdict++)
 		ratio_add(&ratios[RATIO_VERDICTS + verdict],
 			  intake->decoder->judgement.verdict == verdict);

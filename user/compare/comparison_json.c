@@ -76,6 +76,7 @@ static void append_level(GString *out, const struct level *level)
 		append_ratio(out, unskew_traits[i].key, unskew_traits[i].phrase, level,
 			     RATIO_TRAITS + i);
 	json_close(out, '}');
+	append_ratios(out, "proved", level, RATIO_PROVED, (const char *[]){ "exact_to_root" }, 1);
 	append_ratios(out, "verdicts", level, RATIO_VERDICTS, unskew_verdict_names, VERDICT_NONE);
 	append_ratios(out, "breaks", level, RATIO_BREAKS, unskew_method_names, NR_METHODS);
 	append_ratios(out, "differs", level, RATIO_DIFFERS, unskew_method_names, NR_METHODS);

@@ -220,6 +220,8 @@ void unskew_comparison_text(GString *out, const struct comparison *comparison)
 		traits[i] = unskew_traits[i].phrase;
 	append_origin(out, comparison);
 	append_counts(out, levels);
+	append_ratios(out, levels, "Proved", RATIO_PROVED,
+		      (const char *[]){ "exact, and to the root" }, 1);
 	append_ratios(out, levels, "The PMI", RATIO_TRAITS, traits, NR_TRAITS);
 	for (int measure = 0; measure < NR_MEASURES; measure++)
 		append_histograms(out, levels, measure);

@@ -105,6 +105,7 @@ static void finish_sample(struct decoder *decoder)
 				     unskew_judge(stack) :
 				     (struct judgement){ .verdict = VERDICT_NONE };
 	totals->samples++;
+	totals->exact_to_root += decoder->judgement.whole;
 	totals->ends[stack->end]++;
 	for (u32 i = 0; i < stack->nr && stack->end != END_ROOT; i++) {
 		const struct site *site = stack->frames[i].site;

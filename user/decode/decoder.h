@@ -20,6 +20,7 @@ struct decoder_options {
 
 struct totals {
 	u64 samples;
+	u64 exact_to_root;
 	u64 ends[NR_ENDS];
 	u64 losses[NR_LOSS_KINDS];
 };

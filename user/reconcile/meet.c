@@ -26,33 +26,56 @@ static u32 fill_from(struct link *link, const struct stack *unwound)
 	return 0;
 }
 
+/* Returns the first frame at which the two differ, or 0. One that merely stops short does not. */
+static u32 first_difference(const struct stack *unwound, const struct stack *own)
+{
+	u32 common = unskew_stack_common(unwound, own);
+
+	if (common < unwound->nr)
+		return common < own->nr || own->end == END_ROOT ? common : 0;
+	return unwound->end == END_ROOT && common < own->nr ? common : 0;
+}
+
+/* What an earlier sample has filled in is no word of the trace's own. */
+static bool trace_has_seen(const struct stack *own, u32 index)
+{
+	return index >= own->nr || own->frames[index].source == SOURCE_PT;
+}
+
 static void mend(struct tracer *tracer, struct traced_thread *thread, struct traced *traced,
 		 const struct evidence *evidence)
 {
 	struct stack *unwound = &traced->joined;
-	u32 common = unskew_stack_common(unwound, &traced->own);
+	const struct stack *own = &traced->own;
+	u32 differs = first_difference(unwound, own), known;
 
-	if (common < unwound->nr ? common < traced->own.nr || traced->own.end == END_ROOT :
-				   unwound->end == END_ROOT && common < traced->own.nr)
-		traced->disagreement = common;
-	unskew_stack_confirm(unwound, &traced->own);
+	traced->disagreement = differs;
+	if (differs) {
+		evidence_note(evidence, "the trace and the unwinder differ at the PMI's frame %u",
+			      differs);
+		tracer->totals.disagreements++;
+	}
+	/* A call that the trace has seen is better than a step that nothing has confirmed. */
+	if (differs && differs < MIN(unwound->nr, own->nr) && trace_has_seen(own, differs) &&
+	    (unwound->frames[differs].doubts & DOUBTS_OF_RULE)) {
+		unwound->nr = differs;
+		unwound->end = END_BAD_FRAME;
+		differs = 0;
+	}
+	unskew_stack_confirm(unwound, own);
 	if (!tracer->options->no_recovery && unskew_judge(unwound).verdict <= VERDICT_CHECKED &&
-	    (traced->disagreement || fill_from(thread->top, unwound))) {
+	    (differs || fill_from(thread->top, unwound))) {
 		unskew_traced_forget_callers(thread);
 		fill_from(thread->top, unwound);
 	}
-	if (traced->disagreement) {
-		evidence_note(evidence, "the trace and the unwinder differ at the PMI's frame %u",
-			      common);
-		tracer->totals.disagreements++;
-		/* What an earlier sample has filled in is no word of the trace's own. */
-		if (common >= traced->own.nr || traced->own.frames[common].source == SOURCE_PT)
-			unwound->doubts |= DOUBT_TRACE_DISAGREES;
-	} else if (traced->own.nr > unwound->nr) {
+	if (traced->disagreement && trace_has_seen(own, traced->disagreement))
+		unwound->doubts |= DOUBT_TRACE_DISAGREES;
+	known = unwound->nr;
+	if (!differs && own->nr > known) {
 		evidence_note(evidence, "the trace carries the PMI's stack on from frame %u",
-			      unwound->nr);
-		unskew_stack_append(unwound, &traced->own, common);
-		unwound->frames[common].doubts |= DOUBT_ONE_WITNESS;
+			      known);
+		unskew_stack_append(unwound, own, known);
+		unwound->frames[known].doubts |= DOUBT_ONE_WITNESS;
 	}
 }
 
@@ -89,7 +112,6 @@ const struct traced *unskew_meet_trace(struct reconciler *reconciler, struct tra
 		evidence_note(evidence, "the trace does not show this PMI");
 		return NULL;
 	}
-	traced->disagreement = 0;
 	stack_reset(&traced->own);
 	stack_push(&traced->own, thread->ip, space_site(evidence->space, thread->ip, false),
 		   SOURCE_SAMPLE);

@@ -36,5 +36,6 @@ struct judgement unskew_judge(const struct stack *stack)
 		result.verdict = VERDICT_SPLICED;
 	else
 		result.verdict = result.doubts ? VERDICT_CHECKED : VERDICT_EXACT;
+	result.whole = !result.doubts && stack->end == END_ROOT;
 	return result;
 }

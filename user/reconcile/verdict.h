@@ -18,6 +18,7 @@ struct judgement {
 	enum verdict verdict;
 	enum proof proof;
 	u32 doubts; /* none if and only if the stack is exact */
+	bool whole; /* exact, and down to the root: the share that reports lead with */
 	u32 proved; /* frames, from the leaf; all if and only if the stack is exact */
 };
 

@@ -71,6 +71,7 @@ void unskew_flame_html(FILE *file, const struct decoder *decoder, const struct p
 	unskew_json_machine(data, &decoder->reader->info);
 	unskew_json_text(data, "method", unskew_method_names[decoder->options->method]);
 	unskew_json_count(data, "samples", decoder->totals.samples);
+	unskew_json_count(data, "exact_to_root", decoder->totals.exact_to_root);
 	unskew_json_count(data, "lost", decoder->totals.losses[LOSS_SAMPLES]);
 	unskew_json_count(data, "throttled", decoder->totals.losses[LOSS_THROTTLES]);
 	unskew_json_count(data, "damaged", decoder->totals.losses[LOSS_CHUNKS]);

@@ -28,6 +28,10 @@ static void append_header(GString *out, const struct decoder *decoder)
 		totals->samples, losses[LOSS_SAMPLES],
 		percent(losses[LOSS_SAMPLES], losses[LOSS_SAMPLES] + totals->samples),
 		losses[LOSS_THROTTLES], losses[LOSS_CHUNKS]);
+	if (decoder->options->method == METHOD_BEST)
+		g_string_append_printf(
+			out, "# Proved:   %.1f%% of the stacks are exact and reach the root\n",
+			percent(totals->exact_to_root, totals->samples));
 	g_string_append(out, "# Ends:    ");
 	for (int end = END_ROOT; end < NR_ENDS; end++)
 		if (totals->ends[end] || end == END_ROOT)

@@ -109,6 +109,7 @@ byId("levels").append(table(["Level", "Precise", "Programmed as", "Runs", "Sampl
 	})));
 plotRatios("distance", "The PMI", "pmi");
 Object.keys(data.levels[0].distance).forEach(plotHistograms);
+plotRatios("stacks", "Proved", "proved");
 plotRatios("stacks", "Stacks that break before the root", "breaks");
 plotRatios("stacks", "Stacks that differ from the best", "differs");
 plotRatios("stacks", "Samples that perf's view gets wrong, by instruction", "blame");

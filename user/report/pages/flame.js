@@ -186,7 +186,9 @@ function onKey(event) {
 
 showFacts({ ...machineFacts(data), Command: data.command,
 	Samples: `${data.samples}; ${data.lost} lost, throttled ${data.throttled} times, ` +
-		`${data.damaged} damaged parts` });
+		`${data.damaged} damaged parts`,
+	Proved: data.method === "best" && data.samples ?
+		`${percent(data.exact_to_root / data.samples)} of the stacks are exact and reach the root` : null });
 if (data.method !== "best")
 	byId("repaired").textContent = `The ${data.method} view`;
 byId("event").append(...trees.repaired.map(event => element("option", {}, event.name)));

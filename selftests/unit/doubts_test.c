@@ -1,0 +1,459 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Made-up samples in a few lines of assembly: each has one flaw, and has to get just that doubt. */
+#include <link.h>
+
+#include "decode/decoder.h"
+
+#include <kselftest_harness.h>
+
+#define PID 7
+#define STACK 0x7ffc00001000ULL
+#define JIT 0x500000000ULL
+#define KERNEL 0xffffffff81000000ULL
+#define KERNEL_STACK 0xffffc90000001000ULL
+
+/* clang-format off */
+__asm__(".text\n"
+	".macro begin name; .type \\name, @function\n\\name:\n.endm\n"
+	".macro end name; .size \\name, . - \\name\n.endm\n"
+	"begin root; .cfi_startproc; .cfi_undefined %rip\n"
+	"call outer; in_root: call *%rax; behind_pointer: hlt; .cfi_endproc; end root\n"
+	"begin outer; .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16\n"
+	"mov %rsp, %rbp; .cfi_def_cfa_register %rbp\n"
+	"calls_inner: call inner; in_outer: call bare; behind_bare: call endless; behind_endless:\n"
+	"call vague; behind_vague: call *%rax; calls_any: pop %rbp; .cfi_def_cfa %rsp, 8\n"
+	"ret; .cfi_endproc; end outer\n"
+	"begin inner; .cfi_startproc; nop; inner_1: nop; inner_2: ret; .cfi_endproc; end inner\n"
+	/* Neither has a table, and the second has lost track of its SP. */
+	"begin bare; nop; ret; end bare\n"
+	"begin endless; and $-64, %rsp; in_endless: jmp in_endless; end endless\n"
+	/* Only its table says that it has a frame pointer. */
+	"begin vague; .cfi_startproc; sub %rax, %rsp; .cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16\n"
+	"in_vague: jmp in_vague; .cfi_endproc; end vague\n"
+	"begin switcher; .cfi_startproc; nop; switches: mov (%rdi), %rsp; switched: ret\n"
+	".cfi_endproc; end switcher\n");
+/* clang-format on */
+
+extern const char in_root[], behind_pointer[], outer[], calls_inner[], in_outer[], behind_bare[],
+	behind_endless[], behind_vague[], calls_any[], inner[], inner_1[], inner_2[], bare[],
+	in_endless[], in_vague[], switcher[], switches[], switched[];
+
+#define AT(label) ((u64)(label))
+
+/* An entry stub at 0 calls a function at 0x10, which calls a leaf at 0x20. */
+/* clang-format off */
+static const u8 kernel_code[0x60] = {
+	[0x00] = 0xe8, 0x0b, 0, 0, 0, 0xcc,
+	[0x10] = 0x53, 0xe8, 0x0a, 0, 0, 0, 0x5b, 0xc3,
+	[0x20] = 0x90, 0x90, 0xc3,
+	[0x30] = 0xc3,
+	[0x40] = 0x90, 0xc3,
+	[0x50] = 0xff, 0xd0, 0xcc,
+};
+
+/* clang-format on */
+
+static const char kallsyms[] =
+	"ffffffff81000000 T asm_stub\nffffffff81000010 T middle\n"
+	"ffffffff81000020 T leaf\nffffffff81000030 T __x86_indirect_thunk_rax\n"
+	"ffffffff81000040 T error_entry\nffffffff81000050 T entry_by_pointer\n"
+	"ffffffff81001000 T entry_without_code\n";
+
+FIXTURE(doubts)
+{
+	GArray *records;
+	struct event_info event;
+	struct sample sample;
+	u64 words[64];
+};
+
+static void add(GArray *records, struct record record)
+{
+	g_array_append_val(records, record);
+}
+
+static int map_this_program(struct dl_phdr_info *info, size_t size, void *records)
+{
+	g_autofree char *path = g_file_read_link("/proc/self/exe", NULL);
+
+	for (const ElfW(Phdr) *code = info->dlpi_phdr; code < info->dlpi_phdr + info->dlpi_phnum;
+	     code++)
+		if (code->p_type == PT_LOAD && (code->p_flags & PF_X))
+			add(records,
+			    (struct record){ RECORD_MAPPING, PID, PID,
+					     .mapping = { info->dlpi_addr + code->p_vaddr,
+							  (code->p_filesz + 4095) / 4096 * 4096,
+							  code->p_offset,
+							  .path = g_intern_string(path) } });
+	return 1;
+}
+
+static void set_regs(struct regs *regs, u64 ip, u64 sp, u64 bp)
+{
+	*regs = (struct regs){ .valid = GENERAL_REGS };
+	regs_set(regs, REG_IP, ip);
+	regs_set(regs, REG_SP, sp);
+	regs_set(regs, REG_BP, bp);
+}
+
+/* A precise sample on @ip with an empty window, in a function that outer() has just called. */
+static void place(FIXTURE_DATA(doubts) * self, const char *ip, const char *next, const char *caller)
+{
+	self->sample.ip = AT(ip);
+	set_regs(&self->sample.pebs, AT(next), STACK, STACK + 8);
+	self->sample.pmi = self->sample.pebs;
+	self->words[0] = AT(caller);
+	self->words[2] = AT(in_root);
+}
+
+FIXTURE_SETUP(doubts)
+{
+	self->records = g_array_new(FALSE, FALSE, sizeof(struct record));
+	dl_iterate_phdr(map_this_program, self->records);
+	add(self->records, (struct record){ RECORD_MAPPING, PID, PID,
+					    .mapping = { JIT, 4096, .path = "//anon" } });
+	add(self->records,
+	    (struct record){ RECORD_SYMBOLS, .symbols = { kallsyms, sizeof(kallsyms) - 1 } });
+	add(self->records,
+	    (struct record){ RECORD_CODE, .code = { KERNEL, kernel_code, sizeof(kernel_code) } });
+	self->event = (struct event_info){
+		.name = "event", .config = PERF_COUNT_HW_INSTRUCTIONS, .precise = 2, .user = true
+	};
+	self->sample.flags = SAMPLE_EVENTING_IP | SAMPLE_WINDOW_EMPTY;
+	self->sample.user_stack =
+		(struct stack_copy){ STACK, sizeof(self->words), .data = (u8 *)self->words };
+	place(self, inner, inner_1, in_outer);
+}
+
+FIXTURE_TEARDOWN(doubts)
+{
+	g_array_unref(self->records);
+}
+
+struct script {
+	struct reader reader;
+	const struct record *next, *end;
+};
+
+static const struct record *next_record(struct reader *reader, GError **error)
+{
+	struct script *script = (struct script *)reader;
+
+	return script->next < script->end ? script->next++ : NULL;
+}
+
+static void release_nothing(struct reader *reader)
+{
+}
+
+/* "verdict proof doubt... proved/frames end". It lasts until the test's process ends. */
+static const char *decode(FIXTURE_DATA(doubts) * self)
+{
+	struct script *script = unskew_reader_new(sizeof(*script), -1);
+	const struct decoder_options options = { 0 };
+	struct event_info event = self->event;
+	const struct judgement *judgement;
+	GString *text = g_string_new(NULL);
+	GError *error = NULL;
+	struct decoder *decoder;
+
+	add(self->records, (struct record){ RECORD_SAMPLE, PID, PID, .sample = self->sample });
+	script->next = (struct record *)self->records->data;
+	script->end = script->next + self->records->len;
+	script->reader.next = next_record;
+	script->reader.release = release_nothing;
+	event.name = g_strdup(event.name);
+	g_array_append_val(script->reader.info.events, event);
+	decoder = unskew_decoder_new(&script->reader, &options, &error);
+	g_assert_true(unskew_decoder_next(decoder, &error));
+	judgement = &decoder->judgement;
+	g_string_printf(text, "%s %s", unskew_verdict_names[judgement->verdict],
+			unskew_proofs[judgement->proof].name ?: "-");
+	for (int i = 0; i < NR_DOUBTS; i++)
+		if (judgement->doubts & BIT(i))
+			g_string_append_printf(text, " %s", unskew_doubts[i].name);
+	g_string_append_printf(text, " %u/%u %s", judgement->proved, decoder->stack.nr,
+			       unskew_end_names[decoder->stack.end]);
+	unskew_decoder_close(decoder);
+	g_array_set_size(self->records, self->records->len - 1);
+	return g_string_free(text, FALSE);
+}
+
+static void make_imprecise(FIXTURE_DATA(doubts) * self)
+{
+	self->event.precise = 0;
+	self->sample.flags = 0;
+	self->sample.pebs.valid = 0;
+	regs_set(&self->sample.pmi, REG_IP, self->sample.ip);
+}
+
+static void open_window(FIXTURE_DATA(doubts) * self, const char *pmi_ip)
+{
+	self->sample.flags &= ~SAMPLE_WINDOW_EMPTY;
+	regs_set(&self->sample.pmi, REG_IP, AT(pmi_ip));
+}
+
+TEST_F(doubts, a_flawless_sample_is_proved)
+{
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
+	make_imprecise(self);
+	EXPECT_STREQ("exact one-instant 3/3 root", decode(self));
+}
+
+TEST_F(doubts, a_window_needs_a_witness)
+{
+	open_window(self, inner_2);
+	EXPECT_STREQ("checked - window 1/3 root", decode(self));
+}
+
+TEST_F(doubts, the_run_on_contradicts_an_empty_window_in_its_own_unit)
+{
+	self->sample.run_on = 2;
+	EXPECT_STREQ("checked - hidden-window 1/3 root", decode(self));
+	self->event.config = PERF_COUNT_HW_CPU_CYCLES;
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
+	self->sample.run_on = 1000000;
+	EXPECT_STREQ("checked - hidden-window 1/3 root", decode(self));
+}
+
+TEST_F(doubts, a_raw_event_has_the_unit_of_its_encoding_and_not_of_its_name)
+{
+	struct event_info event = { .name = "cycles_like",
+				    .type = PERF_TYPE_RAW,
+				    .config = 0x01c0 };
+
+	EXPECT_EQ(UNIT_INSTRUCTIONS, unskew_event_unit(&event));
+	event.config = 0x003c;
+	EXPECT_EQ(UNIT_CYCLES, unskew_event_unit(&event));
+	event.config = 0x100003c;
+	EXPECT_EQ(UNIT_UNKNOWN, unskew_event_unit(&event));
+	event = (struct event_info){ .name = "ref-cycles", .config = PERF_COUNT_HW_REF_CPU_CYCLES };
+	EXPECT_EQ(UNIT_UNKNOWN, unskew_event_unit(&event));
+}
+
+TEST_F(doubts, the_tsc_contradicts_an_empty_window)
+{
+	self->sample.pebs_tsc = BIT(40);
+	self->sample.pmi_tsc = BIT(40) + 5000;
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
+	self->sample.pmi_tsc += BIT(30);
+	EXPECT_STREQ("checked - hidden-window 1/3 root", decode(self));
+}
+
+TEST_F(doubts, the_lbr_contradicts_an_empty_window)
+{
+	struct branch branch = { AT(calls_inner), AT(inner) };
+
+	self->event.lbr = LBR_ANY;
+	self->sample.lbr = (struct lbr){ &branch, 1 };
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
+	branch = (struct branch){ AT(in_endless), AT(inner_1) };
+	EXPECT_STREQ("checked - hidden-window 1/3 root", decode(self));
+}
+
+TEST_F(doubts, the_stack_contradicts_an_empty_window)
+{
+	place(self, calls_inner, inner, in_outer);
+	EXPECT_STREQ("exact empty-window 2/2 root", decode(self));
+	self->words[0] = AT(calls_any);
+	EXPECT_STREQ("checked - hidden-window 1/2 root", decode(self));
+}
+
+TEST_F(doubts, the_next_ip_has_to_follow)
+{
+	place(self, inner, inner_2, in_outer);
+	EXPECT_STREQ("spliced - next-ip spliced 1/3 root", decode(self));
+}
+
+TEST_F(doubts, one_register_set_proves_nothing)
+{
+	self->sample.flags = SAMPLE_EVENTING_IP | SAMPLE_FROM_PERF;
+	EXPECT_STREQ("checked - one-register-set 1/3 root", decode(self));
+}
+
+TEST_F(doubts, ibs_is_never_one_instant)
+{
+	make_imprecise(self);
+	self->event.name = "ibs_op//";
+	self->event.type = PERF_TYPE_MAX + 5;
+	self->sample.flags = SAMPLE_FROM_PERF;
+	EXPECT_STREQ("checked - ibs 1/3 root", decode(self));
+}
+
+TEST_F(doubts, every_edge_is_checked_under_a_confirmed_rule_too)
+{
+	self->words[0] = AT(behind_bare);
+	EXPECT_STREQ("exact empty-window 1/1 bad-frame", decode(self));
+}
+
+TEST_F(doubts, a_caller_without_code_is_not_proved)
+{
+	self->words[0] = JIT + 16;
+	EXPECT_STREQ("checked empty-window unseen-call 1/2 no-cfi", decode(self));
+}
+
+TEST_F(doubts, an_overwritten_return_address_is_inferred)
+{
+	open_window(self, inner_2);
+	self->words[0] = 0;
+	EXPECT_STREQ("checked - window inferred-caller 1/3 root", decode(self));
+}
+
+TEST_F(doubts, a_rule_from_one_source)
+{
+	place(self, bare, bare + 1, behind_bare);
+	EXPECT_STREQ("checked empty-window no-table 1/3 root", decode(self));
+	place(self, in_vague, in_vague, behind_vague);
+	regs_set(&self->sample.pebs, REG_BP, STACK + 32);
+	self->words[4] = STACK + 48;
+	self->words[5] = AT(behind_vague);
+	self->words[7] = AT(in_root);
+	EXPECT_STREQ("checked empty-window unconfirmed-rule 1/3 root", decode(self));
+}
+
+TEST_F(doubts, a_bare_frame_pointer_may_skip_a_caller)
+{
+	place(self, in_endless, in_endless, NULL);
+	self->sample.chains[CHAIN_USER_FP].stop = CHAIN_ROOT;
+	self->words[2] = AT(behind_pointer);
+	EXPECT_STREQ("spliced empty-window frame-pointer skipped-caller 1/2 root", decode(self));
+}
+
+TEST_F(doubts, the_lbr_alone_carries_a_stack_on)
+{
+	const struct branch calls[] = { { AT(calls_inner), AT(inner) },
+					{ AT(in_root) - 5, AT(outer) } };
+
+	self->event.lbr = LBR_CALL_STACK;
+	self->sample.lbr = (struct lbr){ calls, 2 };
+	self->sample.user_stack.size = 8;
+	EXPECT_STREQ("checked empty-window one-witness 2/3 root", decode(self));
+}
+
+TEST_F(doubts, a_switch_of_stacks)
+{
+	place(self, switcher, switches, calls_any);
+	EXPECT_STREQ("checked empty-window stack-switch 1/3 root", decode(self));
+	place(self, switches, switched, calls_any);
+	EXPECT_STREQ("checked empty-window stack-switch 0/1 unknown-caller", decode(self));
+}
+
+TEST_F(doubts, an_instruction_that_cannot_be_undone)
+{
+	const struct chain_link link = { AT(behind_pointer), STACK + 24 };
+
+	place(self, (const char *)JIT, (const char *)JIT + 1, NULL);
+	self->sample.chains[CHAIN_USER_FP] = (struct chain){ &link, 1, CHAIN_ROOT };
+	EXPECT_STREQ("spliced empty-window no-code frame-pointer skipped-caller 1/2 root",
+		     decode(self));
+}
+
+static const char *decode_recorded(FIXTURE_DATA(doubts) * self, u64 ip, u64 caller)
+{
+	const struct chain_link link = { caller };
+
+	self->sample.ip = ip;
+	make_imprecise(self);
+	self->sample.flags = SAMPLE_FROM_PERF;
+	self->sample.user_stack.size = 0;
+	self->sample.chains[CHAIN_USER_FP] = (struct chain){ &link, 1, CHAIN_UNRECORDED };
+	return decode(self);
+}
+
+TEST_F(doubts, perfs_callchains)
+{
+	EXPECT_STREQ("exact one-instant 2/2 root",
+		     decode_recorded(self, AT(calls_inner), AT(in_root)));
+	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
+		     decode_recorded(self, AT(inner), AT(in_root)));
+	EXPECT_STREQ("checked one-instant frame-pointer 1/2 fp-end",
+		     decode_recorded(self, AT(in_vague), AT(behind_vague)));
+	EXPECT_STREQ("spliced one-instant skipped-caller 1/2 root",
+		     decode_recorded(self, AT(in_endless), AT(behind_pointer)));
+	EXPECT_STREQ("spliced one-instant no-code 1/2 root",
+		     decode_recorded(self, JIT, AT(behind_pointer)));
+}
+
+/* outer() is the only caller of inner(), but the next link cannot have called outer(). */
+TEST_F(doubts, a_guess_that_the_next_step_contradicts_is_dropped)
+{
+	EXPECT_STREQ("spliced one-instant skipped-caller 1/3 fp-end",
+		     decode_recorded(self, AT(inner), AT(behind_bare)));
+}
+
+TEST_F(doubts, a_32_bit_chain_is_only_passed_on)
+{
+	const struct chain_link link = { AT(in_outer) };
+
+	self->sample.flags = SAMPLE_FROM_PERF | SAMPLE_32BIT;
+	self->sample.chains[CHAIN_USER_FP] = (struct chain){ &link, 1, CHAIN_UNRECORDED };
+	EXPECT_STREQ("spliced - window no-code 1/2 not-x86-64", decode(self));
+}
+
+static const char *decode_kernel(FIXTURE_DATA(doubts) * self, u32 offset, enum chain_kind kind,
+				 const struct chain_link *links, u32 nr)
+{
+	struct sample *sample = &self->sample;
+
+	sample->ip = KERNEL + offset;
+	sample->flags |= SAMPLE_KERNEL_THREAD | SAMPLE_PMI_IN_KERNEL;
+	set_regs(&sample->pmi, sample->ip, KERNEL_STACK, 0);
+	sample->chains[kind] = (struct chain){ links, nr, CHAIN_ROOT };
+	return decode(self);
+}
+
+static const struct chain_link true_chain[] = {
+	{ KERNEL + 0x16, KERNEL_STACK + 8 },
+	{ KERNEL + 0x05, KERNEL_STACK + 24 },
+};
+
+TEST_F(doubts, a_kernel_chain_needs_the_code_and_a_known_root)
+{
+	struct chain_link links[] = { true_chain[0], true_chain[1] };
+
+	make_imprecise(self);
+	EXPECT_STREQ("exact one-instant 3/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, links, 2));
+	EXPECT_STREQ("checked one-instant kernel-root 1/2 kernel-error",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, links, 1));
+	links[1].sp += 8;
+	EXPECT_STREQ("checked one-instant unconfirmed-rule 2/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, links, 2));
+	links[1] = (struct chain_link){ KERNEL + 0x1005, true_chain[1].sp };
+	EXPECT_STREQ("checked one-instant unseen-call 2/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, links, 2));
+}
+
+TEST_F(doubts, kernel_code_that_is_missing_cannot_vouch_across_a_window)
+{
+	const struct chain_link link = { KERNEL + 0x1005, KERNEL_STACK + 8 };
+
+	self->sample.flags = 0;
+	set_regs(&self->sample.pebs, KERNEL + 0x20, KERNEL_STACK, 1);
+	EXPECT_STREQ("spliced - window no-code 1/2 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PEBS, &link, 1));
+}
+
+TEST_F(doubts, kernel_callers_that_are_put_back_are_inferred)
+{
+	const struct chain_link past_target[] = { { KERNEL + 0x20, KERNEL_STACK },
+						  { KERNEL + 0x52, KERNEL_STACK + 8 } };
+
+	make_imprecise(self);
+	EXPECT_STREQ("checked one-instant inferred-caller 1/2 root",
+		     decode_kernel(self, 0x30, CHAIN_KERNEL_PMI, past_target, 2));
+	self->sample.kernel_stack =
+		(struct stack_copy){ KERNEL_STACK, 8, .data = (u8 *)self->words };
+	self->words[0] = KERNEL + 0x05;
+	EXPECT_STREQ("checked one-instant inferred-caller 1/2 root",
+		     decode_kernel(self, 0x40, CHAIN_KERNEL_PMI, NULL, 0));
+	self->words[0] = KERNEL + 0x16;
+	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_RESUMED, true_chain, 2));
+	self->sample.chains[CHAIN_KERNEL_RESUMED].nr = 0;
+	self->sample.flags |= SAMPLE_KERNEL_BY_FP;
+	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, true_chain + 1, 1));
+}
+
+TEST_HARNESS_MAIN
