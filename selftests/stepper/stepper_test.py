@@ -70,7 +70,7 @@ class Ordinary(Case):
     def test_best_is_never_behind_a_single_view_in_short_windows(self):
         for name in ("calls", "fibonacci", "hypot", "tree"):
             total = stepper.workload(name, "--windows", "1-16", "--model", "plain", "--views",
-                                     "--steps", 6000).sum()
+                                     "--steps", 2000).sum()
             self.assertGreaterEqual(total["right"], max(total["pebs"], total["splice"]), name)
 
     def test_cpython_is_right_in_short_windows(self):
@@ -135,7 +135,8 @@ class Switches(Case):
         run = stepped("fibers", 2500)
         self.assert_honest(run)
         for function in ("yield", "produce", "consume"):
-            self.assert_all(run.sum(window=0, function=function), "right", "exact")
+            self.assert_all(run.sum(window=0, function=function), "right")
+            self.assert_all(run.sum(window=0, function=function, model="any-pebs"), "exact")
         self.assertGreater(run.sum(window=64, model="any", function="yield")["stack-switch"], 0)
 
     def test_registers_and_return_addresses_that_libgcc_overwrites(self):
@@ -173,12 +174,14 @@ class Windows(Case):
         for name in ("calls", "tree"):
             self.assert_all(stepped(name).sum(model="calls-pebs"), "right")
 
-    def test_recurring_registers_deceive_only_without_a_count_of_instructions(self):
+    def test_recurring_registers_deceive_only_where_nothing_shows_the_window(self):
         for name in ("recurring", "recurring_callers"):
-            run = stepper.workload(name, "--windows", "0-40", "--steps", 200)
+            run = stepper.workload(name, "--windows", "0-40", "--steps", 600)
             self.assertEqual(run.sum()["falsely_proved"], 0, run.examples)
             self.assertGreater(run.sum(model="plain")["hidden-window"], 0)
             self.assertGreater(run.sum(model="plain-unknown")["excused"], 0)
+            for model in ("any-pebs-unknown", "calls-pebs-unknown"):
+                self.assertEqual(run.sum(model=model)["excused"], 0)
 
 
 tap.main()

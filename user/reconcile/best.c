@@ -99,6 +99,23 @@ static bool is_in_sampled_syscall(const struct evidence *evidence)
 	       regs_has(regs, REG_IP) && regs->value[REG_IP] == sample->ip + site->insn.length;
 }
 
+/* An LBR from the PEBS record has the event's own calls, which a window may have replaced. */
+static bool lbr_has_other_calls(struct reconciler *reconciler, const struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	struct stack *by_lbr = &reconciler->scratch.guide;
+	u32 common;
+
+	if (!is_precise(evidence) || !evidence->sample->lbr.at_pebs)
+		return false;
+	unskew_stack_by_lbr(evidence, by_lbr);
+	common = unskew_stack_common(stack, by_lbr);
+	/* Calls that longjmp() has left in the LBR hardly ever lead straight to this function. */
+	return common && common < MIN(stack->nr, by_lbr->nr) &&
+	       unskew_edge_fit(evidence->space, by_lbr->frames[common].site,
+			       frame_function(&by_lbr->frames[common - 1])) == FIT_DIRECT;
+}
+
 static void at_one_place(struct reconciler *reconciler, struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -115,7 +132,16 @@ static void at_one_place(struct reconciler *reconciler, struct stack *stack)
 		unskew_window_by_trace(reconciler, &traced->joined, stack);
 	if (traced)
 		stack->doubts |= traced->joined.doubts & DOUBT_TRACE_DISAGREES;
-	stack->proof = precise ? PROOF_EMPTY_WINDOW : PROOF_ONE_INSTANT;
+	if (!lbr_has_other_calls(reconciler, stack)) {
+		stack->proof = precise ? PROOF_EMPTY_WINDOW : PROOF_ONE_INSTANT;
+		return;
+	}
+	evidence_note(evidence, "but the LBR of the PEBS record has other calls than the stack");
+	reconciler->window = -1;
+	/* A call stack may be another coroutine's. Single branches would show the switch. */
+	if (evidence->event->lbr == LBR_ANY)
+		unskew_window_by_calls(reconciler, stack);
+	stack->doubts |= DOUBT_HIDDEN_WINDOW;
 }
 
 /* The LBR's call stack is a second source for each frame, and goes on where the copy ends. */

@@ -205,7 +205,8 @@ static enum stack_end step(struct mending *mending, const struct chain *chain)
 void unskew_walk_recorded(struct walk *walk, struct odds *odds)
 {
 	const struct chain *chain = &walk->evidence->sample->chains[CHAIN_USER_FP];
-	struct mending mending = { walk, odds, chain->links, chain->links + chain->nr };
+	struct mending mending = { walk, odds, chain->links,
+				   chain->nr ? chain->links + chain->nr : chain->links };
 	u32 max_depth = walk->max_depth ?: MAX_STACK_DEPTH;
 	enum stack_end end;
 

@@ -35,7 +35,7 @@ void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct 
 	stack->end = mode == LBR_ANY || mode == LBR_CALL_STACK ? END_LBR_END : END_NO_WITNESS;
 	for (u32 i = 0; i < lbr->nr && stack->end == END_LBR_END; i++) {
 		const struct branch *branch = &lbr->branches[i];
-		const struct site *site;
+		struct site *site;
 		u64 next;
 
 		if (!is_user_address(branch->from) || !is_user_address(branch->to))
@@ -45,6 +45,11 @@ void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct 
 			stack->end = site ? END_NO_BINARY : END_NO_MAPPING;
 			break;
 		}
+		/* Older calls were made on another stack, or have been left without a return. */
+		if (mode == LBR_ANY &&
+		    (site->insn.kind == INSN_RETURN || site->insn.kind == INSN_INDIRECT_JUMP) &&
+		    site_has_switched(site))
+			break;
 		next = branch->from + site->insn.length;
 		if (site->insn.kind == INSN_RETURN)
 			returned++;

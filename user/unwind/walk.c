@@ -85,8 +85,10 @@ static enum stack_end take(struct walk *walk, const struct site *site, struct st
 	end = unskew_walk_accept(walk, step->caller.value[REG_IP], !signal, source, step->doubts);
 	if (end)
 		return end;
-	walk->guide += guided;
-	walk->nr_guide -= guided;
+	if (guided) {
+		walk->guide++;
+		walk->nr_guide--;
+	}
 	walk->past_signal |= signal;
 	walk->at.regs = step->caller;
 	walk->at.unsure = step->unsure;
