@@ -85,3 +85,8 @@ PIN(sample, user_stack, 528);
 PIN(sample, kernel_stack, 592);
 PIN(sample, chains, 656);
 PIN(sample, branches, 736);
+
+PIN_SIZE(code_line, 24);
+PIN(code_line, bytes, 8);
+PIN_SIZE(code_sample, 752);
+PIN(code_sample, lines, 744);

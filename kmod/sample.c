@@ -5,6 +5,7 @@
  */
 #include <linux/sched/clock.h>
 
+#include "code.h"
 #include "compat.h"
 #include "counter.h"
 #include "entry.h"
@@ -32,6 +33,13 @@ struct overflow {
 static bool sees_kernel(const struct unskew_config *config)
 {
 	return config->flags & UNSKEW_CONFIG_KERNEL;
+}
+
+/* A session that does not ask for the code gets the layout of the first release. */
+static u32 fixed_size(const struct unskew_config *config)
+{
+	return config->flags & UNSKEW_CONFIG_CODE ? sizeof(struct unskew_code_sample) :
+						    sizeof(struct unskew_sample);
 }
 
 static bool is_kernel_set(const struct unskew_regs *set)
@@ -160,7 +168,7 @@ static void build(struct unskew_output *out, struct unskew_sample *sample,
 	struct unskew_regs *user;
 
 	memset(sample, 0, sizeof(*sample));
-	sample->fixed_size = sizeof(*sample);
+	sample->fixed_size = fixed_size(config);
 	sample->time = local_clock();
 	sample->pid = task_tgid_nr_ns(current, pid_ns);
 	sample->tid = task_pid_nr_ns(current, pid_ns);
@@ -194,17 +202,21 @@ static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
 {
 	struct unskew_session *session = overflow->session;
 	struct unskew_ring *ring = unskew_session_ring(session, smp_processor_id());
-	struct unskew_sample *sample;
+	struct unskew_code_sample *record;
 	struct unskew_output out;
 	bool delivered;
 
 	if (!ring)
 		return false;
 	unskew_ring_begin(ring, &out);
-	sample = unskew_output_take(&out, sizeof(*sample));
-	if (sample) {
+	record = unskew_output_take(&out, fixed_size(&session->config));
+	if (record) {
 		build(&out, &state->draft, overflow);
-		*sample = state->draft;
+		if (session->config.flags & UNSKEW_CONFIG_CODE) {
+			state->draft.flags |= UNSKEW_SAMPLE_CODE;
+			record->lines = unskew_code_copy(&out, &state->draft);
+		}
+		record->sample = state->draft;
 	}
 	delivered = unskew_ring_end(ring, &out, UNSKEW_RECORD_SAMPLE);
 

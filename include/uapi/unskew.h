@@ -22,6 +22,8 @@
 #define UNSKEW_MAX_COUNTERS 65536U
 #define UNSKEW_MAX_LINKS 8192U
 #define UNSKEW_MAX_BRANCHES 64U
+#define UNSKEW_CODE_LINE_SIZE 16U
+#define UNSKEW_MAX_CODE_LINES 12U
 
 /* DWARF's numbers, then the flags. */
 enum unskew_reg {
@@ -52,6 +54,7 @@ enum unskew_reg {
 #define UNSKEW_INFO_PEBS_REGS (1U << 1) /* PEBS records hold the general registers */
 #define UNSKEW_INFO_LBR_AT_PEBS (1U << 2) /* and the LBR */
 #define UNSKEW_INFO_ORC (1U << 3) /* else the kernel unwinds by frame pointers */
+#define UNSKEW_INFO_CODE (1U << 4) /* the module knows UNSKEW_CONFIG_CODE */
 
 struct unskew_info {
 	__u32 abi_version;
@@ -64,6 +67,7 @@ struct unskew_info {
 #define UNSKEW_CONFIG_KERNEL (1U << 1)
 #define UNSKEW_CONFIG_FREQUENCY (1U << 2) /* @period is in samples a second */
 #define UNSKEW_CONFIG_FP (1U << 3)
+#define UNSKEW_CONFIG_CODE (1U << 4) /* each sample is a struct unskew_code_sample */
 
 enum unskew_lbr {
 	UNSKEW_LBR_OFF,
@@ -223,6 +227,7 @@ struct unskew_branch {
 #define UNSKEW_SAMPLE_USER_REGS_UNSURE (1U << 6)
 #define UNSKEW_SAMPLE_LBR_AT_PEBS (1U << 7)
 #define UNSKEW_SAMPLE_KERNEL_BY_FP (1U << 8) /* the kernel's unwinder follows frame pointers */
+#define UNSKEW_SAMPLE_CODE (1U << 9) /* it starts a struct unskew_code_sample */
 
 struct unskew_sample {
 	struct unskew_record_header header;
@@ -243,6 +248,17 @@ struct unskew_sample {
 	struct unskew_stack kernel_stack;
 	struct unskew_chain chains[UNSKEW_NR_CHAINS];
 	struct unskew_span branches; /* newest first */
+};
+
+struct unskew_code_line {
+	__u64 address; /* a multiple of the line's size */
+	__u8 bytes[UNSKEW_CODE_LINE_SIZE];
+};
+
+struct unskew_code_sample {
+	struct unskew_sample sample;
+	struct unskew_span
+		lines; /* the code around each of the sample's IPs, as it was at the PMI */
 };
 
 #endif
