@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Writes perf.data files with exact contents, after perf's perf.data-file-format.txt."""
 
+import os
 import re
 import struct
 from pathlib import Path
@@ -39,6 +40,15 @@ def symbol_addresses(binary: object) -> dict[str, int]:
     return {line[2]: BASE + int(line[0], 16) for line in lines if len(line) == 3}
 
 
+def code_segments(binary: object) -> list[tuple[int, int, int]]:
+    """The address, size and offset with which a loader maps each executable segment."""
+    found = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R.E",
+                       tool.run("readelf", "-lW", binary).stdout)
+    numbers = [[int(number, 16) for number in groups] for groups in found]
+    return [(address // 4096 * 4096, (address % 4096 + size + 4095) // 4096 * 4096,
+             offset // 4096 * 4096) for offset, address, size in numbers]
+
+
 def after_calls(binary: object, function: str) -> list[int]:
     code = list(tool.instructions(binary, function).items())
     return [BASE + following for (_, text), (following, _) in zip(code, code[1:])
@@ -52,11 +62,13 @@ class PerfData:
         self.records: list[bytes] = []
         self.time = 1000
         self.arch = b"x86_64"
+        self.cpu = 0
+        self.build_ids: dict[bytes, bytes] = {}  # the header's, by path
 
     def sideband(self, kind: int, body: bytes, misc: int = MISC_USER, pid: int = PID) -> None:
         self.time += 1000
-        self.records.append(record(kind, body + struct.pack("<IIQQQ", pid, pid, self.time, 0, 1),
-                                   misc))
+        self.records.append(record(kind, body + struct.pack("<IIQQQ", pid, pid, self.time, self.cpu,
+                                                            1), misc))
 
     def comm(self, name: bytes, is_exec: bool = False) -> None:
         self.sideband(3, struct.pack("<II", PID, PID) + padded(name), MISC_USER | is_exec << 13)
@@ -67,6 +79,17 @@ class PerfData:
     def lost(self, count: int) -> None:
         self.sideband(2, struct.pack("<QQ", 1, count))
 
+    def lost_in_all(self, count: int) -> None:
+        """The total with which perf ends a file."""
+        self.records.append(record(13, struct.pack("<QIIQQQ", count, 0, 0, 0, 0, 1)))
+
+    def mapping_by_inode(self, path: bytes, start: int, size: int, offset: int,
+                         inode: tuple[int, int, int]) -> None:
+        """`inode` is the device, the number and the generation."""
+        self.sideband(10, struct.pack("<IIQQQIIQQII", PID, PID, start, size, offset,
+                                      os.major(inode[0]), os.minor(inode[0]), *inode[1:], 5, 2) +
+                      padded(path))
+
     def mapping(self, path: bytes, start: int, size: int, offset: int = 0,
                 identity: bytes = b"") -> None:
         self.sideband(10, struct.pack("<IIQQQB3x20sII", PID, PID, start, size, offset,
@@ -74,14 +97,10 @@ class PerfData:
                       MISC_USER | (MISC_BUILD_ID if identity else 0))
 
     def map(self, binary: object, path: Optional[str] = None, with_id: bool = True) -> None:
-        found = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E",
-                          tool.run("readelf", "-lW", binary).stdout)
-        assert found
-        offset, address, size = (int(number, 16) for number in found.groups())
         path = path or str(Path(str(binary)).resolve())
-        self.mapping(path.encode(), BASE + address // 4096 * 4096,
-                     (address % 4096 + size + 4095) // 4096 * 4096, offset // 4096 * 4096,
-                     build_id(binary) if with_id else b"")
+        for address, size, offset in code_segments(binary):
+            self.mapping(path.encode(), BASE + address, size, offset,
+                         build_id(binary) if with_id else b"")
 
     def sample(self, ip: int, stack: Sequence[int] = (), chain: Sequence[int] = (), *,
                event: int = 0, period: int = 100, pid: int = PID,
@@ -92,7 +111,7 @@ class PerfData:
         entries = [CONTEXT_KERNEL if in_kernel else CONTEXT_USER, *chain] if chain else []
         words = struct.pack(f"<{len(stack)}Q", *stack)
         body = struct.pack(f"<QQIIQQQQ{len(entries)}Q", event + 1, ip, pid, pid, time or self.time,
-                           0, period, len(entries), *entries)
+                           self.cpu, period, len(entries), *entries)
         body += struct.pack("<QQQQQ", 2, 0, STACK, ip, len(words))
         body += words + struct.pack("<Q", len(words)) if words else b""
         exact = MISC_EXACT_IP if self.events[event].endswith("pp") else 0
@@ -113,7 +132,9 @@ class PerfData:
 
         names = b"".join(self.attr(name) + struct.pack("<I", 1) + string(name.encode()) +
                          struct.pack("<Q", index + 1) for index, name in enumerate(self.events))
-        return {6: string(self.arch),
+        ids = b"".join(record(0, struct.pack("<i24s", -1, value) + padded(path))
+                       for path, value in self.build_ids.items())
+        return {**({2: ids} if ids else {}), 6: string(self.arch),
                 12: struct.pack("<II", len(self.events), self.attr_size) + names}
 
     def as_pipe(self) -> bytes:

@@ -95,6 +95,26 @@ static bool write_perf_record(struct perf_event_mmap_page *page, GRand *random, 
 	return true;
 }
 
+TEST(only_the_last_records_of_a_full_buffer_may_hide_a_loss)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(3);
+	struct stream stream = { .size = SIZE };
+
+	stream.page = mmap(NULL, CAPTURE_PAGE_SIZE + SIZE, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (int round = 0; round < 100; round++) {
+		bool overflows = round % 2, last = false;
+
+		while (write_perf_record(stream.page, random, 0) && overflows)
+			continue;
+		unskew_stream_refresh(&stream);
+		ASSERT_FALSE(unskew_stream_consume(&stream));
+		while (unskew_stream_peek(&stream))
+			last = unskew_stream_consume(&stream);
+		ASSERT_EQ(overflows, last);
+	}
+}
+
 TEST(perf_records_that_wrap_are_made_whole)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);

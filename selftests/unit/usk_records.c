@@ -59,6 +59,7 @@ static void make_sample(struct source *source, struct sample *sample)
 {
 	struct chain_link *link = &source->links[below(source, ARRAY_SIZE(source->links))];
 	struct branch *branch = &source->branches[below(source, ARRAY_SIZE(source->branches))];
+	struct code_line *line = &source->lines[below(source, ARRAY_SIZE(source->lines))];
 
 	sample->flags = below(source, 512);
 	sample->ip = any(source);
@@ -86,6 +87,11 @@ static void make_sample(struct source *source, struct sample *sample)
 	}
 	if (!below(source, 4))
 		sample->lbr = (struct lbr){ source->branches, below(source, 33), below(source, 2) };
+
+	line->address = any(source) & ~(u64)(CODE_LINE_SIZE - 1);
+	line->bytes[below(source, CODE_LINE_SIZE)] = below(source, 256);
+	sample->code =
+		(struct code_copy){ source->lines, below(source, ARRAY_SIZE(source->lines)) };
 }
 
 void make_record(struct source *source, struct record *record)
@@ -107,8 +113,10 @@ void make_record(struct source *source, struct record *record)
 	if (record->type == RECORD_SAMPLE)
 		make_sample(source, &record->sample);
 	else if (record->type == RECORD_MAPPING)
-		record->mapping =
-			(struct mapping_record){ any(source), any(source), 7, id, 9, text };
+		record->mapping = (struct mapping_record){
+			any(source), any(source), 7,	id, 9,
+			text,	     any(source), size, 5,  .superseded = size % 2
+		};
 	else if (record->type == RECORD_COMM)
 		record->comm = (struct comm_record){ text, size % 2 };
 	else if (record->type == RECORD_FORK || record->type == RECORD_EXIT)
@@ -162,7 +170,8 @@ static bool same_sample(const struct sample *a, const struct sample *b)
 	       same_regs(&a->pmi, &b->pmi) && same_regs(&a->user, &b->user) &&
 	       same_stack(&a->user_stack, &b->user_stack) &&
 	       same_stack(&a->kernel_stack, &b->kernel_stack) && SAME(lbr.nr) &&
-	       SAME(lbr.at_pebs) && SAME_BYTES(lbr.branches, a->lbr.nr * sizeof(struct branch));
+	       SAME(lbr.at_pebs) && SAME_BYTES(lbr.branches, a->lbr.nr * sizeof(struct branch)) &&
+	       SAME(code.nr) && SAME_BYTES(code.lines, a->code.nr * sizeof(struct code_line));
 }
 
 bool same_record(const struct record *a, const struct record *b)
@@ -174,8 +183,9 @@ bool same_record(const struct record *a, const struct record *b)
 		return same_sample(&a->sample, &b->sample);
 	case RECORD_MAPPING:
 		return SAME(mapping.start) && SAME(mapping.size) && SAME(mapping.offset) &&
-		       SAME(mapping.inode) && SAME_ID(mapping.build_id) &&
-		       !strcmp(a->mapping.path, b->mapping.path);
+		       SAME(mapping.inode) && SAME(mapping.device) && SAME(mapping.generation) &&
+		       SAME(mapping.code_sum) && SAME(mapping.superseded) &&
+		       SAME_ID(mapping.build_id) && !strcmp(a->mapping.path, b->mapping.path);
 	case RECORD_COMM:
 		return SAME(comm.exec) && !strcmp(a->comm.name, b->comm.name);
 	case RECORD_LOSS:

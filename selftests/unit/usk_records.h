@@ -13,6 +13,7 @@ struct source {
 	u8 *memory; /* all threads' stacks show parts of this */
 	struct regs regs;
 	struct chain_link links[40];
+	struct code_line lines[6];
 	struct branch branches[32];
 };
 

@@ -75,6 +75,20 @@ struct outcome {
 	u32 warnings;
 };
 
+/* After damage a sample may lack lines of its code, but those that it has must be its own. */
+static void excuse_lost_code(struct record *expected, const struct record *record)
+{
+	const struct code_copy *all = &expected->sample.code, *some = &record->sample.code;
+	u32 found = 0;
+
+	if (expected->type != RECORD_SAMPLE || record->type != RECORD_SAMPLE)
+		return;
+	for (u32 i = 0; i < all->nr && found < some->nr; i++)
+		found += !memcmp(&all->lines[i], &some->lines[found], sizeof(*all->lines));
+	if (found == some->nr)
+		expected->sample.code = *some;
+}
+
 static struct outcome read_bytes(const struct plan *plan, const u8 *bytes, size_t size)
 {
 	struct source source = new_source(plan->seed, plan->max_stack);
@@ -94,6 +108,8 @@ static struct outcome read_bytes(const struct plan *plan, const u8 *bytes, size_
 		outcome.samples += record->type == RECORD_SAMPLE;
 		while (!same && outcome.right + outcome.skipped < plan->nr_records) {
 			make_record(&source, &expected);
+			if (outcome.losses[LOSS_CHUNKS])
+				excuse_lost_code(&expected, record);
 			same = same_record(&expected, record);
 			outcome.right += same;
 			outcome.skipped += !same;

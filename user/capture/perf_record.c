@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 
 #include "capture/perf_record.h"
 
@@ -80,7 +81,11 @@ static void parse_file_identity(struct cursor *in, u16 misc, struct mapping_reco
 		mapping->build_id.size = MIN(identity[0], MAX_BUILD_ID);
 		memcpy(mapping->build_id.bytes, identity + 4, mapping->build_id.size);
 	} else {
+		u64 major_minor = load_u64(identity);
+
+		mapping->device = makedev((u32)major_minor, major_minor >> 32);
 		mapping->inode = load_u64(identity + 8);
+		mapping->generation = load_u64(identity + 16);
 	}
 }
 
@@ -111,7 +116,7 @@ static bool parse_mapping(struct cursor *in, const struct perf_event_header *hea
 static bool set_loss(struct record *record, enum loss_kind kind, u64 count)
 {
 	record->type = RECORD_LOSS;
-	record->loss = (struct loss_record){ kind, count };
+	record->loss = (struct loss_record){ .kind = kind, .count = count };
 	return true;
 }
 

@@ -13,6 +13,8 @@ struct reader {
 	GPtrArray *warnings; /* one line each, for the command to print */
 	u64 position; /* bytes of the file consumed */
 	u64 size; /* 0 for a pipe */
+	u64 created; /* these two in wall-clock nanoseconds; 0 if unknown */
+	u64 written;
 	int fd;
 	/* Returns NULL at the end, and on failure, when it sets @error as well. */
 	const struct record *(*next)(struct reader *reader, GError **error);
@@ -28,6 +30,9 @@ void unskew_reader_close(struct reader *reader);
 void *unskew_reader_new(size_t size, int fd);
 /* Reads on. Returns fewer than @size bytes only at the end of the file, and -1 on failure. */
 ssize_t unskew_reader_read(struct reader *reader, void *buffer, size_t size, GError **error);
+/* Gives its times to a mapping that was made at least @before_end nanoseconds before the end. */
+void unskew_reader_date(const struct reader *reader, u64 before_end,
+			struct mapping_record *mapping);
 /* Says a thing once, however often it is met. */
 void unskew_reader_warn(struct reader *reader, const char *format, ...) __printf(2, 3);
 

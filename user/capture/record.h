@@ -12,6 +12,8 @@
 #define MAX_STACK_COPY (1U << 20)
 #define MAX_STACK_PAGES (MAX_STACK_COPY / CAPTURE_PAGE_SIZE + 1)
 #define MAX_BUILD_ID 20
+#define CODE_LINE_SIZE 16U
+#define MAX_CODE_LINES 64U
 #define NO_CPU UINT32_MAX
 #define KERNEL_PID UINT32_MAX
 #define KERNEL_DSO "[kernel.kallsyms]"
@@ -98,6 +100,18 @@ struct lbr {
 	bool at_pebs; /* it describes the PEBS instant, not the PMI */
 };
 
+/* Code as it was in memory at the PMI. */
+struct code_line {
+	u64 address; /* a multiple of the line's size */
+	u8 bytes[CODE_LINE_SIZE];
+};
+
+/* The lines around a sample's IPs. There are none in perf.data, or from the first release. */
+struct code_copy {
+	const struct code_line *lines;
+	u32 nr;
+};
+
 enum sample_flag {
 	/* @ip is from before its instruction, and @pebs, if any, from after it. */
 	SAMPLE_EVENTING_IP = 1 << 0,
@@ -140,6 +154,7 @@ struct sample {
 	struct stack_copy kernel_stack;
 	struct chain chains[NR_CHAINS];
 	struct lbr lbr;
+	struct code_copy code;
 };
 
 /* Executable mappings only. The kernel's and its modules' have the pid KERNEL_PID. */
@@ -148,8 +163,18 @@ struct mapping_record {
 	u64 size;
 	u64 offset;
 	struct build_id build_id;
-	u64 inode; /* 0 if unknown */
+	u64 inode; /* 0 if unknown, as are the next three */
 	const char *path;
+	u64 device; /* as in struct stat */
+	u32 generation; /* tells the files apart that have had one inode number */
+	u32 code_sum; /* for a file without a build-id; see file_id.h */
+	/* Wall-clock nanoseconds, or 0: the latest that it can have been made, and the capture's life. */
+	u64 made_by;
+	u64 capture_created;
+	u64 capture_written;
+	bool id_by_path; /* @build_id is that of whichever file had the path when the recording ended */
+	bool superseded; /* another file took the path during the recording */
+	bool shared_path; /* a file on another device has the path too, as in a container */
 };
 
 struct comm_record {
@@ -173,8 +198,14 @@ enum loss_kind {
 
 struct loss_record {
 	enum loss_kind kind;
-	u64 count;
+	u64 count; /* 0 marks the place where a loss may have begun */
+	bool shared_ring; /* perf.data: mapping records go through the ring that lost these */
 };
+
+static inline bool loss_hides_mappings(const struct loss_record *loss)
+{
+	return loss->kind == LOSS_SIDEBAND || loss->kind == LOSS_CHUNKS || loss->shared_ring;
+}
 
 /* A whole ELF file, ahead of the first sample that needs it: the vDSO, or record --embed. */
 struct binary_record {

@@ -30,6 +30,11 @@ void unskew_say(const char *format, ...) __printf(1, 2);
 /* Prints @error, which is NULL if all went well, and returns the exit status that goes with it. */
 int unskew_exit_with(const GError *error);
 
+/* Both make a binary that changes while it is in use end the command, with a message. */
+void unskew_changes_catch(void);
+/* Unless it @is_last, a check that closely follows another is left out. */
+void unskew_changes_check(bool is_last);
+
 /* Writes @text to standard output and empties it. If that fails, it says so and exits. */
 void unskew_print(GString *text);
 /* With EXIT_FAILED instead, if standard output could not be written. */

@@ -64,5 +64,6 @@ int main(int argc, char **argv)
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
+	unskew_changes_catch();
 	unskew_exit(run(argc - 1, argv + 1));
 }

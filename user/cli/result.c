@@ -23,6 +23,7 @@ static void flush_or_exit(void)
 
 void unskew_print(GString *text)
 {
+	unskew_changes_check(false);
 	fwrite(text->str, 1, text->len, stdout);
 	flush_or_exit();
 	g_string_truncate(text, 0);
@@ -30,6 +31,7 @@ void unskew_print(GString *text)
 
 void unskew_exit(int status)
 {
+	unskew_changes_check(true);
 	flush_or_exit();
 	exit(status);
 }

@@ -122,7 +122,7 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	struct evidence *evidence = &decoder->evidence;
 
 	decoder->record = record;
-	decoder->thread = unskew_machine_thread(decoder->machine, record->pid, record->tid);
+	decoder->thread = unskew_machine_sampled(decoder->machine, record);
 	evidence->sample = &record->sample;
 	evidence->event = info_event(&decoder->reader->info, record->sample.event);
 	evidence->space = decoder->thread->space;

@@ -31,7 +31,7 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 				names, "%s%s (%.1f%%%s)", i ? ", " : "", binary->path,
 				percent(binary->samples_cut, decoder->totals.samples),
 				binary->replaced ?
-					"; the file there is another build, by its build-id or layout" :
+					"; the file there is another build, by its build-id, inode, code or layout" :
 					"");
 	}
 	if (missing->len > MAX_BINARIES_NAMED)
@@ -44,7 +44,26 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 				percent(cost, decoder->totals.samples), names->str));
 }
 
-static void warn_of_unverified(const struct decoder *decoder, GPtrArray *warnings)
+static bool is_taken_by_name(const struct binary *binary)
+{
+	return binary->elf && !binary->build_id.size && !binary->code_sum && !binary->embedded &&
+	       *binary->path == '/' && binary->sites;
+}
+
+static bool is_unsure(const struct binary *binary)
+{
+	return (binary->unsure || binary->misplaced) && binary->sites;
+}
+
+static bool differs(const struct binary *binary)
+{
+	return binary->samples_differing;
+}
+
+/* One line for all the binaries that @applies to: @before, how many they are, and @after. */
+static void warn_of_binaries(const struct decoder *decoder, GPtrArray *warnings,
+			     bool (*applies)(const struct binary *binary), const char *before,
+			     const char *after)
 {
 	const GPtrArray *binaries = decoder->machine->binaries;
 	const char *example = NULL;
@@ -53,16 +72,30 @@ static void warn_of_unverified(const struct decoder *decoder, GPtrArray *warning
 	for (guint i = 0; i < binaries->len; i++) {
 		const struct binary *binary = binaries->pdata[i];
 
-		if (binary->elf && !binary->build_id.size && *binary->path == '/' &&
-		    binary->sites && !count++)
+		if (applies(binary) && !count++)
 			example = binary->path;
 	}
 	if (count)
+		g_ptr_array_add(warnings,
+				g_strdup_printf("%s %u of the binaries used, such as %s: %s",
+						before, count, example, after));
+}
+
+static void warn_of_code(const struct decoder *decoder, GPtrArray *warnings)
+{
+	warn_of_binaries(decoder, warnings, is_taken_by_name, "the capture has no build-id for",
+			 "they were taken by name, and must not have changed");
+	warn_of_binaries(
+		decoder, warnings, is_unsure, "another file may have run in the place of",
+		"the inode, time or layout is not what was recorded, so stacks through them are not exact; supply the recorded files with --binaries DIR");
+	warn_of_binaries(
+		decoder, warnings, differs, "samples hold other code than",
+		"it was patched, moved or replaced, so those stacks are not exact; if the file has changed, supply the recorded one with --binaries DIR");
+	if (decoder->machine->cache.losses && !decoder->totals.losses[LOSS_SIDEBAND])
 		g_ptr_array_add(
 			warnings,
-			g_strdup_printf(
-				"the capture has no build-id for %u of the binaries used, such as %s: they were taken by name, and must not have changed",
-				count, example));
+			g_strdup(
+				"mapping records may have been lost, so stacks through older mappings are not exact from there on; record again, with a larger ring (-m) or on a quieter machine"));
 }
 
 static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
@@ -118,7 +151,7 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 								  decoder->totals.losses[kind],
 								  losses[kind]));
 	warn_of_missing(decoder, warnings);
-	warn_of_unverified(decoder, warnings);
+	warn_of_code(decoder, warnings);
 	if (decoder->tracer)
 		warn_of_trace(decoder, warnings);
 	return warnings;

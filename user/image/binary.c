@@ -59,6 +59,7 @@ static void read_layout(struct binary *binary)
 	binary->native = header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64;
 	binary->entry = header.e_entry;
 	binary->is_library = header.e_type == ET_DYN;
+	binary->is_fixed = header.e_type == ET_EXEC;
 	for (int i = 0; gelf_getphdr(binary->elf, i, &program); i++) {
 		struct segment segment = { program.p_vaddr, program.p_offset, program.p_filesz,
 					   program.p_flags & PF_X };

@@ -7,6 +7,7 @@
 #define UNSKEW_IMAGE_BINARY_H
 
 #include "image/elf_file.h"
+#include "image/identity.h"
 
 enum binary_kind {
 	BINARY_FILE,
@@ -26,6 +27,9 @@ struct binary {
 	enum binary_kind kind;
 	char *path;
 	struct build_id build_id;
+	u32 code_sum; /* this and the next two as in struct identity */
+	GBytes *embedded;
+	enum suspicion suspicion;
 	struct segment mapped; /* the part of the file that its first mapping shows */
 	u32 pid; /* for anonymous code */
 	bool compat_vdso; /* a 32-bit task's: other code, under the same name and perf's same build-id */
@@ -34,6 +38,9 @@ struct binary {
 	bool sought;
 	bool replaced; /* the file at its path is another build */
 	Elf *elf; /* NULL if it was not found */
+	bool unsure; /* that may be another file than the one that ran */
+	bool misplaced; /* one of its mappings does not fit its segments */
+	bool is_fixed; /* it is linked for one address */
 	bool native; /* x86-64 code that can be decoded */
 	bool is_library;
 	u64 entry;
@@ -57,6 +64,8 @@ struct binary {
 	u64 code_version; /* counts the pieces of code that have been added */
 	u64 samples_cut; /* stacks that ended here for want of the file */
 	u64 spans_cut; /* and stretches of a trace */
+	u64 samples_differing; /* samples whose own copy of the code is not this binary's */
+	GHashTable *relocated; /* see code_match.c */
 };
 
 struct binary *unskew_binary_new(enum binary_kind kind, const char *path, struct locator *locator);

@@ -57,15 +57,20 @@ bool unskew_build_id_equal(const struct build_id *a, const struct build_id *b)
 }
 
 /* A capture may name anything, and opening a device or a FIFO can block or do harm. */
-Elf *unskew_elf_open(const char *path)
+int unskew_open_regular(const char *path)
 {
 	struct stat status;
-	Elf *elf;
-	int fd;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size)
-		return NULL;
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		return -1;
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+Elf *unskew_elf_open(const char *path)
+{
+	int fd = unskew_open_regular(path);
+	Elf *elf;
+
 	if (fd < 0)
 		return NULL;
 	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);

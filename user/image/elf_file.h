@@ -7,6 +7,8 @@
 
 #include "capture/record.h"
 
+/* A descriptor for reading; -1 unless it is a regular file that holds something. */
+int unskew_open_regular(const char *path);
 /* NULL unless it is a regular ELF file. No descriptor stays open. */
 Elf *unskew_elf_open(const char *path);
 /* A section that has contents, or NULL. @elf may be NULL. */

@@ -7,7 +7,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "capture/file_id.h"
 #include "image/locate.h"
+#include "image/watch.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DELETED_SUFFIX " (deleted)"
@@ -20,7 +22,7 @@ struct listed_file {
 struct locator {
 	const struct search_paths *paths;
 	const char *root;
-	GHashTable *embedded; /* GBytes by build-id, or by path for a file without one */
+	GHashTable *embedded; /* GBytes by build-id, and the vDSO by its name too */
 	GArray *listed; /* the ELF files under the --binaries directories */
 };
 
@@ -31,6 +33,7 @@ struct wanted {
 	GElf_Word crc; /* from .gnu_debuglink, for a binary without a build-id */
 	struct build_id build_id;
 	Elf *found;
+	Elf *rearranged; /* the right build in another layout, which will do if there is no better */
 };
 
 struct locator *unskew_locator_new(const struct search_paths *paths)
@@ -75,6 +78,16 @@ void unskew_locator_embed(struct locator *locator, const struct binary_record *r
 		keep(locator, record->path, bytes);
 }
 
+/* For a file that has no build-id to go by. */
+static bool has_wanted_code(const struct binary *binary, Elf *elf)
+{
+	if (binary->embedded || *binary->path != '/')
+		return true;
+	if (binary->code_sum)
+		return unskew_code_sum(elf) == binary->code_sum;
+	return unskew_elf_has_layout(elf, binary->mapped.offset, binary->mapped.size);
+}
+
 static bool is_wanted(struct wanted *wanted, Elf *elf)
 {
 	struct build_id id = unskew_elf_build_id(elf);
@@ -86,9 +99,7 @@ static bool is_wanted(struct wanted *wanted, Elf *elf)
 		wanted->binary->replaced |= !wanted->debug;
 		return false;
 	}
-	if (!wanted->debug && !wanted->build_id.size && *wanted->binary->path == '/' &&
-	    !unskew_elf_has_layout(elf, wanted->binary->mapped.offset,
-				   wanted->binary->mapped.size)) {
+	if (!wanted->debug && !wanted->build_id.size && !has_wanted_code(wanted->binary, elf)) {
 		wanted->binary->replaced = true;
 		return false;
 	}
@@ -103,30 +114,56 @@ static bool is_wanted(struct wanted *wanted, Elf *elf)
 	       (bytes && crc32_z(0, (const u8 *)bytes, size) == wanted->crc);
 }
 
+/* patchelf and the like move a file's segments, and leave its build-id alone. */
+static bool is_rearranged(const struct wanted *wanted, Elf *elf)
+{
+	const struct binary *binary = wanted->binary;
+
+	return !wanted->debug && wanted->build_id.size && *binary->path == '/' &&
+	       !unskew_elf_has_layout(elf, binary->mapped.offset, binary->mapped.size);
+}
+
+/* Returns whether it has kept @elf. */
+static bool take_elf(struct wanted *wanted, Elf *elf)
+{
+	Elf **place = NULL;
+
+	if (elf && elf_kind(elf) == ELF_K_ELF && is_wanted(wanted, elf))
+		place = is_rearranged(wanted, elf) ? &wanted->rearranged : &wanted->found;
+	if (place && !*place) {
+		*place = elf;
+		return true;
+	}
+	elf_end(elf);
+	return false;
+}
+
 static bool try_elf(struct wanted *wanted, Elf *elf)
 {
-	if (elf && elf_kind(elf) == ELF_K_ELF && is_wanted(wanted, elf))
-		wanted->found = elf;
-	else
-		elf_end(elf);
+	take_elf(wanted, elf);
 	return wanted->found;
 }
 
 static bool __printf(2, 3) try_path(struct wanted *wanted, const char *format, ...)
 {
 	g_autofree char *path = NULL;
+	struct stat status;
 	va_list args;
 
 	va_start(args, format);
 	path = g_strdup_vprintf(format, args);
 	va_end(args);
-	return try_elf(wanted, unskew_elf_open(path));
+	if (!stat(path, &status) && take_elf(wanted, unskew_elf_open(path)))
+		unskew_binary_own(wanted->binary, unskew_watch_start(path, &status),
+				  unskew_watch_end);
+	return wanted->found;
 }
 
 static bool try_embedded(struct wanted *wanted)
 {
-	g_autofree char *key = embedded_key(wanted->binary->path, &wanted->build_id);
-	GBytes *bytes = g_hash_table_lookup(wanted->binary->locator->embedded, key);
+	const struct binary *binary = wanted->binary;
+	g_autofree char *key = embedded_key(binary->path, &wanted->build_id);
+	GBytes *bytes = binary->embedded ?: g_hash_table_lookup(binary->locator->embedded, key);
 
 	return bytes && try_elf(wanted, elf_memory((char *)g_bytes_get_data(bytes, NULL),
 						   g_bytes_get_size(bytes)));
@@ -260,18 +297,39 @@ static char *path_on_disk(const struct binary *binary)
 	return g_strndup(binary->path, length);
 }
 
+static bool try_own_path(struct wanted *wanted, const char *path)
+{
+	struct binary *binary = wanted->binary;
+	const char *root = binary->locator->root;
+	bool is_described = wanted->build_id.size || binary->code_sum;
+
+	/* Whatever has the name of a deleted file now is another file, unless its contents agree. */
+	if (*path != '/' || (!is_described && strcmp(path, binary->path) != 0))
+		return false;
+	if (!*root && binary->suspicion == SUSPECT_GONE) {
+		binary->replaced = true;
+		return false;
+	}
+	if (!try_path(wanted, "%s%s", root, path))
+		return false;
+	binary->unsure |= !*root && binary->suspicion == SUSPECT_AT_PATH;
+	return true;
+}
+
 Elf *unskew_locate_binary(struct binary *binary)
 {
 	struct wanted wanted = { .binary = binary, .build_id = binary->build_id };
 	g_autofree char *path = path_on_disk(binary);
-	/* Whatever has the name of a deleted file now is another file, unless its build-id agrees. */
-	bool path_holds = *path == '/' && (wanted.build_id.size || !strcmp(path, binary->path));
 
-	if (try_embedded(&wanted) || try_listed(&wanted, path) || try_own_vdso(&wanted) ||
-	    (path_holds && try_path(&wanted, "%s%s", binary->locator->root, path)))
-		return wanted.found;
-	if (wanted.build_id.size && !try_perf_cache(&wanted))
+	if (!try_embedded(&wanted) && !try_listed(&wanted, path) && !try_own_vdso(&wanted) &&
+	    !try_own_path(&wanted, path) && wanted.build_id.size && !try_perf_cache(&wanted) &&
+	    !wanted.rearranged)
 		try_debuginfod(&wanted);
+	if (wanted.found)
+		elf_end(wanted.rearranged);
+	else
+		wanted.found = wanted.rearranged;
+	binary->unsure |= wanted.found && binary->suspicion >= SUSPECT_ANY;
 	return wanted.found;
 }
 

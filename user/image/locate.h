@@ -13,7 +13,7 @@ struct search_paths {
 
 struct locator *unskew_locator_new(const struct search_paths *paths);
 void unskew_locator_free(struct locator *locator);
-/* Keeps a copy of a file that the capture holds. */
+/* Keeps a copy of a file that the capture holds: the vDSO, or one with a build-id. */
 void unskew_locator_embed(struct locator *locator, const struct binary_record *record);
 
 Elf *unskew_locate_binary(struct binary *binary);

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/correction.h"
 #include "image/machine.h"
 #include "image/symbols.h"
 
 /* A thread is still sampled in the kernel after its exit record, so it is not dropped at once. */
 #define MAX_EXITED 1024
 #define KERNEL_START BIT(63)
+#define UNKNOWN_CODE "[unknown code]"
 
 /* Each fork copies the mappings, so a small file could ask for any amount of memory. */
 #define MAX_SIZE_MIB 512
-/* Upper bounds on what each takes, with its share of the tables. */
+/* What each takes, with its share of the tables. */
 #define THREAD_SIZE 512
 #define BINARY_SIZE 1024
-#define MAPPING_SIZE (2 * sizeof(struct mapping))
+#define MAPPING_SIZE 64
 #define COMM_SIZE 64
 
 static void free_thread(void *data)
@@ -27,15 +29,15 @@ static struct binary *add_binary(struct machine *machine, enum binary_kind kind,
 	struct binary *binary = unskew_binary_new(kind, path, machine->locator);
 
 	g_ptr_array_add(machine->binaries, binary);
-	/* Its key holds the path again. */
-	machine->text_size += 2 * strlen(path);
+	/* Its key holds the path again, and so does the table of files on disk. */
+	machine->text_size += 3 * strlen(path);
 	return binary;
 }
 
 static void map_whole_kernel(struct machine *machine)
 {
 	unskew_space_map(machine->kernel_space,
-			 &(struct mapping){ KERNEL_START, UINT64_MAX, 0, machine->kernel });
+			 &(struct mapping){ KERNEL_START, UINT64_MAX, .binary = machine->kernel });
 }
 
 struct machine *unskew_machine_new(const struct search_paths *paths)
@@ -43,11 +45,14 @@ struct machine *unskew_machine_new(const struct search_paths *paths)
 	struct machine *machine = g_new0(struct machine, 1);
 
 	machine->locator = unskew_locator_new(paths);
+	machine->identities = unskew_identities_new();
 	machine->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
 	machine->comms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->binaries = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_binary_free);
 	machine->binary_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->kernel = add_binary(machine, BINARY_KERNEL, KERNEL_DSO);
+	machine->unknown_code = unskew_binary_new(BINARY_FILE, UNKNOWN_CODE, machine->locator);
+	machine->unknown_code->sought = true;
 	machine->kernel_space = unskew_space_new(&machine->cache, NULL, NULL);
 	map_whole_kernel(machine);
 	return machine;
@@ -63,6 +68,8 @@ void unskew_machine_free(struct machine *machine)
 	unskew_space_put(machine->kernel_space);
 	g_hash_table_unref(machine->binary_by_key);
 	g_ptr_array_unref(machine->binaries);
+	unskew_binary_free(machine->unknown_code);
+	unskew_identities_free(machine->identities);
 	unskew_locator_free(machine->locator);
 	g_free(machine->kernel_anchor);
 	g_free(machine);
@@ -118,6 +125,16 @@ struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid)
 	return add_thread(machine, pid, tid, unskew_space_get(leader->space), leader->comm);
 }
 
+const struct thread *unskew_machine_sampled(struct machine *machine, const struct record *record)
+{
+	struct thread *thread = &machine->sampled;
+
+	*thread = *unskew_machine_thread(machine, record->pid, record->tid);
+	thread->space =
+		unskew_space_correct(thread->space, &record->sample.code, machine->unknown_code);
+	return thread;
+}
+
 static bool is_anonymous(const char *path)
 {
 	return g_str_has_prefix(path, "//anon") || g_str_has_prefix(path, "/dev/zero") ||
@@ -128,7 +145,8 @@ static bool is_anonymous(const char *path)
 static struct binary *binary_for(struct machine *machine, const struct record *record)
 {
 	const struct mapping_record *mapping = &record->mapping;
-	g_autofree char *id = unskew_build_id_text(&mapping->build_id);
+	struct identity identity = { .build_id = mapping->build_id };
+	g_autofree char *file = NULL;
 	bool compat_vdso = !strcmp(mapping->path, VDSO_NAME) && mapping->start <= UINT32_MAX;
 	enum binary_kind kind = BINARY_FILE;
 	struct binary *binary;
@@ -138,12 +156,18 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 		kind = BINARY_KERNEL;
 	else if (is_anonymous(mapping->path) && !mapping->build_id.size)
 		kind = BINARY_ANONYMOUS;
-	key = g_strdup_printf("%s %u %s", id, kind == BINARY_ANONYMOUS ? record->pid : compat_vdso,
-			      mapping->path);
+	if (kind == BINARY_FILE)
+		identity = unskew_identity_of(machine->identities, mapping);
+	if (kind != BINARY_ANONYMOUS)
+		file = unskew_identity_key(&identity, mapping);
+	key = g_strdup_printf("%u %s", file ? compat_vdso : record->pid, file ?: mapping->path);
 	binary = g_hash_table_lookup(machine->binary_by_key, key);
 	if (!binary) {
 		binary = add_binary(machine, kind, mapping->path);
-		binary->build_id = mapping->build_id;
+		binary->build_id = identity.build_id;
+		binary->code_sum = identity.code_sum;
+		binary->embedded = identity.embedded;
+		binary->suspicion = identity.suspicion;
 		binary->mapped =
 			(struct segment){ .offset = mapping->offset, .size = mapping->size };
 		binary->pid = record->pid;
@@ -157,7 +181,7 @@ static void add_mapping(struct machine *machine, const struct record *record)
 {
 	const struct mapping_record *from = &record->mapping;
 	struct mapping mapping = { from->start, from->start + MIN(from->size, ~from->start),
-				   from->offset, machine->kernel };
+				   from->offset, machine->kernel, .losses = machine->cache.losses };
 	struct space *space = machine->kernel_space;
 
 	if (record->pid != KERNEL_PID) {
@@ -268,7 +292,13 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		exit_thread(machine, record->tid);
 		break;
 	case RECORD_BINARY:
-		unskew_locator_embed(machine->locator, &record->binary);
+		if (record->binary.build_id.size || *record->binary.path == '[')
+			unskew_locator_embed(machine->locator, &record->binary);
+		else
+			unskew_identities_embed(machine->identities, &record->binary);
+		break;
+	case RECORD_LOSS:
+		machine->cache.losses += loss_hides_mappings(&record->loss);
 		break;
 	case RECORD_SYMBOLS:
 		machine->kernel_symbols_sought = true;

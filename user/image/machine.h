@@ -16,6 +16,7 @@ struct thread {
 
 struct machine {
 	struct locator *locator;
+	struct identities *identities;
 	GHashTable *threads;
 	GQueue exited; /* tids */
 	GHashTable *comms; /* a set, whose texts the threads share */
@@ -23,6 +24,8 @@ struct machine {
 	GPtrArray *binaries;
 	GHashTable *binary_by_key;
 	struct binary *kernel;
+	struct binary *unknown_code; /* stands for code that is not what its mapping says */
+	struct thread sampled; /* see unskew_machine_sampled() */
 	struct space *kernel_space;
 	char *kernel_anchor; /* a symbol whose address perf has noted */
 	u64 kernel_anchor_address;
@@ -38,5 +41,7 @@ void unskew_machine_apply(struct machine *machine, const struct record *record);
 bool unskew_machine_check_size(const struct machine *machine, GError **error);
 /* Never NULL. It lasts until the next record. */
 struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid);
+/* A sample's thread, in an address space that agrees with the sample's own copy of the code. */
+const struct thread *unskew_machine_sampled(struct machine *machine, const struct record *record);
 
 #endif

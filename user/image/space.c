@@ -21,13 +21,20 @@ struct space *unskew_space_get(struct space *space)
 	return g_rc_box_acquire(space);
 }
 
+static void forget_derived(struct space *space)
+{
+	g_clear_pointer(&space->callers, g_hash_table_unref);
+	g_clear_pointer(&space->searches, g_hash_table_unref);
+	g_clear_pointer(&space->corrections, g_hash_table_unref);
+}
+
 static void clear_space(void *data)
 {
 	struct space *space = data;
 
 	space->cache->nr_mappings -= space->mappings->len;
 	g_array_unref(space->mappings);
-	g_clear_pointer(&space->callers, g_hash_table_unref);
+	forget_derived(space);
 }
 
 void unskew_space_put(struct space *space)
@@ -45,6 +52,16 @@ static guint first_ending_after(const struct space *space, u64 address)
 {
 	return sorted_count_up_to(space->mappings->data, space->mappings->len,
 				  sizeof(struct mapping), end_of, address);
+}
+
+static void note_step(const struct mapping *below, struct mapping *mapping)
+{
+	s64 distance = (s64)((mapping->start - mapping->offset) - (below->start - below->offset));
+
+	if (below->binary != mapping->binary)
+		return;
+	/* Two pieces of one segment are as far from the segment below as each other. */
+	mapping->step = distance ? (s32)(distance / CAPTURE_PAGE_SIZE) : below->step;
 }
 
 void unskew_space_map(struct space *space, const struct mapping *mapping)
@@ -67,9 +84,11 @@ void unskew_space_map(struct space *space, const struct mapping *mapping)
 			g_array_insert_val(space->mappings, at++, below);
 	}
 	g_array_insert_vals(space->mappings, at, mapping, 1);
+	if (at)
+		note_step(space_mapping_at(space, at - 1), space_mapping_at(space, at));
 	space->cache->nr_mappings += space->mappings->len;
 	space->version = ++space->cache->last_version;
-	g_clear_pointer(&space->callers, g_hash_table_unref);
+	forget_derived(space);
 }
 
 const struct mapping *unskew_space_mapping(const struct space *space, u64 address)
@@ -81,22 +100,4 @@ const struct mapping *unskew_space_mapping(const struct space *space, u64 addres
 			return space_mapping_at(space, at);
 	}
 	return NULL;
-}
-
-u64 unskew_mapping_bias(const struct mapping *mapping)
-{
-	struct binary *binary = mapping->binary;
-	u64 end = mapping->offset + (mapping->end - mapping->start);
-
-	if (binary->kind != BINARY_FILE)
-		return 0;
-	unskew_binary_load(binary);
-	for (guint i = 0; i < binary->segments->len; i++) {
-		const struct segment *segment = &g_array_index(binary->segments, struct segment, i);
-
-		if (segment->executable && segment->offset < end &&
-		    mapping->offset < segment->offset + segment->size)
-			return mapping->start - mapping->offset + segment->offset - segment->vaddr;
-	}
-	return mapping->start - mapping->offset;
 }

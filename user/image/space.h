@@ -12,6 +12,9 @@ struct mapping {
 	u64 end;
 	u64 offset;
 	struct binary *binary;
+	s32 step; /* in pages: how much further from its offset it lies than the file's mapping below */
+	u32 losses : 31; /* of mapping records, before this one */
+	u32 corrected : 1; /* it is from a sample's copy of the code, not from a record */
 };
 
 /* One for all spaces. It stands in front of the search for a mapping and a site. */
@@ -23,6 +26,7 @@ struct site_cache {
 	} entries[1 << SITE_CACHE_BITS];
 	u64 last_version;
 	u64 nr_mappings; /* in all spaces together */
+	u32 losses; /* how often mapping records have been lost so far */
 };
 
 struct space {
@@ -31,6 +35,9 @@ struct space {
 	struct site_cache *cache;
 	const struct space *kernel;
 	GHashTable *callers; /* see callers.c; dropped when the mappings change */
+	GHashTable *searches; /* these two likewise; see correction.c */
+	GHashTable *corrections;
+	bool corrected; /* it is one of those corrections */
 };
 
 /* A new space, with a copy of @parent's mappings unless that is NULL. Spaces are counted. */
@@ -43,6 +50,8 @@ void unskew_space_map(struct space *space, const struct mapping *mapping);
 const struct mapping *unskew_space_mapping(const struct space *space, u64 address);
 /* What to add to an address in the binary to get a run-time address. */
 u64 unskew_mapping_bias(const struct mapping *mapping);
+/* Whether the binary has a segment that a loader would map in this way. */
+bool unskew_mapping_fits(const struct mapping *mapping);
 
 static inline struct mapping *space_mapping_at(const struct space *space, guint index)
 {

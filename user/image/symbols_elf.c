@@ -3,6 +3,7 @@
 #include <elfutils/libdw.h>
 #include <lzma.h>
 
+#include "image/eh_frame.h"
 #include "image/linkage.h"
 #include "image/symbols.h"
 
@@ -143,17 +144,17 @@ static bool has_usual_encoding(const Dwarf_CIE *cie)
 		       (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
 }
 
-static void read_fdes(struct binary *binary)
+/* Adds a struct function to @ranges for each FDE in @table. */
+static void read_fdes(struct binary *binary, const struct eh_table *table, GArray *ranges)
 {
 	g_autoptr(GHashTable) usable_cies = g_hash_table_new(NULL, NULL);
 	const u8 *ident = (const u8 *)elf_getident(binary->elf, NULL);
-	GElf_Shdr header;
-	Elf_Data *data = elf_rawdata(unskew_elf_section(binary->elf, ".eh_frame", &header), NULL);
+	Elf_Data data = { .d_buf = (void *)table->bytes, .d_size = table->size };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 
-	for (Dwarf_Off at = 0; data && !dwarf_next_cfi(ident, data, true, at, &next, &entry);
-	     at = next) {
+	for (Dwarf_Off at = 0;
+	     table->size && !dwarf_next_cfi(ident, &data, true, at, &next, &entry); at = next) {
 		u64 place, range;
 
 		if (dwarf_cfi_cie_p(&entry)) {
@@ -165,10 +166,48 @@ static void read_fdes(struct binary *binary)
 		if (entry.fde.end - entry.fde.start < 8 ||
 		    !g_hash_table_contains(usable_cies, GSIZE_TO_POINTER(entry.fde.CIE_pointer)))
 			continue;
-		place = header.sh_addr + (entry.fde.start - (const u8 *)data->d_buf);
+		place = table->vaddr + (entry.fde.start - table->bytes);
 		range = load_u64(entry.fde.start);
+		place += (s32)range;
 		if (range >> 32)
-			unskew_functions_add(binary, place + (s32)range, range >> 32, NULL);
+			g_array_append_vals(ranges,
+					    (&(struct function){ .start = place,
+								 .end = place + (range >> 32) }),
+					    1);
+	}
+}
+
+/* Whether newer code has taken the place that an FDE of an older table describes. */
+static bool is_overwritten(struct binary *binary, const struct function *range)
+{
+	const struct function *at = unskew_function_at(binary, range->start);
+	const struct function *next = unskew_function_after(binary, range->start);
+
+	return (at && at->sized) || (next && next->sized && next->start < range->end);
+}
+
+static void add_ranges(struct binary *binary, GArray *ranges)
+{
+	for (guint i = 0; i < ranges->len; i++) {
+		const struct function *range = &g_array_index(ranges, struct function, i);
+
+		unskew_functions_add(binary, range->start, range->end - range->start, NULL);
+	}
+	g_array_set_size(ranges, 0);
+	unskew_functions_sort(binary);
+}
+
+static void read_unwind_tables(struct binary *binary)
+{
+	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct function));
+	g_autoptr(GArray) tables = unskew_eh_tables_of(binary->elf);
+
+	for (guint i = 0; i < tables->len; i++) {
+		read_fdes(binary, &g_array_index(tables, struct eh_table, i), ranges);
+		for (guint k = i ? ranges->len : 0; k--;)
+			if (is_overwritten(binary, &g_array_index(ranges, struct function, k)))
+				g_array_remove_index_fast(ranges, k);
+		add_ranges(binary, ranges);
 	}
 }
 
@@ -179,11 +218,9 @@ void unskew_symbols_read_elf(struct binary *binary)
 		read_table(binary, binary->elf, ".dynsym");
 		read_mini_debug_info(binary);
 	}
-	if (binary->native)
-		read_fdes(binary);
-	unskew_functions_sort(binary);
 	if (binary->native) {
+		read_unwind_tables(binary);
 		read_plt(binary);
-		unskew_functions_sort(binary);
 	}
+	unskew_functions_sort(binary);
 }

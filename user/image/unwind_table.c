@@ -2,10 +2,11 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "image/eh_frame.h"
 #include "image/unwind_table.h"
 
 struct cfi {
-	Dwarf_CFI *eh_frame;
+	GPtrArray *eh_frames; /* of Dwarf_CFI; the first that covers an address holds */
 	bool debug_frame_sought;
 	Dwarf *dwarf;
 	/* The last row that was looked up. Questions come in runs, from one function. */
@@ -15,10 +16,49 @@ struct cfi {
 
 static void free_cfi(struct cfi *cfi)
 {
-	if (cfi->eh_frame)
-		dwarf_cfi_end(cfi->eh_frame);
+	g_ptr_array_unref(cfi->eh_frames);
 	dwarf_end(cfi->dwarf);
 	g_free(cfi);
+}
+
+static void end_eh_frame(void *table)
+{
+	dwarf_cfi_end(table);
+}
+
+static void end_elf(Elf *elf)
+{
+	elf_end(elf);
+}
+
+static void add_eh_frame(struct binary *binary, Elf *elf)
+{
+	Dwarf_CFI *table = dwarf_getcfi_elf(elf);
+
+	if (table)
+		g_ptr_array_add(binary->cfi->eh_frames, table);
+}
+
+static void find_tables(struct binary *binary)
+{
+	g_autoptr(GArray) tables = unskew_eh_tables_of(binary->elf);
+	bool by_header = !unskew_eh_header_is_unsorted(binary->elf);
+
+	binary->cfi = g_new0(struct cfi, 1);
+	binary->cfi->eh_frames = g_ptr_array_new_with_free_func(end_eh_frame);
+	/* libdw finds the first table by itself, and searches it faster with the header. */
+	if (by_header)
+		add_eh_frame(binary, binary->elf);
+	for (guint i = by_header; i < tables->len; i++) {
+		const struct eh_table *table = &g_array_index(tables, struct eh_table, i);
+		GBytes *image =
+			unskew_binary_own(binary, unskew_eh_table_image(table), g_bytes_unref);
+		Elf *elf =
+			elf_memory((char *)g_bytes_get_data(image, NULL), g_bytes_get_size(image));
+
+		add_eh_frame(binary, unskew_binary_own(binary, elf, end_elf));
+	}
+	unskew_binary_own(binary, binary->cfi, free_cfi);
 }
 
 /* Opening DWARF unpacks all of its sections, so it is done only for one that will be used. */
@@ -37,6 +77,17 @@ static Dwarf_CFI *debug_frame(struct binary *binary)
 		cfi->debug_frame_sought = true;
 	}
 	return cfi->dwarf ? dwarf_getcfi(cfi->dwarf) : NULL;
+}
+
+/* The caller frees the result, which is NULL if no table covers @vaddr. */
+static Dwarf_Frame *frame_at(struct binary *binary, u64 vaddr)
+{
+	Dwarf_Frame *frame;
+
+	for (guint i = 0; i < binary->cfi->eh_frames->len; i++)
+		if (!dwarf_cfi_addrframe(binary->cfi->eh_frames->pdata[i], vaddr, &frame))
+			return frame;
+	return dwarf_cfi_addrframe(debug_frame(binary), vaddr, &frame) ? NULL : frame;
 }
 
 static bool set_base(struct location *location, u64 base, u64 offset)
@@ -131,14 +182,12 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 
 	if (!binary->elf || !binary->native)
 		return NULL;
-	if (!binary->cfi) {
-		binary->cfi = unskew_binary_own(binary, g_new0(struct cfi, 1), free_cfi);
-		binary->cfi->eh_frame = dwarf_getcfi_elf(binary->elf);
-	}
+	if (!binary->cfi)
+		find_tables(binary);
 	if (vaddr >= binary->cfi->start && vaddr < binary->cfi->end)
 		return binary->cfi->rule;
-	if (dwarf_cfi_addrframe(binary->cfi->eh_frame, vaddr, &frame) &&
-	    dwarf_cfi_addrframe(debug_frame(binary), vaddr, &frame))
+	frame = frame_at(binary, vaddr);
+	if (!frame)
 		return NULL;
 	rule = compact(binary, frame);
 	/* libdw gives too early a start for a row that restores a remembered state. */

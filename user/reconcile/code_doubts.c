@@ -1,7 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/correction.h"
 #include "reconcile/code_doubts.h"
 
-void unskew_doubt_code(const struct evidence *evidence G_GNUC_UNUSED,
-		       struct stack *stack G_GNUC_UNUSED)
+static u32 doubts_of_mapping(const struct evidence *evidence, const struct frame *frame)
 {
+	const struct space *space = evidence->space;
+	u64 address = frame->ip - (frame->site && frame->site->is_return);
+	const struct mapping *mapping = unskew_space_mapping(space, address);
+	bool has_losses = space->cache->losses && !is_kernel_address(address);
+	u32 doubts = 0;
+
+	/* A frame from a trace may have been named by a mapping that has since been replaced. */
+	if (!mapping || !frame->site || frame->site->binary != mapping->binary)
+		return has_losses ? DOUBT_MAPPINGS_LOST : 0;
+	if (mapping->corrected)
+		return DOUBT_CODE_DIFFERS;
+	if (mapping->binary->misplaced && !unskew_mapping_fits(mapping))
+		doubts |= DOUBT_OTHER_FILE;
+	if (has_losses && mapping->losses != space->cache->losses &&
+	    !unskew_copy_confirms(&evidence->sample->code, mapping, address))
+		doubts |= DOUBT_MAPPINGS_LOST;
+	return doubts;
+}
+
+void unskew_doubt_code(const struct evidence *evidence, struct stack *stack)
+{
+	const struct space *space = evidence->space;
+	/* Usually nothing is amiss, and no frame's mapping has to be looked up. */
+	bool amiss = space->corrected || space->cache->losses;
+	u32 all = 0;
+
+	for (u32 i = 0; i < stack->nr; i++) {
+		struct frame *frame = &stack->frames[i];
+		const struct site *site = frame->site;
+
+		if (site && site->binary->unsure)
+			frame->doubts |= DOUBT_OTHER_FILE;
+		if ((amiss || (site && site->binary->misplaced)) && frame->source != SOURCE_SKEW)
+			frame->doubts |= doubts_of_mapping(evidence, frame);
+		all |= frame->doubts;
+	}
+	/* Then the code differs at the PEBS or the PMI's IP, from which these frames were reached. */
+	if (space->corrected && stack->nr && !(all & DOUBT_CODE_DIFFERS))
+		stack->frames[0].doubts |= DOUBT_CODE_DIFFERS;
 }

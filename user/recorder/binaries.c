@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/file_id.h"
 #include "recorder/binaries.h"
 
 #define VDSO_NAME "[vdso]"
@@ -16,7 +17,9 @@ struct binaries {
 	bool embed;
 	u64 stored; /* bytes of files */
 	struct build_id vdso_id;
-	GHashTable *seen; /* the identities of the files that need no more work */
+	GHashTable
+		*seen; /* the identities of the files that need no more work, to their code sums */
+	u64 wall_offset; /* from a record's time to the wall clock's */
 };
 
 struct binary {
@@ -24,6 +27,7 @@ struct binary {
 	Elf *elf;
 	struct stat status;
 	struct build_id build_id;
+	bool is_other; /* it is known not to be the file that was mapped */
 };
 
 static struct build_id read_build_id(Elf *elf)
@@ -78,14 +82,33 @@ static void close_binary(struct binary *binary)
 	close(binary->fd);
 }
 
-static bool is_mapped_file(const struct binary *binary, const struct mapping_record *mapping)
+static u64 wall_time(void)
+{
+	return g_get_real_time() * 1000;
+}
+
+void unskew_binaries_set_time(struct binaries *binaries, u64 now)
+{
+	binaries->wall_offset = wall_time() - now;
+}
+
+static bool is_mapped_file(struct binary *binary, const struct mapping_record *mapping)
 {
 	const struct build_id *id = &mapping->build_id;
+	enum inode_match match;
+	struct file_id file;
+	bool rewritten;
 
 	if (id->size)
 		return binary->build_id.size == id->size &&
 		       !memcmp(binary->build_id.bytes, id->bytes, id->size);
-	return binary->status.st_ino == mapping->inode;
+	file = unskew_file_id_of(binary->fd);
+	match = unskew_file_id_match(&file, mapping);
+	/* A time in the future is from a file server's clock, and says nothing. */
+	rewritten = mapping->made_by && file.modified > mapping->made_by &&
+		    file.modified <= wall_time();
+	binary->is_other = match == INODE_OTHER || (match == INODE_SAME && rewritten);
+	return match == INODE_SAME && !rewritten;
 }
 
 /* The path is the target's to choose, so only a regular file is opened, and none is mapped. */
@@ -158,11 +181,30 @@ static char *identity_of(const struct build_id *id, const char *path, const stru
 			       status->st_ctim.tv_nsec, path);
 }
 
+/* Does what has to be done once for each file. Returns its code sum, or 0 if it has a build-id. */
+static u32 note_file(struct binaries *binaries, struct binary *binary, const struct record *mapped,
+		     bool store)
+{
+	g_autofree char *identity =
+		identity_of(&binary->build_id, mapped->mapping.path, &binary->status);
+	void *known;
+	u32 sum = 0;
+
+	if (g_hash_table_lookup_extended(binaries->seen, identity, NULL, &known))
+		return GPOINTER_TO_UINT(known);
+	if (store)
+		store_file(binaries, binary, mapped);
+	if (!binary->build_id.size && elf_kind(binary->elf) == ELF_K_ELF)
+		sum = unskew_code_sum(binary->elf);
+	g_hash_table_insert(binaries->seen, g_steal_pointer(&identity), GUINT_TO_POINTER(sum));
+	return sum;
+}
+
 static void resolve_file(struct binaries *binaries, struct record *record)
 {
 	struct mapping_record *mapping = &record->mapping;
-	struct binary binary;
-	bool at_its_path;
+	struct binary binary = {};
+	bool at_its_path, superseded;
 
 	if (mapping->build_id.size) {
 		g_autofree char *identity = identity_of(&mapping->build_id, mapping->path, NULL);
@@ -170,15 +212,17 @@ static void resolve_file(struct binaries *binaries, struct record *record)
 		if (g_hash_table_contains(binaries->seen, identity))
 			return;
 	}
+	if (record->time)
+		mapping->made_by = record->time + binaries->wall_offset;
 	at_its_path = open_if_mapped(&binary, mapping->path, mapping);
-	if (!at_its_path && !open_through_task(&binary, record->pid, mapping))
+	superseded = binary.is_other;
+	if (!at_its_path && !open_through_task(&binary, record->pid, mapping)) {
+		mapping->superseded = superseded;
 		return;
+	}
 
 	mapping->build_id = binary.build_id;
-	if (g_hash_table_add(binaries->seen,
-			     identity_of(&binary.build_id, mapping->path, &binary.status)) &&
-	    (binaries->embed || !at_its_path))
-		store_file(binaries, &binary, record);
+	mapping->code_sum = note_file(binaries, &binary, record, binaries->embed || !at_its_path);
 	close_binary(&binary);
 }
 

@@ -14,6 +14,8 @@ struct binaries *unskew_binaries_new(struct output *output, bool embed);
  * leads elsewhere or nowhere: it was deleted, or is in another mount namespace.
  */
 void unskew_binaries_add_mapping(struct binaries *binaries, struct record *record);
+/* Says what the time is now on the records' clock. */
+void unskew_binaries_set_time(struct binaries *binaries, u64 now);
 void unskew_binaries_free(struct binaries *binaries);
 
 #endif

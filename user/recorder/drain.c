@@ -47,6 +47,7 @@ static void store_sample(const struct drain *drain, struct ring *ring)
 	unskew_ring_read(ring, &record);
 	if (drain->kcore)
 		unskew_kcore_store_for(drain->kcore, &record.sample);
+	g_hash_table_add(drain->sampled, GUINT_TO_POINTER(record.pid));
 	unskew_output_add(drain->output, &record);
 	unskew_ring_consume(ring);
 }
@@ -66,7 +67,11 @@ static void store_perf_record(const struct drain *drain, const struct source *so
 	if (source->kind == SOURCE_TRACE &&
 	    (header->type == PERF_RECORD_AUX || header->type == PERF_RECORD_LOST))
 		unskew_trace_note(&source->cpu->trace, header, source->time, drain->output);
-	unskew_stream_consume(stream);
+	if (unskew_stream_consume(stream) && source->kind == SOURCE_SIDEBAND) {
+		record = (struct record){ RECORD_LOSS, .cpu = stream->cpu,
+					  .loss.kind = LOSS_SIDEBAND };
+		unskew_output_add(drain->output, &record);
+	}
 }
 
 static size_t find_sources(struct session *session, struct source *sources, u64 until)

@@ -12,6 +12,7 @@ struct drain {
 	struct output *output;
 	struct binaries *binaries;
 	struct kcore *kcore; /* or NULL */
+	GHashTable *sampled; /* a set, which gets the pid of each sample */
 };
 
 /* Stores all records from before the time @until, and then the trace that they announce. */

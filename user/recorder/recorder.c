@@ -22,6 +22,7 @@ struct recorder {
 	struct output output;
 	struct kallsyms *kallsyms;
 	struct drain drain;
+	GHashTable *described; /* the pids read from /proc since the last loss; NULL before any */
 	struct unskew_stats stats; /* as far as they are in the capture */
 	s64 max_rate; /* at the start */
 	struct process process;
@@ -63,6 +64,7 @@ static void describe_code(struct recorder *recorder)
 		.session = &recorder->session,
 		.output = output,
 		.binaries = unskew_binaries_new(output, recorder->options->embed),
+		.sampled = g_hash_table_new(NULL, NULL),
 	};
 	describe_targets(recorder);
 	if (recorder->event.kernel) {
@@ -189,13 +191,39 @@ static void store_stats(struct recorder *recorder, struct session_cpu *cpu)
 	cpu->stats = now;
 }
 
+/*
+ * A loss casts doubt on every mapping before it. /proc gives them anew, for the processes that have
+ * been sampled since it was last asked. Others are asked for when their next sample comes.
+ */
+static void describe_after_loss(struct recorder *recorder)
+{
+	struct output *output = &recorder->output;
+	GHashTableIter each;
+	void *pid;
+
+	if (output->mappings_lost && !recorder->described)
+		recorder->described = g_hash_table_new(NULL, NULL);
+	if (output->mappings_lost)
+		g_hash_table_remove_all(recorder->described);
+	output->mappings_lost = false;
+	g_hash_table_iter_init(&each, recorder->drain.sampled);
+	while (recorder->described && g_hash_table_iter_next(&each, &pid, NULL)) {
+		if (pid && g_hash_table_add(recorder->described, pid))
+			unskew_tasks_describe(GPOINTER_TO_UINT(pid), output,
+					      recorder->drain.binaries);
+	}
+	g_hash_table_remove_all(recorder->drain.sampled);
+}
+
 static void store_round(struct recorder *recorder)
 {
 	struct session *session = &recorder->session;
 	struct unskew_stats now = unskew_session_stats(session, -1), *last = &recorder->stats;
 
+	unskew_binaries_set_time(recorder->drain.binaries, now.time);
 	g_usleep(COMMIT_MICROSECONDS);
 	unskew_drain_until(&recorder->drain, now.time);
+	describe_after_loss(recorder);
 	if (now.lost != last->lost || now.throttles != last->throttles ||
 	    now.arrivals != last->arrivals) {
 		for (unsigned int i = 0; i < session->nr_cpus; i++)
@@ -311,6 +339,8 @@ int unskew_recorder_free(struct recorder *recorder)
 	unskew_kcore_free(recorder->drain.kcore);
 	unskew_kallsyms_free(recorder->kallsyms);
 	unskew_binaries_free(recorder->drain.binaries);
+	g_clear_pointer(&recorder->drain.sampled, g_hash_table_unref);
+	g_clear_pointer(&recorder->described, g_hash_table_unref);
 	unskew_output_clear(&recorder->output);
 	unskew_event_clear(&recorder->event);
 

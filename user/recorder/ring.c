@@ -17,6 +17,8 @@ SAME_FIELD(chain_link, unskew_link, flags);
 SAME_VALUE(sizeof(struct branch), sizeof(struct unskew_branch));
 SAME_FIELD(branch, unskew_branch, to);
 SAME_VALUE(sizeof(((struct stack_copy *)0)->holes), UNSKEW_HOLE_WORDS * sizeof(u64));
+SAME_VALUE(sizeof(struct code_line), sizeof(struct unskew_code_line));
+SAME_FIELD(code_line, unskew_code_line, bytes);
 SAME_VALUE(NR_REGS, UNSKEW_NR_REGS);
 SAME_VALUE(NR_CHAINS, UNSKEW_NR_CHAINS);
 SAME_VALUE(CHAIN_UNWINDER_ERROR, UNSKEW_STOP_UNWINDER_ERROR);
@@ -111,6 +113,15 @@ static void read_stack(struct stack_copy *copy, const struct unskew_sample *raw,
 	memcpy(copy->holes, stack->holes, sizeof(copy->holes));
 }
 
+static struct code_copy read_code(const struct unskew_sample *raw)
+{
+	const struct unskew_code_sample *whole = (const void *)raw;
+
+	if (!(raw->flags & UNSKEW_SAMPLE_CODE))
+		return (struct code_copy){};
+	return (struct code_copy){ span_start(raw, whole->lines), whole->lines.nr };
+}
+
 void unskew_ring_read(struct ring *ring, struct record *record)
 {
 	const struct unskew_sample *raw = oldest(ring);
@@ -142,4 +153,5 @@ void unskew_ring_read(struct ring *ring, struct record *record)
 	}
 	sample->lbr = (struct lbr){ span_start(raw, raw->branches), raw->branches.nr,
 				    raw->flags & UNSKEW_SAMPLE_LBR_AT_PEBS };
+	sample->code = read_code(raw);
 }

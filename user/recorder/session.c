@@ -70,7 +70,8 @@ static bool configure(struct session *session, GError **error)
 		.flags = (event->user ? UNSKEW_CONFIG_USER : 0) |
 			 (event->kernel ? UNSKEW_CONFIG_KERNEL : 0) |
 			 (by_frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
-			 (options->fp ? UNSKEW_CONFIG_FP : 0),
+			 (options->fp ? UNSKEW_CONFIG_FP : 0) |
+			 (session->module.flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0),
 		.precise = event->precise,
 		.lbr = options->lbr,
 		.user_regs = regs_to_keep(options),

@@ -52,14 +52,18 @@ void unskew_output_add(struct output *output, struct record *record)
 		return;
 	output->time = record->time = MAX(record->time, output->time);
 	output->samples += record->type == RECORD_SAMPLE;
-	if (record->type == RECORD_LOSS)
+	if (record->type == RECORD_LOSS) {
 		output->losses[record->loss.kind] += record->loss.count;
+		output->mappings_lost |= loss_hides_mappings(&record->loss);
+	}
 	unskew_usk_write(output->writer, record, &output->error);
 }
 
 void unskew_output_add_loss(struct output *output, enum loss_kind kind, u32 cpu, u64 count)
 {
-	struct record record = { .type = RECORD_LOSS, .cpu = cpu, .loss = { kind, count } };
+	struct record record = {
+		.type = RECORD_LOSS, .cpu = cpu, .loss.kind = kind, .loss.count = count
+	};
 
 	if (count)
 		unskew_output_add(output, &record);

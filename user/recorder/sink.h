@@ -12,6 +12,7 @@ struct output {
 	GPtrArray *warnings; /* one line each, for the command to print */
 	u64 time; /* of the last record */
 	u64 samples;
+	bool mappings_lost; /* since the tasks were last described */
 	u64 losses[NR_LOSS_KINDS];
 };
 

@@ -8,6 +8,9 @@
 #include "capture/record.h"
 #include "recorder/stream.h"
 
+/* A mapping record with the longest path, and the record of a loss ahead of it. */
+#define MAX_RECORD (PATH_MAX + 256)
+
 static int event_fd(const struct stream *stream, unsigned int index)
 {
 	return g_array_index(stream->fds, int, index);
@@ -77,7 +80,7 @@ void unskew_stream_truncate(struct stream *stream, unsigned int keep)
 	g_clear_pointer(&stream->unwrapped, g_free);
 	stream->aux = NULL;
 	stream->page = NULL;
-	stream->head = stream->tail = 0;
+	stream->head = stream->tail = stream->crowded_to = 0;
 	stream->hung_up = false;
 }
 
@@ -124,9 +127,22 @@ const struct perf_event_header *unskew_stream_peek(struct stream *stream)
 	return stream->unwrapped;
 }
 
-void unskew_stream_consume(struct stream *stream)
+static void note_crowding(struct stream *stream)
 {
+	u64 head = __atomic_load_n(&stream->page->data_head, __ATOMIC_RELAXED);
+
+	if (head - stream->tail + MAX_RECORD <= stream->size)
+		return;
+	if (stream->crowded_to <= stream->tail)
+		stream->crowded_from = stream->tail + stream->size - MIN(MAX_RECORD, stream->size);
+	stream->crowded_to = head;
+}
+
+bool unskew_stream_consume(struct stream *stream)
+{
+	note_crowding(stream);
 	stream->tail += oldest(stream)->size;
 	/* Pairs with the load of the tail in the kernel's __perf_output_begin(). */
 	__atomic_store_n(&stream->page->data_tail, stream->tail, __ATOMIC_RELEASE);
+	return stream->tail > stream->crowded_from && stream->tail <= stream->crowded_to;
 }

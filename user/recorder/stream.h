@@ -19,6 +19,9 @@ struct stream {
 	u8 *aux;
 	u64 head; /* as last looked at */
 	u64 tail;
+	/* Records that end in this stretch left so little room that the next may have been lost. */
+	u64 crowded_from;
+	u64 crowded_to;
 	void *unwrapped; /* a copy of a record that runs past the buffer's end */
 	bool hung_up; /* the first event's task is gone, so poll() would never sleep */
 };
@@ -32,7 +35,8 @@ void unskew_stream_enable(struct stream *stream, bool enable);
 /* These work as their namesakes in ring.h do. */
 void unskew_stream_refresh(struct stream *stream);
 const struct perf_event_header *unskew_stream_peek(struct stream *stream);
-void unskew_stream_consume(struct stream *stream);
+/* Returns whether records may be missing after this one. The kernel says so only with its next. */
+bool unskew_stream_consume(struct stream *stream);
 
 static inline unsigned int stream_nr_events(const struct stream *stream)
 {

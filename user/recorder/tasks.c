@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/parse.h"
@@ -75,6 +76,7 @@ bool unskew_tasks_proc_is_ours(void)
 static bool parse_mapping(char *line, struct mapping_record *mapping)
 {
 	char *at = line;
+	u32 major;
 
 	*mapping = (struct mapping_record){ .start = g_ascii_strtoull(at, &at, 16) };
 	if (*at != '-')
@@ -83,7 +85,9 @@ static bool parse_mapping(char *line, struct mapping_record *mapping)
 	if (strlen(at) < sizeof(" rwxp") || at[3] != 'x')
 		return false;
 	mapping->offset = g_ascii_strtoull(at + sizeof(" rwxp"), &at, 16);
-	mapping->inode = g_ascii_strtoull(strchrnul(at + !!*at, ' '), &at, 10);
+	major = g_ascii_strtoull(at, &at, 16);
+	mapping->device = makedev(major, g_ascii_strtoull(at + !!*at, &at, 16));
+	mapping->inode = g_ascii_strtoull(at, &at, 10);
 	mapping->path = *g_strchug(at) ? at : "//anon";
 	return !is_kernel_address(mapping->start);
 }

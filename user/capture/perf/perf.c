@@ -6,12 +6,16 @@
 #include "capture/perf/perf.h"
 #include "capture/perf/perf_sample.h"
 #include "capture/perf/sections.h"
+#include "capture/perf/survey.h"
 
 struct perf_reader {
 	struct reader reader;
 	struct perf_header header;
 	struct perf_input *input;
 	struct perf_order order;
+	struct perf_survey survey;
+	guint losses_marked; /* of the survey's */
+	const struct timed_record *held; /* popped, and waiting behind such a mark */
 	bool ended;
 	u64 lost_samples;
 	u64 damaged;
@@ -79,12 +83,19 @@ static bool parse_trace(const struct timed_record *timed, struct record *record)
 	return !in.overrun;
 }
 
-static void add_build_id(const struct perf_reader *perf, struct mapping_record *mapping)
+static void identify_file(const struct perf_reader *perf, struct record *record)
 {
+	struct mapping_record *mapping = &record->mapping;
 	const char *path = g_str_has_prefix(mapping->path, KERNEL_DSO) ? KERNEL_DSO : mapping->path;
 	const struct build_id *id = g_hash_table_lookup(perf->header.build_id_by_path, path);
 
-	if (id && !mapping->build_id.size)
+	if (mapping->build_id.size)
+		return;
+	unskew_perf_survey_judge(&perf->survey, mapping);
+	unskew_reader_date(&perf->reader, record->time ? perf->survey.last_time - record->time : 0,
+			   mapping);
+	mapping->id_by_path = id;
+	if (id)
 		mapping->build_id = *id;
 }
 
@@ -93,6 +104,7 @@ static void count_loss_once(struct perf_reader *perf, u32 type, struct record *r
 {
 	if (type == PERF_RECORD_LOST) {
 		perf->lost_samples += record->loss.count;
+		record->loss.shared_ring = true;
 	} else if (type == PERF_RECORD_LOST_SAMPLES && !record->time) {
 		u64 counted = MIN(record->loss.count, perf->lost_samples);
 
@@ -121,11 +133,29 @@ static bool parse(struct perf_reader *perf, const struct timed_record *timed)
 	if (!unskew_perf_parse_sideband(attr, header, record))
 		return false;
 	if (record->type == RECORD_MAPPING)
-		add_build_id(perf, &record->mapping);
+		identify_file(perf, record);
 	else if (record->type == RECORD_LOSS)
 		count_loss_once(perf, header->type, record);
 	else if (record->type == RECORD_FORK && (header->misc & PERF_RECORD_MISC_FORK_EXEC))
 		record->task.parent_pid = record->pid; /* an old task, whose own mappings follow */
+	return true;
+}
+
+/* Makes the record that says that a loss began ahead of @timed, if one did. */
+static bool mark_loss(struct perf_reader *perf, const struct timed_record *timed)
+{
+	const GArray *losses = perf->survey.losses;
+
+	if (perf->losses_marked == losses->len ||
+	    g_array_index(losses, u64, perf->losses_marked) >= timed->time)
+		return false;
+	perf->record = (struct record){
+		.type = RECORD_LOSS,
+		.cpu = NO_CPU,
+		.time = g_array_index(losses, u64, perf->losses_marked++),
+		.loss.kind = LOSS_SIDEBAND,
+	};
+	perf->held = timed;
 	return true;
 }
 
@@ -134,9 +164,10 @@ static const struct record *perf_next(struct reader *reader, GError **error)
 	struct perf_reader *perf = (struct perf_reader *)reader;
 
 	while (!*error) {
-		const struct timed_record *timed = unskew_perf_order_pop(&perf->order);
+		const struct timed_record *timed = g_steal_pointer(&perf->held);
 
-		if (timed && parse(perf, timed))
+		timed = timed ?: unskew_perf_order_pop(&perf->order);
+		if (timed && (mark_loss(perf, timed) || parse(perf, timed)))
 			return &perf->record;
 		if (timed)
 			continue;
@@ -147,8 +178,8 @@ static const struct record *perf_next(struct reader *reader, GError **error)
 	if (!perf->damaged || *error)
 		return NULL;
 	unskew_reader_warn(reader, "%" PRIu64 " damaged records were skipped", perf->damaged);
-	perf->record =
-		(struct record){ .type = RECORD_LOSS, .loss = { LOSS_CHUNKS, perf->damaged } };
+	perf->record = (struct record){ .type = RECORD_LOSS,
+					.loss = { .kind = LOSS_CHUNKS, .count = perf->damaged } };
 	perf->damaged = 0;
 	return &perf->record;
 }
@@ -158,6 +189,7 @@ static void perf_release(struct reader *reader)
 	struct perf_reader *perf = (struct perf_reader *)reader;
 
 	unskew_perf_order_clear(&perf->order);
+	unskew_perf_survey_clear(&perf->survey);
 	unskew_perf_input_free(perf->input);
 	unskew_perf_header_clear(&perf->header);
 }
@@ -199,6 +231,7 @@ static bool start(struct perf_reader *perf, GError **error)
 		if (!unskew_perf_sections_read(&perf->header, &data_end, error))
 			return false;
 	}
+	unskew_perf_survey_init(&perf->survey, reader, &perf->header, data_end);
 	perf->input = unskew_perf_input_new(reader, data_end);
 	/* The tool's records, which complete the header, come before the first timed one. */
 	while (!perf->ended && !perf->order.newest && perf->order.head == perf->order.ready)

@@ -30,8 +30,14 @@ void unskew_usk_codec_restart(struct usk_codec *codec)
 	codec->history = (struct usk_history){ .threads = codec->history.threads };
 }
 
+void unskew_usk_codec_forget_code(struct usk_codec *codec)
+{
+	g_clear_pointer(&codec->known_lines, g_free);
+}
+
 void unskew_usk_codec_clear(struct usk_codec *codec)
 {
+	g_free(codec->known_lines);
 	g_hash_table_unref(codec->history.threads);
 	g_free(codec->dictionary);
 	g_free(codec->out.data);
@@ -134,6 +140,12 @@ static void code_mapping(struct usk_codec *codec, struct mapping_record *mapping
 	mapping->inode = code_number(codec, mapping->inode);
 	code_build_id(codec, &mapping->build_id);
 	mapping->path = code_text(codec, mapping->path);
+	if (!code_has_more(codec, mapping->inode))
+		return;
+	mapping->device = code_number(codec, mapping->device);
+	mapping->generation = code_number(codec, mapping->generation);
+	mapping->code_sum = code_number(codec, mapping->code_sum);
+	mapping->superseded = code_bounded(codec, mapping->superseded, 1);
 }
 
 static void code_binary(struct usk_codec *codec, struct binary_record *binary)

@@ -16,6 +16,7 @@
 #define USK_MAX_BRANCHES 1024U
 #define USK_DICTIONARY_SIZE (UINT16_MAX + 1U)
 #define USK_HINT_BITS 16
+#define USK_KNOWN_LINES 65536U
 
 /* Noisy fields are kept apart from the records, whose repeats they would break up. */
 enum usk_side {
@@ -81,10 +82,15 @@ struct usk_codec {
 	/* What a decoded sample points to. */
 	struct usk_buffer links[NR_CHAINS];
 	struct usk_buffer branches;
+	struct code_line lines[MAX_CODE_LINES];
+	/* The code so far, by the low bits of its address; or NULL. Only this outlasts a chunk. */
+	struct code_line *known_lines;
 };
 
 void unskew_usk_codec_init(struct usk_codec *codec, bool writing);
 void unskew_usk_codec_restart(struct usk_codec *codec);
+/* A writer then gives each line of code anew. A reader leaves out those that it no longer knows. */
+void unskew_usk_codec_forget_code(struct usk_codec *codec);
 void unskew_usk_codec_clear(struct usk_codec *codec);
 /* When reading, @info must be freshly initialised, and @record zeroed but for its type. */
 void unskew_usk_code_info(struct usk_codec *codec, struct capture_info *info);
@@ -205,6 +211,12 @@ static inline u64 code_delta(struct usk_codec *codec, u64 value, u64 from)
 static inline u64 code_side_delta(struct usk_codec *codec, enum usk_side side, u64 value, u64 from)
 {
 	return from + unzigzag(code_side_number(codec, side, zigzag(value - from)));
+}
+
+/* Whether fields follow that the first release did not have: a writer adds them if it is @needed. */
+static inline bool code_has_more(const struct usk_codec *codec, bool needed)
+{
+	return codec->writing ? needed : codec->in.left;
 }
 
 /* Gives NULL if the bytes are not there. */

@@ -165,6 +165,7 @@ static void note_damage(struct usk_reader *usk, u64 chunks)
 {
 	usk->records.left = 0;
 	usk->unreported[LOSS_CHUNKS] += chunks;
+	unskew_usk_codec_forget_code(&usk->codec);
 	unskew_reader_warn(
 		&usk->reader,
 		"the capture is damaged: parts were skipped, and their samples are counted as lost");
@@ -251,7 +252,7 @@ static bool report_loss(struct usk_reader *usk)
 			.type = RECORD_LOSS,
 			.cpu = NO_CPU,
 			.time = usk->record.time,
-			.loss = { kind, usk->unreported[kind] },
+			.loss = { .kind = kind, .count = usk->unreported[kind] },
 		};
 		usk->unreported[kind] = 0;
 		return true;
@@ -267,6 +268,8 @@ static bool decode_record(struct usk_reader *usk, GError **error)
 	*record = (struct record){ .type = MIN(type, NR_RECORD_TYPES) };
 	if (take_sized(&usk->records, &usk->codec.in)) {
 		unskew_usk_code_record(&usk->codec, record);
+		if (type == RECORD_MAPPING)
+			unskew_reader_date(&usk->reader, 0, &record->mapping);
 		if (type == RECORD_SAMPLE)
 			code_require(&usk->codec,
 				     record->sample.event < usk->reader.info.events->len);

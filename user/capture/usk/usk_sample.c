@@ -145,6 +145,47 @@ static void code_lbr(struct usk_codec *codec, struct lbr *lbr)
 	lbr->branches = branches;
 }
 
+/*
+ * A line's bytes are in the record only if they are new. Returns NULL for a line whose bytes were in
+ * a damaged chunk. @number is that of the line before, and becomes this one's.
+ */
+static const struct code_line *code_line(struct usk_codec *codec, const struct code_line *given,
+					 u64 *number)
+{
+	struct code_line *known =
+		&codec->known_lines[given->address / CODE_LINE_SIZE % USK_KNOWN_LINES];
+	bool is_new = codec->writing && memcmp(known, given, sizeof(*given)) != 0;
+	u64 step =
+		code_number(codec, zigzag(given->address / CODE_LINE_SIZE - *number) << 1 | is_new);
+	const u8 *bytes = step & 1 ? code_bytes(codec, given->bytes, CODE_LINE_SIZE) : NULL;
+
+	*number += unzigzag(step >> 1);
+	known = &codec->known_lines[*number % USK_KNOWN_LINES];
+	if (bytes) {
+		known->address = *number * CODE_LINE_SIZE;
+		memcpy(known->bytes, bytes, CODE_LINE_SIZE);
+	}
+	return known->address == *number * CODE_LINE_SIZE ? known : NULL;
+}
+
+static void code_lines(struct usk_codec *codec, struct code_copy *code, u64 ip)
+{
+	u32 nr = code_limited(codec, code->nr, MAX_CODE_LINES, "lines of code in a sample");
+	const struct code_line *given = code->lines, unused = {};
+	u64 number = ip / CODE_LINE_SIZE;
+
+	if (!codec->known_lines)
+		codec->known_lines = g_new0(struct code_line, USK_KNOWN_LINES);
+	*code = (struct code_copy){ codec->lines, 0 };
+	for (u32 i = 0; i < nr; i++) {
+		const struct code_line *line =
+			code_line(codec, codec->writing ? &given[i] : &unused, &number);
+
+		if (line)
+			codec->lines[code->nr++] = *line;
+	}
+}
+
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample)
 {
 	struct usk_thread *thread = find_thread(codec, tid);
@@ -182,4 +223,6 @@ void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct s
 		code_chain(codec, &sample->chains[kind], &codec->links[kind]);
 	if (parts & PART_LBR)
 		code_lbr(codec, &sample->lbr);
+	if (code_has_more(codec, sample->code.nr))
+		code_lines(codec, &sample->code, sample->ip);
 }

@@ -7,6 +7,8 @@
 #include "capture/usk/usk_codec.h"
 
 #define FULL_CHUNK (4U << 20)
+/* So that a damaged chunk does not cost the samples their code for good. */
+#define CHUNKS_SHARING_CODE 64
 #define USUAL_LEVEL 3
 #define LIGHT_LEVEL (-1000)
 
@@ -103,6 +105,8 @@ static bool write_chunk(struct usk_writer *writer, u32 flags, GError **error)
 	writer->samples_before = writer->samples;
 	writer->chunk.size = writer->info_size;
 	unskew_usk_codec_restart(&writer->codec);
+	if (!(writer->sequence % CHUNKS_SHARING_CODE))
+		unskew_usk_codec_forget_code(&writer->codec);
 	return write_all(writer, chunk, sizeof(*chunk) + size, error);
 }
 
