@@ -61,9 +61,9 @@ static void transfer(struct shadow *shadow, u64 sp, bool is_return)
 		return;
 	if (return_through(shadow, g_hash_table_lookup(shadow->suspended, key), sp - 8)) {
 		g_hash_table_remove(shadow->suspended, key);
-	} else if (!is_return && (land_in_frame(shadow, sp) || !shadow->sp_left)) {
-		return;
 	} else {
+		if (!is_return && (land_in_frame(shadow, sp) || !shadow->sp_left))
+			return;
 		/* A new stack, whose maker has not been seen. */
 		push(shadow, CALL_UNSEEN, 0, sp + MAX_PUSHED_BYTES);
 	}

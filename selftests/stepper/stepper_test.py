@@ -134,10 +134,10 @@ class Switches(Case):
     def test_no_stack_is_proved_from_another_coroutine(self):
         run = stepped("fibers", 2500)
         self.assert_honest(run)
-        for function in ("yield", "produce", "consume"):
+        for function in ("pass_on", "produce", "consume"):
             self.assert_all(run.sum(window=0, function=function), "right")
             self.assert_all(run.sum(window=0, function=function, model="any-pebs"), "exact")
-        self.assertGreater(run.sum(window=64, model="any", function="yield")["stack-switch"], 0)
+        self.assertGreater(run.sum(window=64, model="any", function="pass_on")["stack-switch"], 0)
 
     def test_registers_and_return_addresses_that_libgcc_overwrites(self):
         run = stepper.workload("landing", "--from", "attempt", "--steps", 40000, "--windows", "0,3",

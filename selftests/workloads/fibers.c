@@ -59,7 +59,7 @@ FUNCTION void switch_inline(void **from, void *to)
 	state = mix(state);
 }
 
-FUNCTION void yield(void)
+FUNCTION void pass_on(void)
 {
 	int me = running;
 
@@ -79,13 +79,13 @@ FUNCTION void yield(void)
 FUNCTION void consume(void)
 {
 	for (;;)
-		yield();
+		pass_on();
 }
 
 FUNCTION void produce(int how)
 {
 	way = how;
-	yield();
+	pass_on();
 	state = mix(state);
 }
 

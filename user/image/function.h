@@ -19,7 +19,7 @@ struct function {
 	bool jumps_indirectly; /* calls.c */
 	GArray *exits; /* calls.c */
 	struct entrances *entrances; /* callers.c */
-	struct frames *frames;
+	struct frames *frames; /* explore.c */
 };
 
 struct functions {

@@ -23,7 +23,7 @@ enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return,
 	struct site *site = is_kernel_address(ip) ? NULL : space_site(space, ip, is_return);
 
 	if (!(walk->flags & WALK_BLIND)) {
-		if (!unskew_edge_fit(space, site, frame_function(stack_last(walk->stack))))
+		if (!site || !unskew_edge_fit(space, site, frame_function(stack_last(walk->stack))))
 			return END_BAD_FRAME;
 		if (G_UNLIKELY(!site->binary->native) && is_return)
 			doubts |= DOUBT_UNSEEN_CALL;

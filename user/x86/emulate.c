@@ -382,16 +382,17 @@ static void follow_borrowed_stack(struct emulation *state, const struct full_ins
 {
 	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
 	u32 parked_in = state->parked_in;
+	int from = insn->details.mnemonic == ZYDIS_MNEMONIC_MOV ? whole_reg(source) : -1, base;
 
 	state->parked_in = 0;
-	if (insn->details.mnemonic != ZYDIS_MNEMONIC_MOV || whole_reg(source) < 0)
+	if (from < 0)
 		return;
-	if (whole_reg(target) == REG_SP && (parked_in & BIT(whole_reg(source))))
+	base = target->type == ZYDIS_OPERAND_TYPE_MEMORY ? general_reg(target->mem.base) : -1;
+	if (whole_reg(target) == REG_SP && (parked_in & BIT(from)))
 		store(state, (struct store){ .address = state->regs[REG_SP], .content = old_sp },
 		      8);
-	else if (whole_reg(source) == REG_SP && target->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		 !target->mem.disp.value && general_reg(target->mem.base) >= 0)
-		state->parked_in = BIT(general_reg(target->mem.base));
+	else if (from == REG_SP && base >= 0 && !target->mem.disp.value)
+		state->parked_in = BIT(base);
 }
 
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr)

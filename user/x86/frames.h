@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Follows a function forward from its entry, where the ABI says what the stack looks like, and so
- * learns the state of its frame at each instruction. It goes through loops, jump tables, computed
- * gotos, landing pads, and the parts that a compiler has moved out of line.
- */
+/* What a function's entry says of the frame at one of its instructions. */
 #ifndef UNSKEW_X86_FRAMES_H
 #define UNSKEW_X86_FRAMES_H
 
@@ -20,7 +16,5 @@ bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *sta
 bool unskew_frame_must_switch(struct function *function, u64 vaddr);
 /* Whether @function may leave by an indirect jump that its table makes look like a local one. */
 bool unskew_frame_hides_tail_call(struct function *function);
-/* Whether control can go on at @next behind the call or system call at @vaddr. */
-bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "x86/frames.h"
+#include "x86/explore.h"
 #include "x86/jumps.h"
 #include "x86/to_return.h"
 

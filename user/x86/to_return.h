@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Follows the instructions on to a return, and sees what that would pop. This needs no entry, so it
- * serves where frames.h cannot: in a PLT, in code without symbols, and in a function's stray parts.
+ * serves where explore.h cannot: in a PLT, in code without symbols, and in a function's stray parts.
  */
 #ifndef UNSKEW_X86_TO_RETURN_H
 #define UNSKEW_X86_TO_RETURN_H

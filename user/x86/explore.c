@@ -1,0 +1,498 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/unwind_table.h"
+#include "x86/explore.h"
+#include "x86/frame_rule.h"
+#include "x86/jumps.h"
+
+/* Each question replays a block from its start, so long ones are cut. */
+#define MAX_BLOCK_SIZE 128
+#define MAX_PARTS 16
+#define MAX_SEEDS 16
+/* Bounds the time that made-up code can take. The largest real functions need a tenth of it. */
+#define MAX_STEPS (4U << 20)
+
+/*
+ * No jump names the cases of a switch, the labels of a computed goto or a landing pad. Such code
+ * runs in the frame of one of the function's indirect jumps or calls: these frames are the seeds.
+ */
+enum seeding {
+	SEED_AS_TABLE_SAYS, /* the table picks among the seeds; it cannot add one */
+	SEED_FROM_JUMPS, /* for when that leads to a contradiction */
+	SEED_NOTHING,
+};
+
+struct seed {
+	struct emulation state;
+	u32 jumps;
+	u32 calls;
+};
+
+struct open_block {
+	u64 start;
+	u64 end;
+	u64 source; /* the one instruction that leads here, or 0 */
+	enum ending ending;
+	struct emulation state;
+};
+
+struct search {
+	struct binary *binary;
+	struct function *parts[MAX_PARTS];
+	u32 nr_parts;
+	struct seed seeds[MAX_SEEDS];
+	u32 nr_seeds;
+	GTree *blocks; /* both of struct open_block, by address */
+	GTree *pending;
+	u32 steps;
+};
+
+static int compare_addresses(const void *a, const void *b, void *data G_GNUC_UNUSED)
+{
+	return COMPARE(GPOINTER_TO_SIZE(a), GPOINTER_TO_SIZE(b));
+}
+
+static struct open_block *block_after(const struct search *search, u64 vaddr)
+{
+	GTreeNode *node = g_tree_upper_bound(search->blocks, GSIZE_TO_POINTER(vaddr));
+
+	return node ? g_tree_node_value(node) : NULL;
+}
+
+static struct open_block *block_up_to(const struct search *search, u64 vaddr)
+{
+	GTreeNode *node = g_tree_upper_bound(search->blocks, GSIZE_TO_POINTER(vaddr));
+
+	node = node ? g_tree_node_previous(node) : g_tree_node_last(search->blocks);
+	return node ? g_tree_node_value(node) : NULL;
+}
+
+static void queue(struct search *search, struct open_block *block)
+{
+	g_tree_insert(search->pending, GSIZE_TO_POINTER(block->start), block);
+}
+
+static bool add_part(struct search *search, struct function *function)
+{
+	for (u32 i = 0; i < search->nr_parts; i++)
+		if (search->parts[i] == function)
+			return true;
+	if (!function || search->nr_parts == MAX_PARTS)
+		return false;
+	search->parts[search->nr_parts++] = function;
+	return true;
+}
+
+static void arrive(struct search *search, u64 source, u64 vaddr, const struct emulation *state)
+{
+	struct open_block *block = block_up_to(search, vaddr);
+
+	if (!block || block->start != vaddr) {
+		/* A block that ran through here has to stop here now, and bring its own state. */
+		if (block && block->end > vaddr)
+			queue(search, block);
+		if (!add_part(search, unskew_function_at(search->binary, vaddr)))
+			return;
+		block = g_new(struct open_block, 1);
+		*block = (struct open_block){ vaddr, vaddr, source, ENDS_INSIDE, *state };
+		g_tree_insert(search->blocks, GSIZE_TO_POINTER(vaddr), block);
+		queue(search, block);
+	} else if (source && block->source == source) {
+		if (memcmp(&block->state, state, emulation_size(state)) != 0)
+			queue(search, block);
+		block->state = *state;
+	} else {
+		block->source = 0;
+		if (unskew_emulation_meet(&block->state, state, vaddr))
+			queue(search, block);
+	}
+}
+
+static bool is_frameless(const struct emulation *state)
+{
+	return value_equal(state->regs[REG_SP], value_sum(REG_SP, 0));
+}
+
+static bool same_depth(const struct emulation *a, const struct emulation *b)
+{
+	struct value first = a->regs[REG_SP], second = b->regs[REG_SP];
+
+	return value_equal(first, second) || (first.base != REG_SP && second.base != REG_SP);
+}
+
+static void note_seed(struct search *search, const struct emulation *state, u64 vaddr, bool jump)
+{
+	struct seed *seed = search->seeds, *end = seed + search->nr_seeds;
+
+	while (seed < end && !same_depth(&seed->state, state))
+		seed++;
+	if (seed < end)
+		unskew_emulation_meet(&seed->state, state, vaddr);
+	else if (search->nr_seeds < MAX_SEEDS)
+		search->seeds[search->nr_seeds++] = (struct seed){ .state = *state };
+	else
+		return;
+	seed->jumps += jump;
+	seed->calls += !jump;
+}
+
+/*
+ * SP looks switched after a variable-length array or a realignment too. Then a frame pointer or a
+ * parked SP is still in place.
+ */
+static bool has_left_its_stack(const struct emulation *state)
+{
+	for (int reg = 0; state->switched && reg < NR_GENERAL_REGS; reg++)
+		if ((CALLEE_SAVED_REGS & BIT(reg)) && value_is_on_stack(state->regs[reg]) &&
+		    state->regs[reg].base != state->regs[REG_SP].base)
+			return false;
+	return state->switched && !unskew_emulation_parked_sp(state);
+}
+
+static enum ending leave(const struct emulation *state)
+{
+	struct value top = unskew_emulation_load(state, state->regs[REG_SP]);
+
+	return value_equal(top, value_sum(REG_IP, 0)) ? ENDS_BALANCED : ENDS_SWITCHED;
+}
+
+static enum ending jump_indirectly(struct search *search, const struct emulation *state, u64 vaddr)
+{
+	const struct rule *table;
+
+	if (has_left_its_stack(state))
+		return ENDS_SWITCHED;
+	note_seed(search, state, vaddr, true);
+	if (!is_frameless(state))
+		return ENDS_INSIDE;
+	table = unskew_cfi_rule(search->binary, vaddr);
+	return leave(state) | (table && !unskew_frame_may_agree(state, table) ? ENDS_HIDDEN : 0);
+}
+
+static enum ending jump(struct search *search, const struct emulation *state, u64 vaddr, u64 target)
+{
+	const struct function *function = unskew_function_at(search->binary, target);
+	bool tail_call = !function || (function->start == target && function != search->parts[0]);
+
+	if (tail_call && is_frameless(state))
+		return leave(state);
+	if (tail_call && has_left_its_stack(state))
+		return ENDS_SWITCHED;
+	if (function && unskew_is_retpoline(search->binary, target))
+		return jump_indirectly(search, state, vaddr);
+	arrive(search, vaddr, target, state);
+	return ENDS_INSIDE;
+}
+
+static enum ending ret(struct search *search, struct emulation *state, u64 vaddr)
+{
+	if (state->in_thunk && !is_frameless(state)) {
+		state->in_thunk = false;
+		state->regs[REG_SP] = unskew_value_add(state->regs[REG_SP], 8);
+		return jump_indirectly(search, state, vaddr);
+	}
+	if (is_frameless(state))
+		return leave(state);
+	if (value_is_from(state->regs[REG_SP], REG_SP))
+		return ENDS_UNBALANCED;
+	return has_left_its_stack(state) ? ENDS_SWITCHED : ENDS_INSIDE;
+}
+
+/* The table's rows take no notice of padding. */
+static u64 skip_nops(const struct function *function, u64 vaddr)
+{
+	struct insn insn;
+
+	while (vaddr < function->end && (insn = unskew_insn_at(function->binary, vaddr)).padding &&
+	       insn.kind == INSN_PLAIN)
+		vaddr += insn.length;
+	return vaddr;
+}
+
+/* Only the compiler knows which calls never return. It shows in the table, as a change of frame. */
+bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next)
+{
+	const struct function *function = unskew_function_at(binary, vaddr);
+	const struct rule *before, *after;
+
+	next = function ? skip_nops(function, next) : next;
+	if (function != unskew_function_at(binary, next))
+		return false;
+	before = unskew_cfi_rule(binary, vaddr);
+	after = unskew_cfi_rule(binary, next);
+	/* Where only one has a rule, the table has a hole, as around glibc's clone(). */
+	if (!before || !after)
+		return !before || !before->root;
+	return before->root == after->root &&
+	       location_is(&before->cfa, after->cfa.base, after->cfa.offset);
+}
+
+/* Returns whether control goes on behind the call. */
+static bool call(struct search *search, struct emulation *state, const struct insn *insn, u64 vaddr)
+{
+	u64 next = vaddr + insn->length;
+
+	if (insn->kind == INSN_CALL &&
+	    (insn->operand == next || unskew_is_retpoline(search->binary, vaddr))) {
+		unskew_emulation_push_unknown(state);
+		state->in_thunk = insn->operand != next;
+		arrive(search, vaddr, insn->operand, state);
+		return false;
+	}
+	if (!has_left_its_stack(state))
+		note_seed(search, state, vaddr, false);
+	return unskew_frame_goes_on(search->binary, vaddr, next);
+}
+
+/* A loop that probes the stack runs until SP has come down to another register. */
+static void leave_probe(struct emulation *state, const struct full_insn *branch, int limit)
+{
+	if (limit >= 0 && branch->details.mnemonic == ZYDIS_MNEMONIC_JNZ &&
+	    value_is_on_stack(state->regs[limit]))
+		state->regs[REG_SP] = state->regs[limit];
+}
+
+static enum ending run_block(struct search *search, struct open_block *block)
+{
+	const struct open_block *next = block_after(search, block->start);
+	const struct function *part = unskew_function_at(search->binary, block->start);
+	u64 stop = MIN(next ? next->start : UINT64_MAX, part->end), vaddr = block->start;
+	struct emulation state = block->state;
+	enum ending ending = ENDS_INSIDE;
+	struct full_insn insn;
+	int limit = -1;
+
+	for (block->end = vaddr;
+	     block->end < stop && (block->end - block->start < MAX_BLOCK_SIZE || limit >= 0);
+	     limit = unskew_insn_compared_with_sp(&insn)) {
+		vaddr = block->end;
+		if (++search->steps > MAX_STEPS ||
+		    !unskew_insn_decode_full(search->binary, vaddr, &insn))
+			return ENDS_INSIDE;
+		block->end += insn.flow.length;
+		if (insn_is_call(&insn.flow) && !call(search, &state, &insn.flow, vaddr))
+			return ENDS_INSIDE;
+		unskew_emulation_step(&state, &insn, vaddr);
+		switch (insn.flow.kind) {
+		case INSN_RETURN:
+			return ret(search, &state, vaddr);
+		case INSN_INDIRECT_JUMP:
+			return jump_indirectly(search, &state, vaddr);
+		case INSN_JUMP:
+			return jump(search, &state, vaddr, insn.flow.operand);
+		case INSN_BRANCH:
+			ending = jump(search, &state, vaddr, insn.flow.operand);
+			leave_probe(&state, &insn, limit);
+			stop = block->end;
+			break;
+		case INSN_SYSCALL:
+			if (!unskew_frame_goes_on(search->binary, vaddr, block->end))
+				return ENDS_INSIDE;
+			break;
+		case INSN_FAR:
+		case INSN_TRAP:
+			return ENDS_INSIDE;
+		default:
+			break;
+		}
+	}
+	/* The last byte tells this edge from the taken one of the same branch. */
+	arrive(search, block->end - 1, block->end, &state);
+	return ending;
+}
+
+/* In address order, a loop settles before what follows it is run. */
+static void run_pending(struct search *search)
+{
+	for (GTreeNode *node; (node = g_tree_node_first(search->pending));) {
+		struct open_block *block = g_tree_node_value(node);
+
+		g_tree_remove(search->pending, GSIZE_TO_POINTER(block->start));
+		block->ending = run_block(search, block);
+		if (!block->state.switched && !unskew_frame_has_cfa(&block->state))
+			block->ending |= ENDS_LOST;
+	}
+}
+
+static const struct seed *pick_seed(const struct search *search, u64 vaddr, enum seeding seeding)
+{
+	const struct rule *table = unskew_cfi_rule(search->binary, vaddr);
+	const struct seed *agreeing = NULL, *jumped = NULL;
+	u32 nr_jumped = 0;
+
+	for (const struct seed *seed = search->seeds; seed < search->seeds + search->nr_seeds;
+	     seed++) {
+		/* A jump with nothing on the stack may be a tail call. */
+		if (seed->jumps && !is_frameless(&seed->state) && !nr_jumped++)
+			jumped = seed;
+		if (seeding == SEED_AS_TABLE_SAYS && table &&
+		    unskew_frame_may_agree(&seed->state, table) &&
+		    (!agreeing || (COMPARE(seed->jumps, agreeing->jumps) ?:
+					   COMPARE(seed->calls, agreeing->calls)) > 0))
+			agreeing = seed;
+	}
+	return agreeing ?: nr_jumped == 1 ? jumped : NULL;
+}
+
+/* Not every jump has been seen yet, so a register that has been saved may hold anything. */
+static void sow(struct search *search, u64 vaddr, struct emulation state)
+{
+	for (u32 i = 0; i < state.nr_stores; i++) {
+		struct value saved = state.stores[i].content;
+
+		if (saved.base < NR_GENERAL_REGS && saved.base != REG_SP &&
+		    value_equal(state.regs[saved.base], saved) && !is_frameless(&state))
+			state.regs[saved.base] = (struct value){ 0 };
+	}
+	arrive(search, 0, vaddr, &state);
+	run_pending(search);
+}
+
+static void seed_gaps(struct search *search, const struct function *part, enum seeding seeding)
+{
+	for (u64 vaddr = part->start; vaddr < part->end && ++search->steps < MAX_STEPS;) {
+		const struct open_block *block = block_up_to(search, vaddr);
+		const struct seed *seed;
+		struct insn insn;
+
+		if (block && block->end > vaddr) {
+			vaddr = block->end;
+			continue;
+		}
+		insn = unskew_insn_at(search->binary, vaddr);
+		if (insn.kind == INSN_UNKNOWN)
+			return;
+		seed = insn.padding || unskew_is_speculation_trap(search->binary, vaddr) ?
+			       NULL :
+			       pick_seed(search, vaddr, seeding);
+		if (seed)
+			sow(search, vaddr, seed->state);
+		vaddr += unskew_is_speculation_trap(search->binary, vaddr) ? SPECULATION_TRAP_SIZE :
+									     insn.length;
+	}
+}
+
+s32 unskew_entry_depth(struct function *function)
+{
+	const struct rule *table =
+		unskew_cfi_rule(function->binary, skip_nops(function, function->start));
+
+	if (function->is_plt)
+		return -1;
+	if (!table || table->root)
+		return function_is_cold(function) ? -1 : 0;
+	if (!rule_is_ordinary(table) || table->cfa.base != REG_SP || table->nr_saved > 1)
+		return -1;
+	return table->cfa.offset >= 8 && table->cfa.offset < 1024 ? table->cfa.offset - 8 : -1;
+}
+
+static gboolean add_ending(void *key G_GNUC_UNUSED, void *block, void *endings)
+{
+	*(u32 *)endings |= ((struct open_block *)block)->ending;
+	return FALSE;
+}
+
+static u32 endings_of(const struct search *search)
+{
+	u32 endings = 0;
+
+	g_tree_foreach(search->blocks, add_ending, &endings);
+	return endings;
+}
+
+/* Follows @function, of which @part is one. Returns whether the result is free of contradictions. */
+static bool explore(struct search *search, struct function *function, struct function *part,
+		    enum seeding seeding)
+{
+	s32 depth = function ? unskew_entry_depth(function) : -1;
+	struct emulation state;
+	u32 unseeded, endings;
+
+	g_tree_remove_all(search->blocks);
+	search->nr_parts = 0;
+	search->nr_seeds = 0;
+	search->steps = 0;
+	if (depth < 0)
+		return false;
+	unskew_emulation_enter(&state, depth);
+	arrive(search, 0, function->start, &state);
+	run_pending(search);
+	add_part(search, part);
+	unseeded = endings_of(search);
+	for (u32 i = 0; seeding != SEED_NOTHING && search->nr_seeds && i < search->nr_parts; i++)
+		if (!i || unskew_entry_depth(search->parts[i]) ||
+		    function_is_cold(search->parts[i]))
+			seed_gaps(search, search->parts[i], seeding);
+	endings = endings_of(search);
+	/* A depth that only the table claims has to be borne out by a way out. */
+	return search->steps < MAX_STEPS && !(endings & ENDS_UNBALANCED) &&
+	       !(endings & ~unseeded & ENDS_LOST) && (!depth || (endings & ENDS_BALANCED));
+}
+
+static guint hash_state(const void *state)
+{
+	guint hash = 0;
+
+	for (size_t at = 0; at + 8 <= emulation_size(state); at += 8)
+		hash = (hash + load_u64((const u8 *)state + at)) * 0x9e3779b97f4a7c15ULL >> 32;
+	return hash;
+}
+
+static gboolean same_state(const void *a, const void *b)
+{
+	return emulation_size(a) == emulation_size(b) && !memcmp(a, b, emulation_size(a));
+}
+
+/* Most blocks of a binary start in one of a few states. */
+static const struct emulation *intern(struct binary *binary, const struct emulation *state)
+{
+	struct emulation *known;
+
+	if (!binary->frame_states)
+		binary->frame_states = unskew_binary_own(
+			binary, g_hash_table_new_full(hash_state, same_state, g_free, NULL),
+			g_hash_table_unref);
+	known = g_hash_table_lookup(binary->frame_states, state);
+	if (!known) {
+		known = g_memdup2(state, emulation_size(state));
+		g_hash_table_add(binary->frame_states, known);
+	}
+	return known;
+}
+
+const struct frames *unskew_frames_of(struct function *function)
+{
+	g_autofree struct search *search = NULL;
+	enum seeding seeding = SEED_AS_TABLE_SAYS;
+	struct function *whole;
+	struct frames *frames;
+	u32 endings;
+
+	if (function->frames)
+		return function->frames;
+	whole = unskew_entry_depth(function) < 0 ? unskew_jumps_back_to(function) : function;
+	search = g_new(struct search, 1);
+	search->binary = function->binary;
+	search->blocks = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
+	search->pending = g_tree_new_with_data(compare_addresses, NULL);
+	while (seeding <= SEED_NOTHING && !explore(search, whole, function, seeding))
+		seeding++;
+	endings = endings_of(search);
+	if (seeding > SEED_NOTHING)
+		g_tree_remove_all(search->blocks);
+	frames = g_malloc0(sizeof(*frames) +
+			   g_tree_nnodes(search->blocks) * sizeof(frames->blocks[0]));
+	frames->is_entry = !unskew_entry_depth(function);
+	frames->endings = endings;
+	for (GTreeNode *node = g_tree_node_first(search->blocks); node;
+	     node = g_tree_node_next(node)) {
+		const struct open_block *block = g_tree_node_value(node);
+
+		frames->blocks[frames->nr++] =
+			(struct frame_block){ block->start, block->end,
+					      intern(function->binary, &block->state) };
+	}
+	g_tree_unref(search->pending);
+	g_tree_unref(search->blocks);
+	function->frames = frames;
+	return frames;
+}
