@@ -30,13 +30,15 @@ __asm__(".text\n"
 	/* Only its table says that it has a frame pointer. */
 	"begin vague; .cfi_startproc; sub %rax, %rsp; .cfi_def_cfa %rbp, 16; .cfi_offset %rbp, -16\n"
 	"in_vague: jmp in_vague; .cfi_endproc; end vague\n"
+	"begin probed; .cfi_startproc; mov $4096, %eax; call bare; sub %rax, %rsp\n"
+	".cfi_def_cfa_offset 4104; in_probed: jmp in_probed; .cfi_endproc; end probed\n"
 	"begin switcher; .cfi_startproc; nop; switches: mov (%rdi), %rsp; switched: ret\n"
 	".cfi_endproc; end switcher\n");
 /* clang-format on */
 
 extern const char in_root[], behind_pointer[], outer[], calls_inner[], in_outer[], behind_bare[],
 	behind_endless[], behind_vague[], calls_any[], inner[], inner_1[], inner_2[], bare[],
-	in_endless[], in_vague[], switcher[], switches[], switched[];
+	in_endless[], in_vague[], in_probed[], switcher[], switches[], switched[];
 
 #define AT(label) ((u64)(label))
 
@@ -309,6 +311,14 @@ TEST_F(doubts, a_rule_from_one_source)
 	self->words[5] = AT(behind_vague);
 	self->words[7] = AT(in_root);
 	EXPECT_STREQ("checked empty-window unconfirmed-rule 1/3 root", decode(self));
+}
+
+TEST_F(doubts, a_frame_size_that_goes_through_a_stack_probe_is_confirmed)
+{
+	place(self, in_probed, in_probed, calls_any);
+	self->sample.pebs.value[REG_SP] -= 4096;
+	self->sample.pmi = self->sample.pebs;
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
 }
 
 TEST_F(doubts, a_bare_frame_pointer_may_skip_a_caller)

@@ -216,7 +216,7 @@ static struct value read_operand(const struct emulation *state, const ZydisDecod
 
 	if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->size == 64)
 		return load(state, slot_of(state, operand));
-	return reg < 0 ? UNKNOWN : state->regs[reg];
+	return reg < 0 || state->regs[reg].kind == VALUE_FRAME_SIZE ? UNKNOWN : state->regs[reg];
 }
 
 static void write_operand(struct emulation *state, const ZydisDecodedOperand *operand,
@@ -266,6 +266,17 @@ static void clobber(struct emulation *state, u32 regs)
 		set_reg(state, __builtin_ctz(regs), UNKNOWN);
 }
 
+/* Rust makes a large frame by "mov $size,%eax; call __rust_probestack; sub %rax,%rsp". */
+static bool is_frame_size(const struct full_insn *insn)
+{
+	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
+
+	return target->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       target->reg.value == ZYDIS_REGISTER_EAX &&
+	       source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+	       source->imm.value.s >= CAPTURE_PAGE_SIZE && source->imm.value.s < MAX_OFFSET;
+}
+
 /* Returns false for an instruction whose results are of no interest. */
 static bool compute(struct emulation *state, const struct full_insn *insn)
 {
@@ -293,6 +304,9 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 		return true;
 	case ZYDIS_MNEMONIC_MOV:
 		write_operand(state, target, read_operand(state, source));
+		if (is_frame_size(insn))
+			state->regs[REG_AX] =
+				(struct value){ VALUE_FRAME_SIZE, 0, (s32)source->imm.value.s };
 		return true;
 	case ZYDIS_MNEMONIC_XCHG:
 		old = read_operand(state, target);
@@ -303,8 +317,15 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 		slot = slot_of(state, source);
 		write_operand(state, target, slot.scale ? UNKNOWN : slot.address);
 		return true;
-	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
+		if (whole_reg(target) == REG_SP && whole_reg(source) == REG_AX &&
+		    state->regs[REG_AX].kind == VALUE_FRAME_SIZE) {
+			state->regs[REG_SP] =
+				unskew_value_add(state->regs[REG_SP], -state->regs[REG_AX].offset);
+			return true;
+		}
+		G_GNUC_FALLTHROUGH;
+	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_OR:
 		/* Stack probes and memory barriers "or" a zero into a slot, which stays as it is. */
 		if (source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
@@ -373,7 +394,8 @@ static u32 kept_by_calls(const struct emulation *state)
 	bool holds_frame = value_is_from(state->regs[REG_11], REG_SP) &&
 			   !value_is_from(state->regs[REG_SP], REG_SP);
 
-	return BIT(REG_SP) | (holds_frame ? FOLLOWED_REGS : CALLEE_SAVED_REGS);
+	return BIT(REG_SP) | (holds_frame ? FOLLOWED_REGS : CALLEE_SAVED_REGS) |
+	       (state->regs[REG_AX].kind == VALUE_FRAME_SIZE ? BIT(REG_AX) : 0);
 }
 
 /* "mov %rsp,(%reg); mov %reg,%rsp" borrows a stack, as the kernel does for interrupts. */

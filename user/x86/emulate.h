@@ -14,6 +14,7 @@ enum value_kind {
 	VALUE_UNKNOWN,
 	VALUE_SUM, /* a base plus an offset */
 	VALUE_LOADED, /* what memory held at that sum, at the start */
+	VALUE_FRAME_SIZE, /* a large constant in AX, on its way to a stack probe and then to SP */
 };
 
 /*
