@@ -150,6 +150,28 @@ class Repair(unittest.TestCase):
         data.sample(at["bare_restorer"] + 5, [0] * 20 + [STACK + 4096, at["work"]])
         self.assertEqual(tool.symbols(decode(data.as_file())[0]), ["bare_restorer", "work"])
 
+    def test_so_does_a_sample_just_past_its_system_call(self):
+        data = PerfData()
+        data.map(restorer := tool.WORKLOADS / "restorer")
+        at = symbol_addresses(restorer)
+        data.sample(at["bare_restorer"] + 7, [0] * 20 + [STACK + 4096, at["work"]])
+        self.assertEqual(tool.symbols(decode(data.as_file())[0])[1:], ["work"])
+
+    def test_an_exported_function_may_have_been_called_through_dlsym(self):
+        tool.run("gcc", "-O2", "-shared", "-fPIC", "-fno-omit-frame-pointer", "-Wl,--build-id",
+                 "-momit-leaf-frame-pointer", "-o", "plugin.so", "-xc", "-", input="""
+            #include <dlfcn.h>
+            #define KEPT __attribute__((noipa))
+            KEPT int exported(int x) { return x * 3; }
+            KEPT int bystander(int x) { return exported(x) + 1; }
+            static KEPT int by_pointer(int (*function)(int)) { return function(1) + 1; }
+            KEPT int host(void) { return by_pointer(dlsym(0, "exported")) + 1; }""")
+        data, leaf = PerfData(), symbol_addresses("plugin.so")["exported"]
+        data.map("plugin.so")
+        data.sample(leaf, chain=[leaf, after_calls("plugin.so", "host")[1]])
+        self.assertEqual(tool.symbols(decode(data.as_file())[0]),
+                         ["exported", "by_pointer", "host"])
+
     def test_no_call_that_fits_is_said_to_be_unknown(self):
         sample = self.stack_after_return("leaf", [0] * 200)
         self.assertEqual((tool.symbols(sample), sample["end"]), (["leaf"], "unknown-caller"))

@@ -150,9 +150,11 @@ static enum motion motion_of(const struct child *child, const ZydisDecodedInstru
 	case ZYDIS_MNEMONIC_CMP:
 	case ZYDIS_MNEMONIC_TEST:
 		return MOTION_COMPARE;
+	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_MOV:
 	case ZYDIS_MNEMONIC_XCHG:
-		return first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		return first[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+				       first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 				       first->reg.value == ZYDIS_REGISTER_RSP ?
 			       MOTION_LOAD_SP :
 			       MOTION_PLAIN;

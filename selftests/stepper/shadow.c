@@ -17,7 +17,7 @@ void shadow_start(struct shadow *shadow, const struct child *child, bool at_root
 {
 	u64 sp = child->regs.value[REG_SP];
 
-	*shadow = (struct shadow){ .suspended = g_hash_table_new(NULL, NULL), .last_sp = sp };
+	*shadow = (struct shadow){ .suspended = g_ptr_array_new(), .last_sp = sp };
 	push(shadow, at_root ? CALL_ROOT : CALL_UNSEEN, 0, sp + MAX_STACK_BYTES);
 }
 
@@ -52,22 +52,30 @@ static bool land_in_frame(struct shadow *shadow, u64 sp)
 	return false;
 }
 
+static bool resume(struct shadow *shadow, u64 slot)
+{
+	for (guint i = shadow->suspended->len; i--;) {
+		if (return_through(shadow, shadow->suspended->pdata[i], slot)) {
+			g_ptr_array_remove_index(shadow->suspended, i);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void transfer(struct shadow *shadow, u64 sp, bool is_return)
 {
 	const struct call *left = shadow->top;
-	void *key = GSIZE_TO_POINTER(sp - 8);
 
 	if (return_through(shadow, left, sp - 8) || !shadow->sp_loaded)
 		return;
-	if (return_through(shadow, g_hash_table_lookup(shadow->suspended, key), sp - 8)) {
-		g_hash_table_remove(shadow->suspended, key);
-	} else {
+	if (!resume(shadow, sp - 8)) {
 		if (!is_return && (land_in_frame(shadow, sp) || !shadow->sp_left))
 			return;
 		/* A new stack, whose maker has not been seen. */
 		push(shadow, CALL_UNSEEN, 0, sp + MAX_PUSHED_BYTES);
 	}
-	g_hash_table_insert(shadow->suspended, GSIZE_TO_POINTER(left->slot), (void *)left);
+	g_ptr_array_add(shadow->suspended, (void *)left);
 }
 
 static void enter_handler(struct shadow *shadow, const struct child *child, u64 sp)

@@ -26,7 +26,7 @@ struct call {
 
 struct shadow {
 	const struct call *top;
-	GHashTable *suspended; /* the top call of each stack that has been left, by its slot */
+	GPtrArray *suspended; /* the top call of each stack that has been left */
 	u64 last_sp;
 	bool sp_loaded; /* since the last call, return or indirect jump */
 	bool sp_left; /* and with a value that is in no frame of this stack */

@@ -170,9 +170,18 @@ class Windows(Case):
         self.assertGreater(total["exact"], total["samples"] / 2)
         self.assertGreater(stepped("calls").sum(window=16, model="any")["several-places"], 0)
 
+    def test_so_it_is_with_a_run_on_in_cycles(self):
+        options = ("--windows", "1,8,24,48,64", "--model", "any-cycles", "--steps", 4000)
+        command, writes = stepper.foreign_programs()["CPython"]
+        for run in (stepper.workload("tree", *options),
+                    stepper.Run(command, "--after-writes", writes, *options)):
+            self.assert_honest(run)
+            self.assertGreaterEqual(run.sum()["right"], 0.97 * run.sum()["samples"])
+
     def test_a_call_stack_in_the_pebs_record_is_right_at_any_window(self):
         for name in ("calls", "tree"):
-            self.assert_all(stepped(name).sum(model="calls-pebs"), "right")
+            run = stepper.workload(name, "--windows", WINDOWS, "--model", "calls-pebs", "--views")
+            self.assert_all(run.sum(), "right", "lbr")
 
     def test_recurring_registers_deceive_only_where_nothing_shows_the_window(self):
         for name in ("recurring", "recurring_callers"):

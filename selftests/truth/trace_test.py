@@ -12,7 +12,8 @@ from trace_truth import TraceTruth, synthesized
 
 W = tool.WORKLOADS
 boot = Boot("trace", "--smp", "2", "--trace-truth", "trace-truth")
-EVERY_INSTRUCTION = {"calls": 300, "calls-retpoline": 300, "fibonacci": 3, "threads": 300}
+EVERY_INSTRUCTION = {"calls": 300, "calls-retpoline": 300, "fibonacci": 3, "threads": 300,
+                     "stale_cfi": 300}
 SPARSE = "-e instructions:upp -c 20011 --pt"
 LONG_LIVED = f"{W}/long_lived 60000"
 # Beyond the usual size, the overflows strike a real compiler.
@@ -29,6 +30,7 @@ def setUpModule():
     boot.record("migrating", f"{SPARSE} -a --pt-noretcomp --pt-timing cyc -- {W}/migrate 40")
     boot.record("nonlocal", f"-e instructions:upp -c 2003 --pt -- {W}/nonlocal 4")
     boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
+    boot.record("fibers", f"-e instructions:upp -c 503 --pt -- {W}/fibers 100")
     boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
     boot.record("no copy", f"-e instructions:upp -c 1009 --pt --stack-size 0 -- {W}/calls 3000")
     # On one CPU: another's buffer could still hold the program's start.
@@ -117,6 +119,19 @@ class Synthesized(unittest.TestCase):
             self.assertLessEqual(set(grades), {"right", "unknown"})
             self.assertGreater(share(grades), 90)
 
+    def test_the_place_that_a_signal_struck_is_inferred(self):
+        doubts = {tuple(sample["doubts"])
+                  for sample in synthesized(boot["signals"].capture, "--itrace=i3")
+                  if "on_own_stack" in tool.symbols(sample) and sample["end"] == "root"}
+        self.assertEqual(doubts, {("inferred-caller",)})
+
+    def test_no_coroutine_gets_the_stack_of_another(self):
+        grades = Counter(truth.grade(sample)
+                         for sample in synthesized(boot["fibers"].capture, "--itrace=i3")
+                         if sample["verdict"] == "exact" and "produce" in tool.symbols(sample))
+        self.assertEqual(grades["wrong"], 0)
+        self.assertGreater(grades["right"], 0)
+
     def test_recovery_after_overflows(self):
         self.assertRegex(tool.unskew("report", "-i", boot["lossy"].capture).stderr,
                          r"[1-9]\d* overflows and 0 decoding errors")
@@ -165,6 +180,11 @@ class Timeline(unittest.TestCase):
         # fibonacci(12) makes 465 calls, and the workload runs it three times.
         self.assertEqual(calls["fibonacci", "main"], 3)
         self.assertEqual(calls["fibonacci", "fibonacci"], 3 * 464)
+
+    def test_a_table_that_is_wrong_on_a_tail_call_breaks_no_slice(self):
+        calls = Counter((piece["name"], piece["caller"]) for piece in self.slices("stale_cfi"))
+        self.assertEqual((calls["call_all", "main"], calls["jumps_on", "call_all"]), (300, 300))
+        self.assertEqual(sum(count for (name, _), count in calls.items() if name == "main"), 1)
 
     def test_gaps_are_marked_and_no_slice_crosses_one(self):
         slices = self.slices("lossy")

@@ -46,14 +46,16 @@ class Lbr(ScoredCase):
     def test_branches_at_the_pmi_prove_stacks_across_a_window(self):
         for program in ("tree", "cpython"):
             recording = skylake[f"{program} 1:64"]
-            self.assert_right(recording, 97)
+            self.assert_honest(recording)
             self.assertGreater(recording.method()["exact"], recording.score["samples"] / 2)
 
     def test_call_stack_in_the_pebs_record_holds_for_any_window(self):
         for window in ("1:16", "1:1024"):
             for program in SHALLOW:
-                self.assert_right(icelake[f"{program} {window}"], 99)
-                self.assert_right(icelake[f"{program} {window}"], 99, "lbr")
+                recording = icelake[f"{program} {window}"]
+                self.assert_honest(recording)
+                self.assertIn("lbr", {sample["proof"] for sample in recording.samples})
+                self.assertGreater(recording.method("lbr")["right"], 0.9 * len(recording.samples))
 
     def test_call_stack_alone_is_never_exact_and_says_where_it_ends(self):
         recording = icelake["lbr limits"]

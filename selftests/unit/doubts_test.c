@@ -21,7 +21,7 @@ __asm__(".text\n"
 	"begin outer; .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16\n"
 	"mov %rsp, %rbp; .cfi_def_cfa_register %rbp\n"
 	"calls_inner: call inner; in_outer: call bare; behind_bare: call endless; behind_endless:\n"
-	"call vague; behind_vague: call *%rax; calls_any: pop %rbp; .cfi_def_cfa %rsp, 8\n"
+	"call bare; bare_again: call vague; behind_vague: call *%rax; calls_any: pop %rbp; .cfi_def_cfa %rsp, 8\n"
 	"ret; .cfi_endproc; end outer\n"
 	"begin inner; .cfi_startproc; nop; inner_1: nop; inner_2: ret; .cfi_endproc; end inner\n"
 	/* Neither has a table, and the second has lost track of its SP. */
@@ -37,8 +37,8 @@ __asm__(".text\n"
 /* clang-format on */
 
 extern const char in_root[], behind_pointer[], outer[], calls_inner[], in_outer[], behind_bare[],
-	behind_endless[], behind_vague[], calls_any[], inner[], inner_1[], inner_2[], bare[],
-	in_endless[], in_vague[], in_probed[], switcher[], switches[], switched[];
+	behind_endless[], bare_again[], behind_vague[], calls_any[], inner[], inner_1[], inner_2[],
+	bare[], in_endless[], in_vague[], in_probed[], switcher[], switches[], switched[];
 
 #define AT(label) ((u64)(label))
 
@@ -251,6 +251,16 @@ TEST_F(doubts, the_lbr_contradicts_an_empty_window)
 	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
 	branch = (struct branch){ AT(in_endless), AT(inner_1) };
 	EXPECT_STREQ("checked - hidden-window 1/3 root", decode(self));
+}
+
+TEST_F(doubts, so_does_an_lbr_from_the_pebs_record_with_another_call)
+{
+	const struct branch call = { AT(bare_again) - 5, AT(bare) };
+
+	place(self, bare, bare + 1, behind_bare);
+	self->event.lbr = LBR_CALL_STACK;
+	self->sample.lbr = (struct lbr){ &call, 1, .at_pebs = true };
+	EXPECT_STREQ("checked - hidden-window no-table 1/3 root", decode(self));
 }
 
 TEST_F(doubts, the_stack_contradicts_an_empty_window)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Pairs of coroutines that wait in one function, so that only the stack tells them apart. They
- * switch by a jump, by a return, in inline assembly, and by swapcontext().
+ * switch by a jump, by adding to SP and a return, in inline assembly, and by swapcontext().
  */
 #include <ucontext.h>
 
@@ -14,22 +14,23 @@ void switch_by_return(void **from, void *to);
 void start_fiber(void);
 
 /* clang-format off */
-#define SWITCH(name, leave)							\
+#define SWITCH(name, move, leave)							\
 	__asm__(".text; .type " #name ", @function\n"				\
 		#name ": .cfi_startproc\n"					\
 		".irp reg, rbx, rbp, r12, r13, r14, r15\n"			\
 		"push %\\reg; .cfi_adjust_cfa_offset 8; .cfi_rel_offset %\\reg, 0\n" \
 		".endr\n"							\
 		"mov %rsp, (%rdi)\n"						\
-		"mov %rsi, %rsp\n"						\
+		move						\
 		".irp reg, r15, r14, r13, r12, rbp, rbx\n"			\
 		"pop %\\reg; .cfi_adjust_cfa_offset -8; .cfi_restore %\\reg\n"	\
 		".endr\n"							\
 		leave								\
 		".cfi_endproc; .size " #name ", . - " #name "\n")
 
-SWITCH(switch_by_jump, "pop %rcx; .cfi_def_cfa_offset 0; .cfi_register %rip, %rcx; jmp *%rcx\n");
-SWITCH(switch_by_return, "ret\n");
+SWITCH(switch_by_jump, "mov %rsi, %rsp\n",
+       "pop %rcx; .cfi_def_cfa_offset 0; .cfi_register %rip, %rcx; jmp *%rcx\n");
+SWITCH(switch_by_return, "sub %rsp, %rsi; add %rsi, %rsp\n", "ret\n");
 
 __asm__(".type start_fiber, @function\n"
 	"start_fiber: .cfi_startproc; .cfi_undefined %rip\n"

@@ -12,7 +12,7 @@ __asm__(".text; .type hides_frame, @function\n"
 	"mov %rsi, (%rsp)\n"
 	"mov %rdi, %rax\n"
 	"rol $7, %rax\n"
-	"add %rdx, %rsp\n"
+	"neg %rdx; sub %rdx, %rsp\n"
 	"ret\n"
 	".cfi_endproc; .size hides_frame, . - hides_frame\n");
 

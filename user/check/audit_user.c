@@ -179,17 +179,16 @@ static bool step(struct user_audit *walk)
 	struct footing at = { .regs = walk->here.regs,
 			      .copy = &walk->evidence->sample->user_stack };
 	struct fault fault;
-	struct step taken;
+	struct step taken = { 0 };
 	bool confirmed;
 	enum fit fit;
 
 	if (!site || !site->binary->native || unskew_site_examine(site)->switches ||
 	    site_is_root(site))
 		return false;
-	taken.doubts = DOUBT_NO_TABLE;
 	if (site->rule)
 		unskew_step_at(site, &at, &taken);
-	confirmed = !taken.doubts;
+	confirmed = site->rule && !taken.doubts;
 	cfi = unskew_audit_apply(audit, SOURCE_CFI, site->cfi, &walk->here.regs, &by_cfi);
 	code = unskew_audit_apply(audit, SOURCE_CODE, site->code, &walk->here.regs, &by_code);
 	if ((taken.doubts & (DOUBT_WRONG_TABLE | DOUBT_NO_TABLE)) &&

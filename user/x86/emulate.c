@@ -375,10 +375,10 @@ int unskew_insn_compared_with_sp(const struct full_insn *insn)
 	return second == REG_SP ? first : -1;
 }
 
+/* alloca() subtracts. Adding a register is how Python's greenlets move to another stack. */
 static bool only_adjusts_sp(const struct full_insn *insn)
 {
 	switch (insn->details.mnemonic) {
-	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
 	case ZYDIS_MNEMONIC_AND:
 		return true;
