@@ -76,6 +76,9 @@ class Samples(ScoredCase):
             self.assert_honest(recording)
             self.assertGreater(recording.method()["right"], recording.method("pebs")["right"])
 
+    def test_a_switch_of_stacks_makes_nothing_exact_but_wrong(self):
+        self.assert_honest(boot["fibers"])
+
     def test_trace_carries_a_stack_on_without_a_copy(self):
         recording = boot["no copy"]
         self.assert_right(recording, 99)

@@ -65,6 +65,7 @@ FIXTURE(doubts)
 {
 	GArray *records;
 	struct event_info event;
+	enum method method;
 	struct sample sample;
 	u64 words[64];
 };
@@ -152,9 +153,9 @@ static void release_nothing(struct reader *reader)
 static const char *decode(FIXTURE_DATA(doubts) * self)
 {
 	struct script *script = unskew_reader_new(sizeof(*script), -1);
-	const struct decoder_options options = { 0 };
+	const struct decoder_options options = { .method = self->method };
 	struct event_info event = self->event;
-	const struct judgement *judgement;
+	struct judgement judgement;
 	GString *text = g_string_new(NULL);
 	GError *error = NULL;
 	struct decoder *decoder;
@@ -168,13 +169,13 @@ static const char *decode(FIXTURE_DATA(doubts) * self)
 	g_array_append_val(script->reader.info.events, event);
 	decoder = unskew_decoder_new(&script->reader, &options, &error);
 	g_assert_true(unskew_decoder_next(decoder, &error));
-	judgement = &decoder->judgement;
-	g_string_printf(text, "%s %s", unskew_verdict_names[judgement->verdict],
-			unskew_proofs[judgement->proof].name ?: "-");
+	judgement = unskew_judge(&decoder->stack);
+	g_string_printf(text, "%s %s", unskew_verdict_names[judgement.verdict],
+			unskew_proofs[judgement.proof].name ?: "-");
 	for (int i = 0; i < NR_DOUBTS; i++)
-		if (judgement->doubts & BIT(i))
+		if (judgement.doubts & BIT(i))
 			g_string_append_printf(text, " %s", unskew_doubts[i].name);
-	g_string_append_printf(text, " %u/%u %s", judgement->proved, decoder->stack.nr,
+	g_string_append_printf(text, " %u/%u %s", judgement.proved, decoder->stack.nr,
 			       unskew_end_names[decoder->stack.end]);
 	unskew_decoder_close(decoder);
 	g_array_set_size(self->records, self->records->len - 1);
@@ -358,6 +359,17 @@ TEST_F(doubts, a_switch_of_stacks)
 	EXPECT_STREQ("checked empty-window stack-switch 0/1 unknown-caller", decode(self));
 }
 
+TEST_F(doubts, a_finished_stack_is_not_stepped_back_into_a_switch_undoubted)
+{
+	const struct branch call = { AT(in_root) - 5, AT(outer) };
+
+	place(self, switched, calls_any, NULL);
+	self->method = METHOD_LBR;
+	self->event.lbr = LBR_CALL_STACK;
+	self->sample.lbr = (struct lbr){ &call, 1 };
+	EXPECT_STREQ("checked - window stack-switch one-witness 1/3 root", decode(self));
+}
+
 TEST_F(doubts, an_instruction_that_cannot_be_undone)
 {
 	const struct chain_link link = { AT(behind_pointer), STACK + 24 };
@@ -452,6 +464,16 @@ TEST_F(doubts, kernel_code_that_is_missing_cannot_vouch_across_a_window)
 	set_regs(&self->sample.pebs, KERNEL + 0x20, KERNEL_STACK, 1);
 	EXPECT_STREQ("spliced - window no-code 1/2 root",
 		     decode_kernel(self, 0x20, CHAIN_KERNEL_PEBS, &link, 1));
+}
+
+TEST_F(doubts, that_a_return_was_a_jump_is_inferred)
+{
+	self->sample.ip = KERNEL + 0x30;
+	self->sample.flags |= SAMPLE_KERNEL_THREAD | SAMPLE_PMI_IN_KERNEL;
+	set_regs(&self->sample.pmi, KERNEL + 0x20, KERNEL_STACK, 0);
+	self->sample.pebs = self->sample.pmi;
+	self->sample.chains[CHAIN_KERNEL_PMI] = (struct chain){ true_chain, 2, CHAIN_ROOT };
+	EXPECT_STREQ("checked empty-window inferred-caller 1/3 root", decode(self));
 }
 
 TEST_F(doubts, kernel_callers_that_are_put_back_are_inferred)
