@@ -209,6 +209,34 @@ TEST_F(doubts, a_window_needs_a_witness)
 	EXPECT_STREQ("checked - window 1/3 root", decode(self));
 }
 
+TEST_F(doubts, branches_prove_a_stack_only_back_to_a_switch)
+{
+	struct branch branches[] = { { AT(calls_inner), AT(inner) },
+				     { AT(switched), AT(calls_inner) } };
+
+	open_window(self, inner_2);
+	self->event.lbr = LBR_ANY;
+	self->sample.lbr = (struct lbr){ branches, 2 };
+	self->sample.run_on = 1;
+	EXPECT_STREQ("exact lbr 3/3 root", decode(self));
+	self->sample.run_on = 50;
+	EXPECT_STREQ("checked - window stack-switch 1/3 root", decode(self));
+}
+
+TEST_F(doubts, a_place_is_found_by_its_depth_so_that_needs_a_confirmed_rule)
+{
+	const struct branch branches[] = { { AT(bare) + 1, AT(behind_bare) },
+					   { AT(in_outer), AT(bare) } };
+
+	place(self, bare, bare + 1, behind_bare);
+	open_window(self, behind_bare);
+	self->sample.pmi.value[REG_SP] += 8;
+	self->event.lbr = LBR_ANY;
+	self->sample.lbr = (struct lbr){ branches, 2 };
+	self->sample.run_on = 1;
+	EXPECT_STREQ("checked - window unconfirmed-rule 1/3 root", decode(self));
+}
+
 TEST_F(doubts, the_run_on_contradicts_an_empty_window_in_its_own_unit)
 {
 	self->sample.run_on = 2;
