@@ -8,7 +8,7 @@
 #define MAX_IDLE_EVENTS 1
 /* These two are generous, because no hardware has been measured. A hypervisor can take long. */
 #define MAX_IDLE_CYCLES 10000
-#define MAX_IDLE_TSC BIT(26)
+#define MAX_IDLE_TSC BIT(30)
 
 /* A counter that sees the kernel also counts the way into the handler, so it tells nothing. */
 static bool run_on_contradicts(const struct evidence *evidence)
