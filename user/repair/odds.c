@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/unwind_table.h"
 #include "repair/odds.h"
 
 #define LEARNED_FRAMES 8
@@ -81,7 +82,9 @@ static double prior(struct space *space, struct site *caller, struct function *c
 
 	if (unskew_flow_fit(space, caller, callee) == FIT_DIRECT)
 		return share / MAX(direct->calls->len, 1);
-	if (caller->binary == callee->binary)
+	/* Code without CFI among code with it is the C runtime's, and as foreign as another binary. */
+	if (caller->binary == callee->binary &&
+	    (unskew_site_examine(caller)->cfi || !unskew_cfi_rule(callee->binary, callee->start)))
 		return share / MAX(unskew_pointer_calls_in(callee->binary), 1);
 	return share * FOREIGN_SHARE / MAX(unskew_callers_of(space, NULL)->calls->len, 1);
 }

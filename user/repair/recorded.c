@@ -190,7 +190,14 @@ static enum stack_end step(struct mending *mending, const struct chain *chain)
 		end = accept_link(mending, site_has_frame_pointer(site) && !site->switches ?
 						   0 :
 						   DOUBT_FRAME_POINTER);
-		return end && unskew_drop_guesses(walk->stack) ? skip_unknown(mending) : end;
+		/* A link that is no return address at all says nothing against a guess. */
+		if (end &&
+		    unskew_edge_fit(walk->evidence->space,
+				    space_site(walk->evidence->space, mending->link->ip, true),
+				    NULL) &&
+		    unskew_drop_guesses(walk->stack))
+			return skip_unknown(mending);
+		return end;
 	}
 	if (site && site->binary->native)
 		return accept_link(mending, DOUBT_SKIPPED_CALLER);
