@@ -32,13 +32,16 @@ __asm__(".text\n"
 	"in_vague: jmp in_vague; .cfi_endproc; end vague\n"
 	"begin probed; .cfi_startproc; mov $4096, %eax; call bare; sub %rax, %rsp\n"
 	".cfi_def_cfa_offset 4104; in_probed: jmp in_probed; .cfi_endproc; end probed\n"
+	/* Read backwards, its call is a shorter one, without the prefix. */
+	"begin spins; .cfi_startproc; 1: call *%r12; in_spins: jmp 1b; .cfi_endproc; end spins\n"
 	"begin switcher; .cfi_startproc; nop; switches: mov (%rdi), %rsp; switched: ret\n"
 	".cfi_endproc; end switcher\n");
 /* clang-format on */
 
 extern const char in_root[], behind_pointer[], outer[], calls_inner[], in_outer[], behind_bare[],
 	behind_endless[], bare_again[], behind_vague[], calls_any[], inner[], inner_1[], inner_2[],
-	bare[], in_endless[], in_vague[], in_probed[], switcher[], switches[], switched[];
+	bare[], in_endless[], in_vague[], in_probed[], in_spins[], switcher[], switches[],
+	switched[];
 
 #define AT(label) ((u64)(label))
 
@@ -357,6 +360,13 @@ TEST_F(doubts, a_frame_size_that_goes_through_a_stack_probe_is_confirmed)
 	place(self, in_probed, in_probed, calls_any);
 	self->sample.pebs.value[REG_SP] -= 4096;
 	self->sample.pmi = self->sample.pebs;
+	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
+}
+
+TEST_F(doubts, a_call_with_a_prefix_is_found_from_the_entry)
+{
+	self->words[0] = AT(in_spins);
+	self->words[1] = AT(behind_pointer);
 	EXPECT_STREQ("exact empty-window 3/3 root", decode(self));
 }
 

@@ -61,7 +61,7 @@ struct binary {
 	GHashTable *sites;
 	GHashTable *rules;
 	GHashTable *expressions;
-	u64 code_version; /* counts the pieces of code that have been added */
+	u32 code_version; /* counts the pieces of code that have been added */
 	u64 samples_cut; /* stacks that ended here for want of the file */
 	u64 spans_cut; /* and stretches of a trace */
 	u64 samples_differing; /* samples whose own copy of the code is not this binary's */

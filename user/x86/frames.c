@@ -38,10 +38,11 @@ bool unskew_frame_hides_tail_call(struct function *function)
 	return unskew_frames_of(function)->endings & (ENDS_HIDDEN | ENDS_SWITCHED);
 }
 
-bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state, bool *switches)
+bool unskew_frame_at(struct function *function, u64 vaddr, bool is_return, struct emulation *state,
+		     bool *switches)
 {
-	const struct frames *frames = frames_around(function, vaddr);
-	const struct frame_block *block = block_at(frames, vaddr);
+	const struct frames *frames = frames_around(function, vaddr - is_return);
+	const struct frame_block *block = block_at(frames, vaddr - is_return);
 	struct full_insn insn;
 	u64 at;
 
@@ -66,7 +67,7 @@ static bool may_stay(struct function *function, u64 vaddr, GHashTable *seen)
 		bool switches;
 
 		if (insn.kind == INSN_RETURN || insn.kind == INSN_INDIRECT_JUMP)
-			return unskew_frame_at(function, vaddr, &state, &switches) &&
+			return unskew_frame_at(function, vaddr, false, &state, &switches) &&
 			       !state.switched &&
 			       value_equal(unskew_emulation_load(&state, state.regs[REG_SP]),
 					   value_sum(REG_IP, 0));

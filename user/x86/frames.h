@@ -7,11 +7,13 @@
 #include "x86/emulate.h"
 
 /*
- * Sets @state to what holds just before the instruction at @vaddr of @function, in terms of the
- * entry. Returns false if no path that can be trusted leads there. Either way *@switches says
- * whether the function may leave on another stack, or to another place, than it was called from.
+ * Sets @state to what holds at @vaddr of @function, in terms of the entry: before the instruction
+ * there, or with @is_return behind the call that ends there. Returns false if no path that can be
+ * trusted leads there. Either way *@switches says whether the function may leave on another stack,
+ * or to another place, than it was called from.
  */
-bool unskew_frame_at(struct function *function, u64 vaddr, struct emulation *state, bool *switches);
+bool unskew_frame_at(struct function *function, u64 vaddr, bool is_return, struct emulation *state,
+		     bool *switches);
 /* Of a function that may switch: whether nothing else is left for it to do from @vaddr on. */
 bool unskew_frame_must_switch(struct function *function, u64 vaddr);
 /* Whether @function may leave by an indirect jump that its table makes look like a local one. */

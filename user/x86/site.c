@@ -122,16 +122,13 @@ u32 unskew_site_writes(struct site *site)
 }
 
 /* Returns false if the function's entry does not lead here, or leads to no rule. */
-static bool examine_from_entry(struct site *site, u64 vaddr)
+static bool examine_from_entry(struct site *site)
 {
 	struct emulation state;
-	struct full_insn call;
 
-	if (!site->function || !unskew_frame_at(site->function, vaddr, &state, &site->switches))
+	if (!site->function ||
+	    !unskew_frame_at(site->function, site->vaddr, site->is_return, &state, &site->switches))
 		return false;
-	/* The callee has had its way with the scratch registers. */
-	if (site->is_return && unskew_insn_decode_full(site->binary, vaddr, &call))
-		unskew_emulation_step(&state, &call, vaddr);
 	site->code = site->switches && state.switched ? NULL :
 							unskew_frame_rule(site->binary, &state);
 	/* A function that has parked its SP in its own frame is only fetching it back. */
@@ -181,6 +178,7 @@ void unskew_site_examine_now(struct site *site)
 	const struct rule *stub;
 
 	site->examined = true;
+	site->code_version = site->binary->code_version;
 	site->disputed = UNWOUND_REGS;
 	site->cfi = unskew_cfi_rule(site->binary, site_place(site));
 	stub = site->binary->elf ? unskew_entry_stub_rule(site) : NULL;
@@ -189,7 +187,7 @@ void unskew_site_examine_now(struct site *site)
 	if (stub || site->insn.kind == INSN_UNKNOWN || (site->cfi && site->cfi->signal))
 		return;
 	/* A new thread starts in the middle of clone(): only a return can refute a table's root. */
-	if ((site->cfi && site->cfi->root) || !examine_from_entry(site, vaddr))
+	if ((site->cfi && site->cfi->root) || !examine_from_entry(site))
 		examine_to_return(site, vaddr);
 	if (!site->rule)
 		site->rule = site->code;

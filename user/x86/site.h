@@ -23,6 +23,7 @@ struct site {
 	bool switched; /* here SP has been loaded anew, and the entry's frame is lost */
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool examined;
+	u32 code_version; /* the binary's, at that time */
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
 	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
@@ -45,7 +46,9 @@ void unskew_site_examine_now(struct site *site);
 
 static inline struct site *unskew_site_examine(struct site *site)
 {
-	if (G_UNLIKELY(!site->examined))
+	/* More of the kernel's code may have come, and with it a rule. */
+	if (G_UNLIKELY(!site->examined ||
+		       (!site->code && site->code_version != site->binary->code_version)))
 		unskew_site_examine_now(site);
 	return site;
 }
