@@ -2,6 +2,7 @@
 """Intel PT: samples found in the trace, the trace mended by samples, and the timeline."""
 
 import json
+import re
 import unittest
 from collections import Counter
 
@@ -30,7 +31,7 @@ def setUpModule():
     boot.record("migrating", f"{SPARSE} -a --pt-noretcomp --pt-timing cyc -- {W}/migrate 40")
     boot.record("nonlocal", f"-e instructions:upp -c 2003 --pt -- {W}/nonlocal 4")
     boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
-    boot.record("fibers", f"-e instructions:upp -c 503 --pt -- {W}/fibers 100")
+    boot.record("fibers", f"-e instructions:upp -c 211 --pt -- {W}/fibers 100")
     boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
     boot.record("no copy", f"-e instructions:upp -c 1009 --pt --stack-size 0 -- {W}/calls 3000")
     # On one CPU: another's buffer could still hold the program's start.
@@ -76,8 +77,12 @@ class Samples(ScoredCase):
             self.assert_honest(recording)
             self.assertGreater(recording.method()["right"], recording.method("pebs")["right"])
 
-    def test_a_switch_of_stacks_makes_nothing_exact_but_wrong(self):
-        self.assert_honest(boot["fibers"])
+    def test_a_coroutine_has_the_callers_of_the_stack_that_sp_is_on(self):
+        """The lab's truth does not follow hand-written switches, but SP tells the two apart."""
+        on_main = {(int(sample["pebs"]["sp"], 16) > 0x7f << 40, tool.symbols(sample)[1],
+                    sample["verdict"])
+                   for sample in boot["fibers"].samples if tool.symbols(sample)[0] == "pass_on"}
+        self.assertEqual(on_main, {(True, "produce", "exact"), (False, "consume", "exact")})
 
     def test_trace_carries_a_stack_on_without_a_copy(self):
         recording = boot["no copy"]
@@ -129,11 +134,16 @@ class Synthesized(unittest.TestCase):
         self.assertEqual(doubts, {("inferred-caller",)})
 
     def test_no_coroutine_gets_the_stack_of_another(self):
-        grades = Counter(truth.grade(sample)
-                         for sample in synthesized(boot["fibers"].capture, "--itrace=i3")
-                         if sample["verdict"] == "exact" and "produce" in tool.symbols(sample))
-        self.assertEqual(grades["wrong"], 0)
-        self.assertGreater(grades["right"], 0)
+        """The two take turns, so counting the switches says whose turn it is."""
+        seen, turn, was_switching = set(), 0, False
+        for sample in synthesized(boot["fibers"].capture, "--itrace=i1"):
+            leaf, *callers = tool.symbols(sample)
+            switching = bool(re.fullmatch(r"switch_\w+|_*swapcontext", str(leaf)))
+            turn += was_switching and not switching
+            was_switching = switching
+            if leaf == "pass_on" and callers:
+                seen.add((turn % 2, callers[0]))
+        self.assertEqual(seen, {(0, "produce"), (1, "consume")})
 
     def test_recovery_after_overflows(self):
         self.assertRegex(tool.unskew("report", "-i", boot["lossy"].capture).stderr,

@@ -63,7 +63,9 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 		differs = 0;
 	}
 	unskew_stack_confirm(unwound, own);
-	if (!tracer->options->no_recovery && unskew_judge(unwound).verdict <= VERDICT_CHECKED &&
+	/* Behind a switch, the unwinder has the new stack, and the trace still the old one. */
+	if (!tracer->options->no_recovery && !stack_has_doubt(unwound, DOUBT_STACK_SWITCH) &&
+	    unskew_judge(unwound).verdict <= VERDICT_CHECKED &&
 	    (differs || fill_from(thread->top, unwound))) {
 		unskew_traced_forget_callers(thread);
 		fill_from(thread->top, unwound);
