@@ -9,6 +9,10 @@
 
 #include "../pmu/control.h"
 
+#define PERF_SYSCTL "/proc/sys/kernel/perf_"
+#define DEFAULT_RATE 100000
+#define SWEEP_RATE 100000000
+
 /* Replaces both arguments with the answer. */
 static bool request(uint32_t what, uint32_t *first, uint32_t *second)
 {
@@ -29,19 +33,63 @@ static int change(enum control_request what, uint32_t first, uint32_t second)
 	return request(what, &first, &second) ? 0 : complain();
 }
 
+static bool read_counts(enum control_request what, unsigned long long *counts, uint32_t nr)
+{
+	for (uint32_t i = 0; i < nr; i++) {
+		uint32_t low = i, high = 0;
+
+		if (!request(what, &low, &high))
+			return false;
+		counts[i] = (unsigned long long)high << 32 | low;
+	}
+	return true;
+}
+
 static int print_meter(void)
 {
-	static const char *const names[NR_METER_PLACES] = { "pmi", "user", "kernel" };
+	unsigned long long counts[NR_METER_PLACES];
 
-	for (uint32_t place = 0; place < NR_METER_PLACES; place++) {
-		uint32_t low = place, high = 0;
-
-		if (!request(CONTROL_METER, &low, &high))
-			return complain();
-		printf("%s %llu%c", names[place], (unsigned long long)high << 32 | low,
-		       place + 1 < NR_METER_PLACES ? ' ' : '\n');
-	}
+	if (!read_counts(CONTROL_METER, counts, NR_METER_PLACES))
+		return complain();
+	printf("pmi %llu user %llu kernel %llu\n", counts[METER_PMI], counts[METER_USER],
+	       counts[METER_KERNEL]);
 	return 0;
+}
+
+static int print_sweep(void)
+{
+	unsigned long long counts[NR_SWEEP_COUNTS];
+
+	if (!read_counts(CONTROL_SWEEP_COUNT, counts, NR_SWEEP_COUNTS))
+		return complain();
+	printf("lab: the sweep sampled %llu of the %llu instructions that ran and can be sampled\n",
+	       counts[SWEEP_SAMPLED], counts[SWEEP_RAN]);
+	return 0;
+}
+
+static bool set_sysctl(const char *path, int value)
+{
+	FILE *file = fopen(path, "we");
+
+	if (file)
+		fprintf(file, "%d\n", value);
+	if (file && !fclose(file))
+		return true;
+	fprintf(stderr, "labctl: cannot write %s: %m; be root\n", path);
+	return false;
+}
+
+/*
+ * With interrupts off there are no ticks, so the kernel would throttle a sweep of its own code. It
+ * takes a new limit only while its guard on the handler's time is on.
+ */
+static int sweep(uint32_t times)
+{
+	if (!set_sysctl(PERF_SYSCTL "cpu_time_max_percent", 99) ||
+	    !set_sysctl(PERF_SYSCTL "event_max_sample_rate", times ? SWEEP_RATE : DEFAULT_RATE) ||
+	    !set_sysctl(PERF_SYSCTL "cpu_time_max_percent", 0))
+		return 1;
+	return change(CONTROL_SWEEP, times, 0);
 }
 
 /* Parses a number that @end follows, and moves @text past both. */
@@ -58,7 +106,7 @@ static bool parse(char **text, char end, uint32_t *number)
 
 int main(int argc, char **argv)
 {
-	uint32_t min = 0, max = 0, bytes;
+	uint32_t min = 0, max = 0, number;
 
 	if (argc == 2 && (!strcmp(argv[1], "follow") || !strcmp(argv[1], "unfollow"))) {
 		uint32_t start = !strcmp(argv[1], "follow");
@@ -72,9 +120,14 @@ int main(int argc, char **argv)
 	if (argc == 3 && !strcmp(argv[1], "window") && parse(&argv[2], ':', &min) &&
 	    parse(&argv[2], '\0', &max) && min <= max)
 		return change(CONTROL_WINDOW, min, max);
-	if (argc == 3 && !strcmp(argv[1], "pt-loss") && parse(&argv[2], '\0', &bytes))
-		return change(CONTROL_PT_LOSS, bytes, 0);
+	if (argc == 3 && !strcmp(argv[1], "pt-loss") && parse(&argv[2], '\0', &number))
+		return change(CONTROL_PT_LOSS, number, 0);
+	if (argc == 3 && !strcmp(argv[1], "sweep") && parse(&argv[2], '\0', &number))
+		return sweep(number);
+	if (argc == 2 && !strcmp(argv[1], "sweep"))
+		return print_sweep();
 
-	fputs("usage: labctl window MIN:MAX | pt-loss BYTES | meter | [un]follow\n", stderr);
+	fputs("usage: labctl window MIN:MAX | pt-loss BYTES | sweep [N] | meter | [un]follow\n",
+	      stderr);
 	return 2;
 }

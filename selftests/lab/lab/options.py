@@ -61,6 +61,8 @@ def parse(description: str) -> argparse.Namespace:
         help="seed of the PMU's random choices")
     add("--window", type=_window, default="0:0", metavar="MIN:MAX",
         help="instructions between a PEBS record and its PMI (default: %(default)s)")
+    add("--sweep", type=_integer(0, U32_MAX), default=0, metavar="N",
+        help="ignore the period, and sample each instruction the first N times that it runs")
     add("--pt-loss", type=_integer(0, U32_MAX), default=0, metavar="BYTES",
         help="overflow the trace about every BYTES")
     add("--truth", type=Path, metavar="FILE", help="write the true state at each PMI")
@@ -83,6 +85,7 @@ def parse(description: str) -> argparse.Namespace:
     options = parser.parse_args()
     if options.trace_truth and not options.truth:
         parser.error("--trace-truth needs --truth FILE as well")
-    if options.cpu == "none" and (options.truth or options.pt_loss or options.window != "0:0"):
-        parser.error("--truth, --window and --pt-loss need a PMU; drop them or --cpu none")
+    if options.cpu == "none" and (options.truth or options.pt_loss or options.sweep
+                                  or options.window != "0:0"):
+        parser.error("--truth, --window, --sweep and --pt-loss need a PMU; drop them or --cpu none")
     return options

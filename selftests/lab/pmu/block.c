@@ -56,6 +56,10 @@ static void describe(struct block *block, struct qemu_plugin_tb *tb, size_t leng
 			insn.hook = HOOK_NONE;
 		if (insn.hook)
 			hook_register(handle, &insn);
+		if (insn.loads_sp && settings.truth && !is_kernel(address))
+			qemu_plugin_register_vcpu_insn_exec_cb(handle, task_loads_sp,
+							       QEMU_PLUGIN_CB_R_REGS, NULL);
+		block->before[i].digest = sweep_digest(qemu_plugin_insn_haddr(handle), code, size);
 		append(block, &insn, &previous, size);
 		previous = insn;
 	}

@@ -3,7 +3,8 @@
  * Calls, returns and jumps.
  *
  * A return is matched to its call by the stack slot that the two share, not by counting and not
- * by its target. That holds through retpolines, exceptions and vfork().
+ * by its target. That holds through retpolines, exceptions and vfork(). Where code has done more
+ * to its stack than can be followed, the task starts anew with no root, and so with a partial truth.
  */
 #include "frame.h"
 
@@ -11,8 +12,7 @@
 #define MAX_ABANDONED_BYTES 4096 /* less than lies between any two stacks */
 #define MAX_PUSHED_BYTES 1024
 #define MAX_FRAME_BYTES (64 << 20)
-#define OPCODE_CALL 0xe8
-#define CALL_SIZE 5
+#define MAX_MOVED_BYTES (64 << 10)
 
 /* A call to the next instruction, or over a speculation trap. */
 static bool is_thunk(struct cpu *cpu, const struct transfer *transfer)
@@ -30,35 +30,106 @@ static bool is_thunk(struct cpu *cpu, const struct transfer *transfer)
 	       !memcmp(skipped, pause_lfence, sizeof(skipped));
 }
 
+/*
+ * SP has risen above the innermost return address. The function may have carried that along, as
+ * libffi does to call from its caller's frame. Returns whether it has.
+ */
+static bool follow_return_address(struct cpu *cpu, struct task *task, u64 sp)
+{
+	struct frame *frame = task->top;
+	u64 address = frame->address;
+
+	if (frame->kind != FRAME_CALL || is_kernel(address) || frame->slot >= sp)
+		return false;
+	for (u64 slot = sp; slot < frame->caller->slot && slot - frame->slot < MAX_MOVED_BYTES;
+	     slot += sizeof(u64)) {
+		if (guest_read_word(cpu, slot) == address) {
+			frame_unwind_to(task, frame->caller);
+			frame_push(task, FRAME_CALL, address, slot);
+			return true;
+		}
+	}
+	return false;
+}
+
 void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 {
 	struct task *task = &cpu->task;
+	bool loaded_sp = task->left_sp && !is_kernel(transfer->to);
 
+	if (loaded_sp)
+		follow_return_address(cpu, task, sp + sizeof(u64));
 	/* Calls whose slots were given up without a return. */
 	while (task->top->kind <= FRAME_THUNK && sp - task->top->slot < MAX_ABANDONED_BYTES)
 		frame_unwind_to(task, task->top->caller);
+	task->top->loaded_sp |= loaded_sp;
 	frame_push(task, is_thunk(cpu, transfer) ? FRAME_THUNK : FRAME_CALL, transfer->next, sp);
 }
 
-static bool follows_call(struct cpu *cpu, u64 ip)
+/* Some coroutines take turns on one stack, by copying frames in and out. */
+static void verify(struct cpu *cpu, struct task *task)
 {
-	u8 opcode;
-
-	return guest_read(cpu, ip - CALL_SIZE, &opcode, 1) && opcode == OPCODE_CALL;
+	if (!frame_is_in_memory(cpu, task->top))
+		frame_restart(task, FRAME_UNSEEN, 0);
 }
 
-/* A return that matches no call starts a context, whose maker has planted a return address. */
-static void start_context(struct cpu *cpu, u64 ip, u64 sp)
+static void return_from(struct cpu *cpu, struct frame *frame, u64 ip)
 {
-	struct task *task = &cpu->task;
+	bool suspect = !is_kernel(ip) && frame->kind == FRAME_CALL &&
+		       (frame->loaded_sp || cpu->task.left_sp || frame->address != ip);
+
+	frame_unwind_to(&cpu->task, frame->caller);
+	if (suspect)
+		verify(cpu, &cpu->task);
+}
+
+/* The part of @stack that is left once SP has risen to @sp; NULL if that is in none of its frames. */
+static struct frame *rise_to(struct frame *stack, u64 sp)
+{
+	for (struct frame *frame = stack; frame->caller; frame = frame->caller)
+		if (frame->floor == frame->caller->floor && frame->slot < sp &&
+		    sp <= frame->caller->slot && sp - frame->slot < MAX_FRAME_BYTES)
+			return frame->caller;
+	return NULL;
+}
+
+/* Goes over to a suspended stack that @sp is in. With @ip, only if that returns from its switch. */
+static bool resume(struct cpu *cpu, struct task *task, u64 ip, u64 sp)
+{
+	struct frame *waiting = context_below(task, sp), *stack = NULL;
+
+	if (waiting && (!ip || (waiting->address == ip && waiting->slot == sp - sizeof(u64))))
+		stack = sp <= waiting->slot ? waiting : rise_to(waiting, sp);
+	if (stack && !frame_is_in_memory(cpu, stack))
+		stack = NULL;
+	if (stack)
+		context_resume(task, stack, sp);
+	frame_put(waiting);
+	return stack;
+}
+
+/*
+ * Nothing says whether a new stack's maker has planted callers on it. makecontext() plants one, and
+ * is known by its pointer in BX to the link just above.
+ */
+static void start_context(struct cpu *cpu, struct task *task, u64 sp, bool by_return)
+{
+	bool made = by_return && guest_reg(cpu, BX) - sp - sizeof(u64) < MAX_PUSHED_BYTES;
 
 	context_suspend(task);
-	if (follows_call(cpu, ip)) {
-		frame_restart(task, FRAME_UNSEEN, sp);
-		return;
-	}
-	frame_restart(task, FRAME_ROOT, sp);
-	frame_push(task, FRAME_CALL, guest_read_word(cpu, sp), sp);
+	frame_restart(task, made ? FRAME_ROOT : FRAME_UNSEEN, sp);
+	if (made)
+		frame_push(task, FRAME_CALL, guest_read_word(cpu, sp), sp);
+}
+
+/* Whether SP has only risen within the innermost frame since it was loaded, if it was. */
+static bool stays_in_frame(const struct task *task, u64 sp)
+{
+	const struct frame *top = task->top;
+
+	if (top->slot == UINT64_MAX)
+		return !task->left_sp;
+	return sp >= task->left_sp && sp >= top->floor && top->slot - sp < MAX_FRAME_BYTES;
 }
 
 void call_return(struct cpu *cpu, u64 ip, u64 sp)
@@ -69,45 +140,44 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 
 	for (; frame->kind <= FRAME_SIGNAL; frame = frame->caller) {
 		if (frame->slot == slot) {
-			frame_unwind_to(task, frame->caller);
+			return_from(cpu, frame, ip);
 			return;
 		}
 	}
 
-	if (!is_kernel(ip) && context_resume(task, slot))
+	if (!is_kernel(ip) && resume(cpu, task, task->left_sp ? 0 : ip, sp))
 		return;
 	/* The kernel's entry code moves its return address to make room for pt_regs. */
 	if (task->top->kind == FRAME_CALL && task->top->address == ip) {
-		frame_unwind_to(task, task->top->caller);
+		return_from(cpu, task->top, ip);
 		return;
 	}
 	/* PUSH and RET together are a jump. */
-	if (is_kernel(ip) || task->top->slot - slot <= MAX_PUSHED_BYTES)
+	if (is_kernel(ip) || (task->top->caller && task->top->slot - slot <= MAX_PUSHED_BYTES))
 		return;
-	if (frame->kind == FRAME_UNSEEN)
+	if (frame->kind == FRAME_UNSEEN && !task->left_sp)
 		frame_unwind_to(task, frame);
 	else
-		start_context(cpu, ip, sp);
+		start_context(cpu, task, sp, true);
 }
 
-/* An indirect jump in user code, which is a longjmp() if @sp has left the innermost frame. */
-void call_jump(struct task *task, u64 sp)
+/* An indirect jump in user code. If @sp has left the frame, it is a longjmp() or a switch. */
+void call_jump(struct cpu *cpu, struct task *task, u64 ip, u64 sp)
 {
-	struct frame *frame = task->top;
+	struct frame *stack;
 
-	if (frame->kind == FRAME_UNSEEN ||
-	    (frame->slot - sp < MAX_FRAME_BYTES && sp >= frame->floor))
+	if (stays_in_frame(task, sp) || resume(cpu, task, ip, sp))
 		return;
-
-	for (; frame->caller; frame = frame->caller) {
-		if (frame->floor == frame->caller->floor && frame->slot < sp &&
-		    sp <= frame->caller->slot) {
-			frame_unwind_to(task, frame->caller);
-			return;
-		}
+	if (task->top->address != ip && follow_return_address(cpu, task, sp))
+		return;
+	stack = rise_to(task->top, sp);
+	/* Above the outermost frame there may be another stack. */
+	if ((!stack || !stack->caller) && resume(cpu, task, 0, sp))
+		return;
+	if (!stack) {
+		start_context(cpu, task, sp, false);
+		return;
 	}
-	if (!context_resume(task, sp - sizeof(u64))) {
-		context_suspend(task);
-		frame_restart(task, FRAME_UNSEEN, sp);
-	}
+	frame_unwind_to(task, stack);
+	verify(cpu, task);
 }

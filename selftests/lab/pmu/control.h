@@ -15,6 +15,15 @@ enum control_request {
 	CONTROL_WINDOW,
 	CONTROL_PT_LOSS,
 	CONTROL_METER, /* of an enum meter_place; the count comes back in EDX:EBX */
+	CONTROL_SWEEP,
+	CONTROL_SWEEP_COUNT, /* of an enum sweep_count, in the same way */
+};
+
+/* Numbers of different instructions, in the latest recording. */
+enum sweep_count {
+	SWEEP_SAMPLED,
+	SWEEP_RAN, /* and could have been sampled */
+	NR_SWEEP_COUNTS,
 };
 
 enum meter_place {

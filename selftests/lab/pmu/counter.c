@@ -82,6 +82,8 @@ void counters_configure(struct cpu *cpu)
 
 	counters->running[0] = 0;
 	counters->running[1] = 0;
+	counters->with_pebs = 0;
+	counters->of_branches = 0;
 	if (cpu->status & STATUS_COUNTERS_FROZEN)
 		return;
 
@@ -95,6 +97,10 @@ void counters_configure(struct cpu *cpu)
 			counters->running[0] |= BIT(i);
 		if (select & SELECT_OS)
 			counters->running[1] |= BIT(i);
+		if (uses_pebs(counters, i))
+			counters->with_pebs |= BIT(i);
+		if (counters->unit[i] == UNIT_BRANCHES)
+			counters->of_branches |= BIT(i);
 		set_trigger(cpu, i);
 	}
 }
@@ -123,31 +129,44 @@ u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel)
 	return length;
 }
 
-/* Returns the counters that are due a PEBS record, which also reloads them. */
+/* Returns those of @overflowing that are due a PEBS record, which also reloads them. */
+u32 counters_overflow(struct cpu *cpu, u32 overflowing)
+{
+	struct counters *counters = &cpu->counters;
+
+	for (u32 left = overflowing; left; left &= left - 1) {
+		int i = __builtin_ctz(left);
+
+		if (uses_pebs(counters, i)) {
+			set_trigger(cpu, i);
+			continue;
+		}
+		counters->value[i] -= MIN(counters->value[i], COUNTER_WRAP);
+		if (select_of(counters, i) & SELECT_INTERRUPT)
+			pmi_arm(cpu, counter_status_bit(i));
+		else
+			cpu->status |= counter_status_bit(i);
+	}
+	return overflowing & counters->with_pebs;
+}
+
+/* Returns the counters that have reached their trigger, which in a sweep none does. */
 u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel)
 {
 	struct counters *counters = &cpu->counters;
-	u32 sampled = 0;
+	u32 overflowing = 0;
 
 	for (u32 left = counters->running[kernel]; left; left &= left - 1) {
 		int i = __builtin_ctz(left);
 		u64 events = events_in(block, length, counters->unit[i]);
 
 		counters->value[i] += events;
-		if (!events || counters->value[i] < counters->trigger[i])
-			continue;
-		if (uses_pebs(counters, i)) {
-			sampled |= BIT(i);
-			set_trigger(cpu, i);
-			continue;
-		}
-		counters->value[i] -= COUNTER_WRAP;
-		if (select_of(counters, i) & SELECT_INTERRUPT)
-			pmi_arm(cpu, counter_status_bit(i));
-		else
-			cpu->status |= counter_status_bit(i);
+		if (settings.sweep)
+			counters->value[i] = MIN(counters->value[i], COUNTER_WRAP - 1);
+		if (events && counters->value[i] >= counters->trigger[i])
+			overflowing |= BIT(i);
 	}
-	return sampled;
+	return overflowing;
 }
 
 /* Cycles in which nothing retires. They stop short of an overflow, which needs an instruction. */

@@ -118,8 +118,11 @@ struct block {
 	enum branch branch; /* of the last instruction */
 	bool changes_stack;
 	bool fused; /* the last two instructions retire as one */
+	_Atomic u64
+		swept; /* says at which address, and in which sweep, nothing is left to sample */
 	struct {
 		u16 offset, cycles;
+		u32 digest;
 	} before[]; /* each instruction, and the block's end */
 };
 
@@ -157,18 +160,21 @@ struct counters {
 	u64 trigger[NR_COUNTERS];
 	enum unit unit[NR_COUNTERS];
 	u32 running[2]; /* in user mode, in the kernel */
+	u32 with_pebs, of_branches; /* of those that run */
 };
 
 struct pmi {
 	u64 countdown; /* instructions to go, or NEVER */
 	bool masked; /* the countdown is only the time to the next try */
 	bool before_user; /* due by the return to user mode at the latest */
+	bool in_flight; /* raised, and not yet landed */
+	bool handling; /* from its raising until its handler returns */
+	u64 return_ip, return_sp;
 	u64 raised, raced;
 };
 
 struct meter {
 	bool on;
-	u64 pmi_from; /* where the running PMI handler returns to, or 0 */
 	u64 instructions[NR_METER_PLACES];
 };
 
@@ -203,7 +209,8 @@ struct pt {
 /* What the truth knows of one task: its frames, and its process's suspended user contexts. */
 struct task {
 	struct frame *top;
-	GHashTable *contexts;
+	GTree *contexts;
+	u64 left_sp; /* what SP was, if user code has loaded it since its last transfer; else 0 */
 };
 
 /* The JSON members that describe a PEBS record, until its PMI lands. */

@@ -36,10 +36,8 @@ static void answer_perfmon(struct cpu *cpu, u32 version, u32 general, u32 events
 	       version >= 5 ? BIT(fixed) - 1 : 0, fixed | width << 5);
 }
 
-static void answer_meter(struct cpu *cpu, u32 place)
+static void answer_count(struct cpu *cpu, u64 count)
 {
-	u64 count = meter_read(cpu, place % NR_METER_PLACES);
-
 	answer(cpu, 0, count, 0, count >> 32);
 }
 
@@ -59,7 +57,16 @@ static void control(struct cpu *cpu, enum control_request request, u32 first, u3
 		settings.pt_loss = first;
 		break;
 	case CONTROL_METER:
-		answer_meter(cpu, first);
+		answer_count(cpu, meter_read(cpu, first % NR_METER_PLACES));
+		break;
+	case CONTROL_SWEEP:
+		/* Turning it off leaves its counts to be read. */
+		if (first)
+			sweep_restart();
+		settings.sweep = first;
+		break;
+	case CONTROL_SWEEP_COUNT:
+		answer_count(cpu, sweep_read(first % NR_SWEEP_COUNTS));
 		break;
 	default:
 		return;

@@ -48,6 +48,8 @@ static void retire_branch(struct cpu *cpu, const struct block *block, const stru
 
 	if (transfer.branch >= BRANCH_FAR_RETURN && !is_kernel(at->ip))
 		cpu->compat = guest_reg_at(cpu, at, CS) == USER32_CS;
+	if (transfer.branch == BRANCH_FAR_RETURN && cpu->pmi.handling)
+		pmi_note_return(cpu, at);
 	if (settings.following && transfer.branch > BRANCH_JUMP)
 		task_transfer(cpu, &transfer, at);
 	if (cpu->pmu_on)
@@ -64,11 +66,14 @@ static u32 count(struct cpu *cpu, const struct block *block, u32 length, const s
 	if (!cpu->pmu_on)
 		return 0;
 	if (cpu->meter.on)
-		meter_count(cpu, block, length, at);
+		meter_count(cpu, length);
 	if (cpu->pmi.countdown != NEVER)
 		cpu->pmi.countdown -= MIN(cpu->pmi.countdown, length);
 
 	sampled = counters_count(cpu, block, length, is_kernel(cpu->block_ip));
+	if (settings.sweep)
+		sampled = sweep_retire(cpu, block, length);
+	sampled = counters_overflow(cpu, sampled);
 	if (sampled && at->interrupted && !pmi_may_race(cpu)) {
 		counters_postpone(cpu, sampled);
 		return 0;
@@ -107,13 +112,24 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 }
 
 /* How much of the block may run before an overflow or a PMI is due. */
-static u32 allowed_length(struct cpu *cpu, const struct block *block, u64 ip)
+static u32 allowed_length(struct cpu *cpu, struct block *block, u64 ip)
 {
-	u32 length = counters_due(cpu, block, is_kernel(ip));
+	u32 length = settings.sweep ? sweep_begin(cpu, block, ip) :
+				      counters_due(cpu, block, is_kernel(ip));
 
+	if (!length && block->length)
+		pmi_raise(cpu, ip);
+	if (!length)
+		return block->length;
 	if (!cpu->pmi.masked)
 		length = MIN(length, cpu->pmi.countdown);
 	return length + (block->fused && length == block->length - 1);
+}
+
+/* For the truth, or to see the PMI's handler return. */
+static bool watches_stack(const struct cpu *cpu)
+{
+	return settings.following || (settings.sweep && cpu->pmi.handling);
 }
 
 static void watch(struct cpu *cpu, enum watch level)
@@ -131,7 +147,7 @@ static void watch(struct cpu *cpu, enum watch level)
 
 void execute_block(unsigned int index, void *data)
 {
-	const struct block *block = data;
+	struct block *block = data;
 	struct cpu *cpu = &cpus[index];
 	struct boundary at = { 0 };
 	bool just_cut;
@@ -152,8 +168,8 @@ void execute_block(unsigned int index, void *data)
 	if (!just_cut)
 		cut_wait(cpu, at.ip);
 
-	if (!cpu->pmu_on && !(settings.following && block->changes_stack)) {
-		watch(cpu, settings.following ? WATCH_STACK_CHANGES : WATCH_NONE);
+	if (!cpu->pmu_on && !(watches_stack(cpu) && block->changes_stack)) {
+		watch(cpu, watches_stack(cpu) ? WATCH_STACK_CHANGES : WATCH_NONE);
 		return;
 	}
 	watch(cpu, WATCH_ALL);
@@ -187,7 +203,7 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 		cpu->invalid_opcode_entry = to;
 	hook_after(index, NULL);
 	cut_undo(cpu);
-	if (!cpu->pmu_on && !settings.following && !cpu->hook)
+	if (!cpu->pmu_on && !settings.following && !cpu->hook && !cpu->pmi.in_flight)
 		return;
 
 	/* The CPU aligns the frame, so this skips an error code if there is one. */
@@ -202,9 +218,9 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 
 	pmi_overtaken(cpu, is_kernel(from));
 	counters_spread(cpu);
-	if (settings.following) {
-		truth_interrupt(cpu, &at, to);
+	if (pmi_lands(cpu, &at, to) && settings.following)
+		truth_pmi(cpu, &at);
+	if (settings.following)
 		task_interrupt(cpu, &at, pushed.ip);
-	}
 	record_transfer(cpu, &(struct transfer){ BRANCH_INTERRUPT, .from = from, .to = to });
 }

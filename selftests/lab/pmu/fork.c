@@ -6,7 +6,6 @@
 
 /* A failed fork is never claimed, so the oldest ones have to go. */
 #define MAX_PENDING 4096
-#define FRAMES_TO_COMPARE 64
 
 struct fork {
 	struct regs regs;
@@ -42,25 +41,13 @@ void fork_note(struct cpu *cpu, const struct entry *entry)
 }
 
 /* Two forks from different callers can have equal registers; the child's memory tells them apart. */
-static bool is_in_memory(struct cpu *cpu, const struct frame *frame)
-{
-	for (int i = 0; frame && i < FRAMES_TO_COMPARE; i++, frame = frame->caller) {
-		u64 address;
-
-		if (frame->kind == FRAME_CALL &&
-		    guest_read(cpu, frame->slot, &address, sizeof(address)) &&
-		    address != frame->address)
-			return false;
-	}
-	return true;
-}
-
 static bool is_parent(struct cpu *cpu, const struct fork *fork, const struct regs *child)
 {
 	for (int reg = 0; reg <= IP; reg++)
 		if (reg != AX && reg != SP && fork->regs.value[reg] != child->value[reg])
 			return false;
-	return fork->regs.value[SP] != child->value[SP] || is_in_memory(cpu, fork->parent.top);
+	return fork->regs.value[SP] != child->value[SP] ||
+	       frame_is_in_memory(cpu, fork->parent.top);
 }
 
 static struct fork *claim(struct cpu *cpu, const struct regs *child)

@@ -4,6 +4,7 @@
 
 /* Start-up code pops its arguments, so a root lies a little above the first stack pointer. */
 #define ROOT_HEADROOM 4096
+#define FRAMES_TO_COMPARE 64
 
 struct frame *frame_get(struct frame *frame)
 {
@@ -55,24 +56,39 @@ void frame_unwind_to(struct task *task, struct frame *frame)
 	frame_put(old);
 }
 
+/* @sp is where the stack starts, or 0 if that is not known. */
 void frame_restart(struct task *task, enum frame_kind root, u64 sp)
 {
 	frame_unwind_to(task, NULL);
-	frame_push(task, root, 0, root == FRAME_ROOT ? sp + ROOT_HEADROOM : UINT64_MAX);
+	frame_push(task, root, 0, sp ? sp + ROOT_HEADROOM : UINT64_MAX);
 	if (!task->contexts)
 		task->contexts = contexts_new();
+}
+
+/* Whether the innermost return addresses from @frame on are still in their slots. */
+bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame)
+{
+	for (int i = 0; frame && i < FRAMES_TO_COMPARE; i++, frame = frame->caller) {
+		u64 address;
+
+		if (frame->kind == FRAME_CALL &&
+		    guest_read(cpu, frame->slot, &address, sizeof(address)) &&
+		    address != frame->address)
+			return false;
+	}
+	return true;
 }
 
 void task_copy(struct task *to, const struct task *from)
 {
 	to->top = frame_get(from->top);
-	to->contexts = g_hash_table_ref(from->contexts);
+	to->contexts = g_tree_ref(from->contexts);
 }
 
 void task_release(struct task *task)
 {
 	frame_unwind_to(task, NULL);
 	if (task->contexts)
-		g_hash_table_unref(task->contexts);
+		g_tree_unref(task->contexts);
 	task->contexts = NULL;
 }

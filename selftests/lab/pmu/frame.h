@@ -35,6 +35,7 @@ struct frame {
 	struct frame *caller;
 	atomic_uint references;
 	enum frame_kind kind;
+	bool loaded_sp; /* its function has, and may have exchanged the frames above it */
 	u64 address; /* where execution resumes */
 	u64 slot; /* one word below the stack pointer with which it does */
 	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */
@@ -47,19 +48,21 @@ void frame_put(void *frame);
 struct frame *frame_push(struct task *task, enum frame_kind kind, u64 address, u64 slot);
 void frame_unwind_to(struct task *task, struct frame *frame);
 void frame_restart(struct task *task, enum frame_kind root, u64 sp);
+bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame);
 void task_copy(struct task *to, const struct task *from);
 void task_release(struct task *task);
 
 /* call.c: calls, returns and jumps within one privilege level */
 void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp);
 void call_return(struct cpu *cpu, u64 ip, u64 sp);
-void call_jump(struct task *task, u64 sp);
+void call_jump(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
 
 /* context.c: user contexts that wait to be resumed */
-GHashTable *contexts_new(void);
-GHashTable *contexts_copy(GHashTable *contexts);
+GTree *contexts_new(void);
+GTree *contexts_copy(GTree *contexts);
 void context_suspend(struct task *task);
-bool context_resume(struct task *task, u64 slot);
+struct frame *context_below(struct task *task, u64 sp);
+void context_resume(struct task *task, struct frame *stack, u64 sp);
 
 /* resume.c: what the kernel did to a task's user stack */
 struct frame *resume_find_entry(const struct task *task);

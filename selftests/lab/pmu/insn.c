@@ -60,6 +60,31 @@ static enum hook hook_of(const ZydisDecodedInstruction *insn, const u8 *code)
 	}
 }
 
+static bool is_sp(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       operand->reg.value == ZYDIS_REGISTER_RSP;
+}
+
+/* Whether it can take SP to another stack. Prologues, epilogues and alloca() only adjust it. */
+static bool loads_sp(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands)
+{
+	switch (insn->mnemonic) {
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_POP:
+		return is_sp(&operands[0]);
+	case ZYDIS_MNEMONIC_XCHG:
+		return is_sp(&operands[0]) || is_sp(&operands[1]);
+	case ZYDIS_MNEMONIC_ADD:
+		return is_sp(&operands[0]) && operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	case ZYDIS_MNEMONIC_LEA:
+		return is_sp(&operands[0]) && operands[1].mem.base != ZYDIS_REGISTER_RSP &&
+		       operands[1].mem.base != ZYDIS_REGISTER_RBP;
+	default:
+		return false;
+	}
+}
+
 /* No real CPU's timing: only enough to keep cycles and instructions apart. */
 static u32 cycles_of(const ZydisDecodedInstruction *insn)
 {
@@ -114,16 +139,18 @@ static u16 fuses_with(const ZydisDecodedInstruction *insn)
 /* The mode is unknown here, but 32-bit branches read the same as 64-bit ones. */
 void insn_decode(const u8 *code, size_t size, struct insn *insn)
 {
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction decoded;
 	ZydisDecoder decoder;
 
 	*insn = (struct insn){ .cycles = 1 };
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
+	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code, size, &decoded, operands)))
 		return;
 
 	insn->branch = branch_of(&decoded);
 	insn->hook = hook_of(&decoded, code);
+	insn->loads_sp = loads_sp(&decoded, operands);
 	insn->cycles = cycles_of(&decoded);
 	insn->fuses_with = fuses_with(&decoded);
 	insn->displacement = (int32_t)decoded.raw.disp.value;

@@ -2,23 +2,11 @@
 /* Counts instructions where the guest's own counters cannot: its PMI handler stops them. */
 #include "softpmu.h"
 
-void meter_enter_pmi(struct cpu *cpu, u64 ip)
+void meter_count(struct cpu *cpu, u32 length)
 {
-	cpu->meter.pmi_from = ip;
-}
+	enum meter_place place = is_kernel(cpu->block_ip) ? METER_KERNEL : METER_USER;
 
-void meter_count(struct cpu *cpu, const struct block *block, u32 length, const struct boundary *at)
-{
-	struct meter *meter = &cpu->meter;
-
-	if (!is_kernel(cpu->block_ip))
-		meter->pmi_from = 0;
-	if (meter->pmi_from)
-		meter->instructions[METER_PMI] += length;
-	else
-		meter->instructions[is_kernel(cpu->block_ip) ? METER_KERNEL : METER_USER] += length;
-	if (block->branch >= BRANCH_FAR_RETURN && at->ip == meter->pmi_from)
-		meter->pmi_from = 0;
+	cpu->meter.instructions[cpu->pmi.handling ? METER_PMI : place] += length;
 }
 
 /* The first reading starts the meter, which slows this CPU from then on. */

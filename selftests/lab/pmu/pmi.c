@@ -8,6 +8,10 @@
 #define LVT_MASKED BIT(16)
 #define LVT_MODE_AND_VECTOR 0x7ff
 
+/* Linux maps its interrupt descriptor table at this fixed address. */
+#define IDT 0xfffffe0000000000ULL
+#define NMI_GATE (IDT + 2 * 16)
+
 /* The model's assumptions. */
 #define MIN_SKID 8
 #define MAX_SKID 12
@@ -35,11 +39,12 @@ void pmi_arm(struct cpu *cpu, u64 status)
 
 /*
  * Timers run on wall time and the guest is slow, so other interrupts overtake the PMI far more
- * often than on hardware. Beyond this ration, the overflow is postponed instead.
+ * often than on hardware. Beyond this ration, the overflow is postponed instead. A sweep has no
+ * ration, since the instruction may never run again.
  */
 bool pmi_may_race(struct cpu *cpu)
 {
-	return cpu->pmi.raced * 1000 < cpu->pmi.raised * RACES_PER_THOUSAND;
+	return settings.sweep || cpu->pmi.raced * 1000 < cpu->pmi.raised * RACES_PER_THOUSAND;
 }
 
 static void take_back(struct cpu *cpu)
@@ -68,7 +73,7 @@ void pmi_overtaken(struct cpu *cpu, bool kernel)
 		return;
 	}
 	/* Races beyond the ration, as in a long window, are not held against later ones. */
-	cpu->pmi.raced += may_race;
+	cpu->pmi.raced += may_race && !settings.sweep;
 	if (plain || !cpu->pmi.countdown) {
 		cpu->pmi.countdown = random_between(cpu, 0, HANDLER_SPREAD);
 		cpu->pmi.before_user = true;
@@ -97,7 +102,8 @@ void pmi_raise(struct cpu *cpu, u64 ip)
 	counters_configure(cpu);
 	cpu->pmi.raised++;
 	truth_raise(cpu);
-	meter_enter_pmi(cpu, ip);
+	cpu->pmi.handling = true;
+	cpu->pmi.in_flight = true;
 
 	/* QEMU's APIC has no PMU input: mask the entry as hardware does, and send ourselves an MSI. */
 	lvt |= LVT_MASKED;
@@ -105,4 +111,31 @@ void pmi_raise(struct cpu *cpu, u64 ip)
 	apic_id = guest_read_physical(cpu, APIC_ID, sizeof(u32)) >> 24;
 	guest_write_physical(cpu, APIC | apic_id << 12, &message, sizeof(message));
 	qemu_plugin_set_pc(ip);
+}
+
+static u64 nmi_handler(struct cpu *cpu)
+{
+	u64 low = guest_read_word(cpu, NMI_GATE), high = guest_read_word(cpu, NMI_GATE + 8);
+
+	return high << 32 | low >> 48 << 16 | (u16)low;
+}
+
+/* An interrupt has gone to @handler. Returns whether it is the PMI. */
+bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler)
+{
+	if (!cpu->pmi.in_flight || handler != nmi_handler(cpu))
+		return false;
+	cpu->pmi.in_flight = false;
+	cpu->pmi.handling = true;
+	cpu->pmi.return_ip = at->ip;
+	cpu->pmi.return_sp = at->sp;
+	return true;
+}
+
+/* The handler's own faults end in such returns as well. */
+void pmi_note_return(struct cpu *cpu, const struct boundary *at)
+{
+	if (!is_kernel(at->ip) ||
+	    (at->ip == cpu->pmi.return_ip && guest_reg_at(cpu, at, SP) == cpu->pmi.return_sp))
+		cpu->pmi.handling = cpu->pmi.in_flight;
 }

@@ -87,13 +87,14 @@ static void resume(struct cpu *cpu, struct task *task, const struct expectation 
 		frame_push(task, FRAME_SIGNAL, interrupted.value[IP],
 			   interrupted.value[SP] - sizeof(u64));
 		frame_push(task, FRAME_CALL, signal.restorer, sp);
+		task->left_sp = 0;
 		if (sp - signal.stack_base < signal.stack_size)
 			task->top->floor = signal.stack_base;
 	} else if (expected->may_exec) {
 		task_release(task);
 		frame_restart(task, FRAME_ROOT, sp);
 	} else {
-		call_jump(task, sp);
+		call_jump(cpu, task, regs->value[IP], sp);
 	}
 }
 
@@ -108,7 +109,7 @@ void resume_user(struct cpu *cpu, struct task *task, const struct regs *regs)
 		/* A kernel thread that we saw being born can leave the kernel only by exec. */
 		for (frame = task->top; frame->caller;)
 			frame = frame->caller;
-		frame_restart(task, frame->kind, regs->value[SP]);
+		frame_restart(task, frame->kind, frame->kind == FRAME_ROOT ? regs->value[SP] : 0);
 		return;
 	}
 

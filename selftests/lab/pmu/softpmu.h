@@ -14,7 +14,7 @@
 struct settings {
 	bool icelake;
 	u32 seed;
-	_Atomic u32 window_min, window_max, pt_loss;
+	_Atomic u32 window_min, window_max, pt_loss, sweep;
 	FILE *truth, *trace_truth;
 	_Atomic bool following; /* calls and returns, for the truth */
 };
@@ -48,6 +48,7 @@ void guest_write_physical(struct cpu *cpu, u64 address, const void *data, size_t
 struct insn {
 	enum branch branch;
 	enum hook hook;
+	bool loads_sp;
 	u32 cycles;
 	u16 fuses_with; /* one bit for each condition code */
 	u16 condition; /* its bit, in a conditional branch */
@@ -93,9 +94,18 @@ u64 counter_status_bit(int counter);
 void counters_configure(struct cpu *cpu);
 u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel);
 u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel);
+u32 counters_overflow(struct cpu *cpu, u32 counters);
 void counters_add_latency(struct cpu *cpu, u64 cycles, bool kernel);
 void counters_postpone(struct cpu *cpu, u32 counters);
 void counters_spread(struct cpu *cpu);
+
+/* sweep.c */
+void sweep_restart(void);
+void sweep_note_debug_store(u64 old, u64 new);
+u32 sweep_digest(const void *host, const u8 *code, size_t size);
+u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip);
+u32 sweep_retire(struct cpu *cpu, const struct block *block, u32 length);
+u64 sweep_read(enum sweep_count which);
 
 /* pebs.c */
 void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct boundary *at);
@@ -105,10 +115,11 @@ void pmi_arm(struct cpu *cpu, u64 status);
 bool pmi_may_race(struct cpu *cpu);
 void pmi_overtaken(struct cpu *cpu, bool kernel);
 void pmi_raise(struct cpu *cpu, u64 ip);
+bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler);
+void pmi_note_return(struct cpu *cpu, const struct boundary *at);
 
 /* meter.c */
-void meter_enter_pmi(struct cpu *cpu, u64 ip);
-void meter_count(struct cpu *cpu, const struct block *block, u32 length, const struct boundary *at);
+void meter_count(struct cpu *cpu, u32 length);
 u64 meter_read(struct cpu *cpu, enum meter_place place);
 
 /* lbr.c */
@@ -144,6 +155,7 @@ void pt_output_drain(struct cpu *cpu);
 void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at);
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip);
 void task_switch(struct cpu *cpu);
+void task_loads_sp(unsigned int index, void *unused);
 
 /* trace_truth.c */
 void trace_truth_span(struct cpu *cpu);
@@ -153,7 +165,7 @@ void trace_truth_branch(struct cpu *cpu, enum branch branch);
 void truth_event(struct cpu *cpu, u64 ip);
 void truth_pebs(struct cpu *cpu, const struct boundary *at);
 void truth_raise(struct cpu *cpu);
-void truth_interrupt(struct cpu *cpu, const struct boundary *at, u64 handler);
+void truth_pmi(struct cpu *cpu, const struct boundary *at);
 void truth_finish(void *unused);
 
 #endif

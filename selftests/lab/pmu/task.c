@@ -126,7 +126,7 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 		break;
 	case BRANCH_INDIRECT_JUMP:
 		if (!kernel)
-			call_jump(task, sp);
+			call_jump(cpu, task, transfer->to, sp);
 		break;
 	case BRANCH_SYSCALL:
 		enter_by_syscall(cpu, transfer->next, at);
@@ -140,6 +140,17 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 	default:
 		break;
 	}
+	if (!kernel && !is_kernel(transfer->from))
+		task->left_sp = 0;
+}
+
+/* Called just before user code loads SP. */
+void task_loads_sp(unsigned int index, void *unused)
+{
+	struct cpu *cpu = &cpus[index];
+
+	if (settings.following && !cpu->task.left_sp)
+		cpu->task.left_sp = guest_reg(cpu, SP);
 }
 
 static void free_sleeper(void *task)

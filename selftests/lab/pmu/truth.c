@@ -4,10 +4,6 @@
 
 #include "frame.h"
 
-/* Linux maps its interrupt descriptor table at this fixed address. */
-#define IDT 0xfffffe0000000000ULL
-#define NMI_GATE (IDT + 2 * 16)
-
 /* Stacks can be thousands of frames deep, which makes printf() the lab's bottleneck. */
 static void put_hex(GString *json, u64 value)
 {
@@ -148,13 +144,6 @@ static void fail_to_write(void)
 	_exit(1);
 }
 
-static u64 nmi_handler(struct cpu *cpu)
-{
-	u64 low = guest_read_word(cpu, NMI_GATE), high = guest_read_word(cpu, NMI_GATE + 8);
-
-	return high << 32 | low >> 48 << 16 | (u16)low;
-}
-
 static const char *cause_of(u64 status)
 {
 	if (status & STATUS_PEBS)
@@ -163,14 +152,10 @@ static const char *cause_of(u64 status)
 	return status == STATUS_TOPA ? "trace" : "counter";
 }
 
-void truth_interrupt(struct cpu *cpu, const struct boundary *at, u64 handler)
+void truth_pmi(struct cpu *cpu, const struct boundary *at)
 {
-	GString *json;
+	GString *json = g_string_sized_new(4096);
 
-	if (!cpu->raised_status || handler != nmi_handler(cpu))
-		return;
-
-	json = g_string_sized_new(4096);
 	g_string_printf(json, "{\"cpu\":%u,\"cause\":\"%s\",\"tsc\":%" PRIu64, cpu->index,
 			cause_of(cpu->raised_status), guest_tsc());
 	if (cpu->raised.json)
@@ -188,7 +173,6 @@ void truth_interrupt(struct cpu *cpu, const struct boundary *at, u64 handler)
 		fail_to_write();
 	g_string_free(json, true);
 	forget(&cpu->raised);
-	cpu->raised_status = 0;
 }
 
 void truth_finish(void *unused)
