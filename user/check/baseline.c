@@ -61,6 +61,7 @@ static bool add_finding(struct baseline *baseline, json_object *object)
 	old->kind = g_strdup(text_of(object, "kind"));
 	old->key = key_of(old->dso, old->function);
 	old->offsets = offsets;
+	old->by_design = text_of(object, "by_design");
 	g_ptr_array_add(baseline->findings, old);
 	return true;
 }
@@ -168,7 +169,8 @@ static void place_finding(struct baseline *baseline, struct finding *finding)
 		if (strcmp(old->key, key) ||
 		    !same_fault(old->kind, unskew_fault_names[finding->example->kind]))
 			continue;
-		finding->novelty = NOVELTY_KNOWN;
+		if (finding->by_design || !old->by_design)
+			finding->novelty = NOVELTY_KNOWN;
 		old->fate = FATE_REMAINS;
 	}
 }
@@ -194,7 +196,8 @@ void unskew_baseline_compare(struct baseline *baseline, struct findings *finding
 
 		old->fate = sampled ? FATE_FIXED : FATE_NOT_SAMPLED;
 	}
-	for (guint i = 0; i < findings->list->len; i++)
-		place_finding(baseline, findings->list->pdata[i]);
+	/* One that is by design may be in the baseline too, and has not been fixed. */
+	for (guint i = 0; i < findings_count(findings, true); i++)
+		place_finding(baseline, finding_at(findings, i));
 	g_ptr_array_sort(findings->list, new_first);
 }

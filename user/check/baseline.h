@@ -17,6 +17,7 @@ struct old_finding {
 	char *dso;
 	char *kind;
 	GArray *offsets;
+	bool by_design; /* then it excuses no finding that is not */
 	enum fate fate;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "check/audit.h"
+#include "check/disassembly.h"
 #include "check/explain.h"
 #include "check/findings_formats.h"
 
@@ -19,7 +20,9 @@ static void append_instant(GString *out, const struct evidence *evidence, const 
 	g_string_append_printf(out, "  %-7s 0x%" PRIx64 " ", name, ip);
 	unskew_place_text(out, site);
 	g_string_append(out, "  ");
-	if (!site || !unskew_insn_format(site->binary, site->vaddr, out))
+	if (site)
+		unskew_disassembly_text(site->binary, site->vaddr, out);
+	else
 		g_string_append(out, "(no code)");
 	g_string_append(out, "\n");
 }
@@ -208,11 +211,11 @@ static void append_faults(GString *out, struct decoder *decoder)
 	unskew_audit_init(&audit, decoder, &findings);
 	unskew_audit_sample(&audit);
 	unskew_findings_finish(&findings);
-	for (guint i = 0; i < findings.list->len; i++) {
+	for (guint i = 0; i < findings_count(&findings, true); i++) {
 		g_string_append(out, "\nFault: ");
-		unskew_finding_headline(out, findings.list->pdata[i]);
+		unskew_finding_headline(out, finding_at(&findings, i));
 		g_string_append(out, "\n");
-		unskew_finding_details(out, findings.list->pdata[i]);
+		unskew_finding_details(out, finding_at(&findings, i));
 	}
 	unskew_audit_clear(&audit);
 	unskew_findings_clear(&findings);

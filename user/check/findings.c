@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdlib.h>
 
+#include "check/by_design.h"
 #include "check/findings.h"
 
 /* Outside any function, faults this near are taken for one. */
@@ -17,18 +18,20 @@ struct point {
 	struct site *site;
 	u64 steps;
 	u64 faults;
-	struct fault *example;
+	const struct fault *example;
+	const char *by_design;
 };
 
 static void free_point(void *data)
 {
-	g_free(((struct point *)data)->example);
+	g_free((void *)((struct point *)data)->example);
 	g_free(data);
 }
 
 static void free_finding(void *data)
 {
 	g_array_unref(((struct finding *)data)->offsets);
+	g_free((void *)((struct finding *)data)->example);
 	g_free(data);
 }
 
@@ -43,6 +46,7 @@ void unskew_findings_init(struct findings *findings)
 	*findings = (struct findings){
 		.points = g_hash_table_new_full(NULL, NULL, NULL, free_point),
 		.list = g_ptr_array_new_with_free_func(free_finding),
+		.by_design = g_ptr_array_new_with_free_func(free_finding),
 		.coverage = g_ptr_array_new_with_free_func(unskew_coverage_free),
 	};
 }
@@ -51,6 +55,7 @@ void unskew_findings_clear(struct findings *findings)
 {
 	g_hash_table_unref(findings->points);
 	g_ptr_array_unref(findings->list);
+	g_ptr_array_unref(findings->by_design);
 	g_ptr_array_unref(findings->coverage);
 }
 
@@ -58,6 +63,7 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 			 const struct fault *fault)
 {
 	struct point *point = g_hash_table_lookup(findings->points, site);
+	const char *by_design;
 
 	if (!point) {
 		point = g_new0(struct point, 1);
@@ -69,11 +75,19 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 	findings->last_checked = sample;
 	if (!fault)
 		return;
-	findings->samples_faulty += findings->last_faulty != sample;
-	findings->last_faulty = sample;
-	if (!point->faults++) {
-		point->example = g_memdup2(fault, sizeof(*fault));
-		point->example->sample = sample;
+	by_design = unskew_by_design(site, fault);
+	if (!by_design) {
+		findings->samples_faulty += findings->last_faulty != sample;
+		findings->last_faulty = sample;
+	}
+	/* A fault that is by design must not hide another at the same place. */
+	if (!point->faults++ || (point->by_design && !by_design)) {
+		struct fault *example = g_memdup2(fault, sizeof(*fault));
+
+		example->sample = sample;
+		g_free((void *)point->example);
+		point->example = example;
+		point->by_design = by_design;
 	}
 }
 
@@ -149,7 +163,7 @@ static void count_instructions(struct coverage *coverage)
 	coverage->instructions = MAX(coverage->instructions, coverage->offsets->len);
 }
 
-static struct coverage *start_function(struct findings *findings, struct site *site)
+struct coverage *unskew_findings_enter(struct findings *findings, struct site *site)
 {
 	struct coverage *coverage = g_new0(struct coverage, 1);
 
@@ -158,6 +172,7 @@ static struct coverage *start_function(struct findings *findings, struct site *s
 	coverage->size = site->function ? site->function->end - coverage->base : 0;
 	coverage->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
 	g_ptr_array_add(findings->coverage, coverage);
+	findings->open = NULL;
 	return coverage;
 }
 
@@ -167,49 +182,76 @@ static void add_offset(GArray *offsets, u64 offset)
 		g_array_append_val(offsets, offset);
 }
 
-/* A range runs on over instructions that were not sampled, up to one that was found right. */
-static struct finding *extend(struct findings *findings, struct finding *open,
-			      const struct coverage *function, const struct point *point)
+static struct finding *start_finding(struct findings *findings, const struct coverage *function,
+				     u64 address, const struct point *point)
 {
-	u64 address = address_of(point);
+	struct finding *finding = g_new0(struct finding, 1);
 
-	if (!point->faults)
-		return open && address < open->end ? open : NULL;
-	if (!open || open->function != function || open->example->kind != point->example->kind ||
-	    (!function->size && address > open->end + MAX_GAP)) {
-		open = g_new0(struct finding, 1);
-		open->function = function;
-		open->start = address;
-		open->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
-		open->example = point->example;
-		g_ptr_array_add(findings->list, open);
+	finding->function = function;
+	finding->start = address;
+	finding->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
+	finding->example = g_memdup2(point->example, sizeof(*point->example));
+	finding->by_design = point->by_design;
+	g_ptr_array_add(point->by_design ? findings->by_design : findings->list, finding);
+	return finding;
+}
+
+/* A range runs on over instructions that were not checked, up to one that was found right. */
+static void extend(struct findings *findings, u64 address, u32 length, const struct point *point)
+{
+	struct coverage *function = findings->coverage->pdata[findings->coverage->len - 1];
+	struct finding *open = findings->open;
+
+	function->steps += point->steps;
+	add_offset(function->offsets, address - function->base);
+	if (!point->faults) {
+		findings->open = open && address < open->end ? open : NULL;
+		return;
 	}
-	open->end = address + MAX(point->site->insn.length, 1);
+	if (!open || open->example->kind != point->example->kind ||
+	    open->by_design != point->by_design ||
+	    (!function->size && address > open->end + MAX_GAP))
+		open = start_finding(findings, function, address, point);
+	open->end = address + MAX(length, 1);
 	open->steps += point->steps;
 	open->faults += point->faults;
 	add_offset(open->offsets, address - function->base);
-	return open;
+	findings->open = open;
+}
+
+void unskew_findings_append(struct findings *findings, u64 vaddr, u32 length,
+			    const struct fault *fault)
+{
+	const struct coverage *function = findings->coverage->pdata[findings->coverage->len - 1];
+	struct point point = { .steps = 1, .faults = !!fault, .example = fault };
+
+	if (fault) {
+		struct site site;
+
+		unskew_site_init(&site, function->site->binary, vaddr, false);
+		point.by_design = unskew_by_design(&site, fault);
+	}
+	extend(findings, vaddr, length, &point);
 }
 
 void unskew_findings_finish(struct findings *findings)
 {
 	g_autoptr(GList) points =
 		g_list_sort(g_hash_table_get_values(findings->points), by_address);
-	struct coverage *function = NULL;
-	struct finding *open = NULL;
+	guint counted = findings->coverage->len;
+	const struct coverage *function = NULL;
 
 	for (const GList *link = points; link; link = link->next) {
 		const struct point *point = link->data;
 
 		if (!function || function->site->binary != point->site->binary ||
 		    function->site->function != point->site->function)
-			function = start_function(findings, point->site);
-		function->steps += point->steps;
-		add_offset(function->offsets, address_of(point) - function->base);
-		open = extend(findings, open, function, point);
+			function = unskew_findings_enter(findings, point->site);
+		extend(findings, address_of(point), point->site->insn.length, point);
 	}
-	for (guint i = 0; i < findings->coverage->len; i++)
+	for (guint i = counted; i < findings->coverage->len; i++)
 		count_instructions(findings->coverage->pdata[i]);
 	g_ptr_array_sort(findings->list, by_faults);
+	g_ptr_array_sort(findings->by_design, by_faults);
 	g_ptr_array_sort(findings->coverage, by_steps);
 }

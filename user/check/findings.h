@@ -28,7 +28,7 @@ struct claim {
 
 struct fault {
 	enum fault_kind kind;
-	u64 sample;
+	u64 sample; /* 0 if it was found in the binary alone */
 	u64 ip; /* of the frame at fault */
 	u32 frame; /* its index in the stack of that instant */
 	struct claim accused;
@@ -59,6 +59,7 @@ struct finding {
 	u64 faults;
 	GArray *offsets; /* of u64: the instructions seen at fault */
 	const struct fault *example;
+	const char *by_design; /* the reason, if it is */
 	enum novelty novelty;
 	bool baseline_covered;
 };
@@ -69,8 +70,10 @@ struct findings {
 	u64 samples_faulty;
 	u64 last_checked;
 	u64 last_faulty;
+	struct finding *open; /* the range that the next instruction may extend */
 	/* Filled by unskew_findings_finish(). */
 	GPtrArray *list; /* of struct finding, worst first */
+	GPtrArray *by_design; /* likewise; these are not in @list */
 	GPtrArray *coverage; /* of struct coverage, most steps first */
 };
 
@@ -79,9 +82,29 @@ void unskew_findings_clear(struct findings *findings);
 /* The step from @site to its caller was checked in this sample. @fault is NULL if it held. */
 void unskew_findings_add(struct findings *findings, u64 sample, struct site *site,
 			 const struct fault *fault);
+/*
+ * Where each instruction is checked once and in order, these two keep nothing of it but its offset.
+ * The first starts the function of @site, and the caller counts that function's instructions.
+ */
+struct coverage *unskew_findings_enter(struct findings *findings, struct site *site);
+void unskew_findings_append(struct findings *findings, u64 vaddr, u32 length,
+			    const struct fault *fault);
 void unskew_findings_finish(struct findings *findings);
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset);
 void unskew_coverage_free(void *data);
+
+/* Those that are by design come last. */
+static inline guint findings_count(const struct findings *findings, bool with_by_design)
+{
+	return findings->list->len + (with_by_design ? findings->by_design->len : 0);
+}
+
+static inline struct finding *finding_at(const struct findings *findings, guint index)
+{
+	return index < findings->list->len ?
+		       findings->list->pdata[index] :
+		       findings->by_design->pdata[index - findings->list->len];
+}
 
 static inline int compare_offsets(const void *a, const void *b)
 {

@@ -4,15 +4,18 @@
 #define UNSKEW_CHECK_FINDINGS_FORMATS_H
 
 #include "check/baseline.h"
+#include "check/scan.h"
 #include "check/theirs.h"
 
 struct check_result {
-	const struct decoder *decoder;
+	const struct decoder *decoder; /* one of these two is NULL */
+	const struct scan *scan;
 	const struct findings *findings;
 	const struct baseline *baseline; /* these two may be NULL */
 	const struct theirs *theirs;
 	char **functions; /* those whose coverage is shown by instruction; may be NULL */
 	bool verbose;
+	bool by_design; /* those findings are shown too */
 };
 
 void unskew_findings_text(GString *out, const struct check_result *result);
@@ -21,6 +24,8 @@ void unskew_findings_json(GString *out, const struct check_result *result);
 
 /* "name+0x1c" */
 void unskew_place_text(GString *out, struct site *site);
+/* " (libc.so.6)" */
+void unskew_file_text(GString *out, const char *dso);
 /* The range, the fault and its count, on one line without its end. */
 void unskew_finding_headline(GString *out, const struct finding *finding);
 void unskew_finding_details(GString *out, const struct finding *finding);

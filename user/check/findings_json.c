@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "check/disassembly.h"
 #include "check/findings_formats.h"
+#include "check/scan_formats.h"
 #include "report/json.h"
 #include "report/profile.h"
 
@@ -40,7 +42,10 @@ static void append_claim(GString *out, const char *key, const struct claim *clai
 static void append_example(GString *out, const struct fault *fault)
 {
 	unskew_json_open(out, "example", '{');
-	unskew_json_count(out, "sample", fault->sample);
+	if (fault->sample)
+		unskew_json_count(out, "sample", fault->sample);
+	else
+		unskew_json_text(out, "sample", NULL);
 	unskew_json_hex(out, "ip", fault->ip);
 	append_claim(out, "accused", &fault->accused);
 	unskew_json_open(out, "others", '[');
@@ -63,13 +68,16 @@ static void append_finding(GString *out, const struct finding *finding)
 	append_offsets(out, finding->offsets);
 	unskew_json_count(out, "faults", finding->faults);
 	unskew_json_count(out, "steps", finding->steps);
+	if (finding->by_design)
+		unskew_json_text(out, "by_design", finding->by_design);
 	if (finding->novelty) {
-		unskew_json_bool(out, "new", finding->novelty == NOVELTY_NEW);
+		unskew_json_bool(out, "new",
+				 finding->novelty == NOVELTY_NEW && !finding->by_design);
 		unskew_json_bool(out, "sampled_in_baseline", finding->baseline_covered);
 	}
 	unskew_json_open(out, "disassembly", '[');
 	for (u64 at = finding->start; length && at < finding->end; at += length) {
-		length = unskew_insn_format(finding->function->site->binary, at,
+		length = unskew_disassemble(finding->function->site->binary, at,
 					    g_string_truncate(text, 0));
 		if (length)
 			unskew_json_text(out, NULL, text->str);
@@ -124,18 +132,23 @@ static void append_theirs(GString *out, const struct theirs *theirs)
 
 void unskew_findings_json(GString *out, const struct check_result *result)
 {
+	static const struct capture_info no_capture;
 	const struct findings *findings = result->findings;
+	const struct decoder *decoder = result->decoder;
 
 	unskew_json_open(out, NULL, '{');
-	unskew_json_machine(out, &result->decoder->reader->info);
-	unskew_json_count(out, "samples", result->decoder->totals.samples);
+	unskew_json_machine(out, decoder ? &decoder->reader->info : &no_capture);
+	unskew_json_count(out, "samples", decoder ? decoder->totals.samples : 0);
 	unskew_json_count(out, "checked", findings->samples_checked);
 	unskew_json_count(out, "faulty", findings->samples_faulty);
+	unskew_json_count(out, "by_design", findings->by_design->len);
+	if (result->scan)
+		unskew_scan_json(out, result->scan);
 	if (result->theirs)
 		append_theirs(out, result->theirs);
 	unskew_json_open(out, "findings", '[');
-	for (guint i = 0; i < findings->list->len; i++)
-		append_finding(out, findings->list->pdata[i]);
+	for (guint i = 0; i < findings_count(findings, result->by_design); i++)
+		append_finding(out, finding_at(findings, i));
 	json_close(out, ']');
 	if (result->baseline) {
 		append_old(out, "fixed", result->baseline, FATE_FIXED);

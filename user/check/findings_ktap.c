@@ -2,6 +2,7 @@
 /* One test for each finding, old or new, after one that says that something was checked. */
 #include "base/text.h"
 #include "check/findings_formats.h"
+#include "check/scan_formats.h"
 
 static void append_comment(GString *out, GString *text)
 {
@@ -15,23 +16,27 @@ static void append_comment(GString *out, GString *text)
 void unskew_findings_ktap(GString *out, const struct check_result *result)
 {
 	const GPtrArray *old_list = result->baseline ? result->baseline->findings : NULL;
-	const GPtrArray *list = result->findings->list;
 	g_autoptr(GString) tests = g_string_new(NULL);
 	g_autoptr(GString) text = g_string_new(NULL);
 	u32 count = 1;
 
 	unskew_findings_summary(text, result);
+	if (result->scan)
+		unskew_scan_text(text, result->scan, NULL,
+				 result->verbose ? G_MAXUINT : MAX_UNJUDGED);
 	append_comment(tests, text);
-	g_string_append(tests, "ok 1 samples were checked\n");
-	for (guint i = 0; i < list->len; i++) {
-		const struct finding *finding = list->pdata[i];
-		bool known = finding->novelty == NOVELTY_KNOWN;
+	g_string_append_printf(tests, "ok 1 %s were checked\n",
+			       result->scan ? "binaries" : "samples");
+	for (guint i = 0; i < findings_count(result->findings, result->by_design); i++) {
+		const struct finding *finding = finding_at(result->findings, i);
+		const char *excuse = finding->novelty == NOVELTY_KNOWN ? "in the baseline" : NULL;
 
+		excuse = finding->by_design ? "by design" : excuse;
 		unskew_finding_details(text, finding);
 		append_comment(tests, text);
-		g_string_append_printf(tests, "%s %u ", known ? "ok" : "not ok", ++count);
+		g_string_append_printf(tests, "%s %u ", excuse ? "ok" : "not ok", ++count);
 		unskew_finding_headline(tests, finding);
-		g_string_append(tests, known ? " # XFAIL in the baseline\n" : "\n");
+		g_string_append_printf(tests, "%s%s\n", excuse ? " # XFAIL " : "", excuse ?: "");
 	}
 	if (result->theirs && result->theirs->unplaced)
 		g_string_append_printf(

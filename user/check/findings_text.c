@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
+#include "check/disassembly.h"
 #include "check/findings_formats.h"
+#include "check/scan_formats.h"
 #include "report/profile.h"
 
 #define MAX_DETAILED 10
@@ -17,7 +19,7 @@ static const char *const fault_phrases[NR_FAULT_KINDS] = {
 	[FAULT_THEIRS] = "their unwinder is wrong",
 };
 
-static void append_file(GString *out, const char *dso)
+void unskew_file_text(GString *out, const char *dso)
 {
 	g_string_append(out, " (");
 	unskew_text_append(out, file_name(dso), "#");
@@ -36,16 +38,24 @@ void unskew_finding_headline(GString *out, const struct finding *finding)
 {
 	const struct coverage *function = finding->function;
 
-	if (finding->novelty)
+	if (finding->by_design)
+		g_string_append(out, "by design: ");
+	else if (finding->novelty)
 		g_string_append(out, finding->novelty == NOVELTY_NEW ? "new: " : "known: ");
 	unskew_text_append(out, unskew_site_label(function->site), "#");
 	g_string_append_printf(out, "+0x%" PRIx64 "..0x%" PRIx64, finding->start - function->base,
 			       finding->end - function->base);
-	append_file(out, site_dso(function->site));
-	g_string_append_printf(out, ": %s in %" PRIu64 " of %" PRIu64 " steps",
-			       fault_phrases[finding->example->kind], finding->faults,
-			       finding->steps);
-	if (finding->novelty == NOVELTY_NEW && !finding->baseline_covered)
+	unskew_file_text(out, site_dso(function->site));
+	g_string_append_printf(out, ": %s", fault_phrases[finding->example->kind]);
+	if (finding->example->sample)
+		g_string_append_printf(out, " in %" PRIu64 " of %" PRIu64 " steps", finding->faults,
+				       finding->steps);
+	else
+		g_string_append_printf(out, " at %" PRIu64 " instruction%s", finding->faults,
+				       finding->faults == 1 ? "" : "s");
+	if (finding->by_design)
+		g_string_append_printf(out, "; %s", finding->by_design);
+	else if (finding->novelty == NOVELTY_NEW && !finding->baseline_covered)
 		g_string_append(out, "; the baseline did not sample it");
 }
 
@@ -73,8 +83,8 @@ static u32 append_insn(GString *out, const struct coverage *function, u64 addres
 	u32 length;
 
 	g_string_append_printf(out, "  %c +0x%-4" PRIx64 " ", mark, address - function->base);
-	length = unskew_insn_format(function->site->binary, address, out);
-	g_string_append(out, length ? "\n" : "(no code)\n");
+	length = unskew_disassembly_text(function->site->binary, address, out);
+	g_string_append(out, "\n");
 	return length;
 }
 
@@ -102,11 +112,38 @@ static void append_range(GString *out, const struct finding *finding)
 	}
 }
 
+static void append_rule(GString *out, const struct claim *claim)
+{
+	g_string_append_printf(out, "  %-7s ", claim->witness);
+	unskew_rule_format(claim->rule, out);
+	g_string_append(out, "\n");
+}
+
+/* Without a sample there are no callers to show. */
+static void append_rules(GString *out, const struct finding *finding)
+{
+	const struct fault *fault = finding->example;
+
+	g_string_append_printf(out, "  At +0x%" PRIx64 ", address 0x%" PRIx64 ":\n",
+			       offset_at(finding->offsets, 0), fault->ip);
+	append_rule(out, &fault->accused);
+	if (fault->nr_others)
+		append_rule(out, &fault->others[0]);
+	else
+		g_string_append(
+			out,
+			"  SP has moved by an amount that is not fixed, and the CFI has not followed.\n");
+}
+
 void unskew_finding_details(GString *out, const struct finding *finding)
 {
 	const struct fault *fault = finding->example;
 
 	append_range(out, finding);
+	if (!fault->sample) {
+		append_rules(out, finding);
+		return;
+	}
 	g_string_append_printf(out,
 			       "  At +0x%" PRIx64 ", as in 'unskew script --sample %" PRIu64
 			       " --explain':\n",
@@ -134,15 +171,22 @@ void unskew_findings_summary(GString *out, const struct check_result *result)
 {
 	const struct findings *findings = result->findings;
 	const struct theirs *theirs = result->theirs;
-	const char *label = result->decoder->reader->info.label;
+	const char *label = result->decoder ? result->decoder->reader->info.label : NULL;
 	u32 new = 0;
 
-	g_string_append_printf(out,
-			       "%u finding%s, in %" PRIu64 " samples; %" PRIu64 " of %" PRIu64
-			       " samples were checked",
-			       findings->list->len, findings->list->len == 1 ? "" : "s",
-			       findings->samples_faulty, findings->samples_checked,
-			       result->decoder->totals.samples);
+	g_string_append_printf(out, "%u finding%s", findings->list->len,
+			       findings->list->len == 1 ? "" : "s");
+	if (result->decoder)
+		g_string_append_printf(out,
+				       ", in %" PRIu64 " samples; %" PRIu64 " of %" PRIu64
+				       " samples were checked",
+				       findings->samples_faulty, findings->samples_checked,
+				       result->decoder->totals.samples);
+	else
+		unskew_scan_summary(out, result->scan);
+	if (findings->by_design->len)
+		g_string_append_printf(out, "; %u more by design%s", findings->by_design->len,
+				       result->by_design ? "" : ", which --known shows");
 	if (label && *label) {
 		g_string_append(out, "; label: ");
 		unskew_text_append(out, label, "");
@@ -177,7 +221,7 @@ static void append_gone(GString *out, const struct baseline *baseline)
 				old->fate == FATE_FIXED ? "     fixed: " : "     not sampled: ");
 		unskew_text_append(out, old->function, "");
 		g_string_append_printf(out, "+0x%" PRIx64, offset_at(old->offsets, 0));
-		append_file(out, old->dso);
+		unskew_file_text(out, old->dso);
 		g_string_append(out, ": ");
 		unskew_text_append(out, old->kind, "");
 		g_string_append(out, "\n");
@@ -192,7 +236,7 @@ static void append_covered(GString *out, const struct coverage *function, bool l
 			       percent(function->offsets->len, function->instructions),
 			       function->offsets->len, function->instructions, function->steps);
 	unskew_text_append(out, unskew_site_label(function->site), "");
-	append_file(out, site_dso(function->site));
+	unskew_file_text(out, site_dso(function->site));
 	g_string_append(out, "\n");
 	for (u64 at = 0; listing && length && at < function->size; at += length)
 		length = append_insn(out, function, function->base + at,
@@ -219,7 +263,8 @@ static void append_coverage(GString *out, const struct check_result *result)
 		}
 	}
 	if (result->functions && !shown)
-		g_string_append(out, "No function of that name was sampled.\n");
+		g_string_append_printf(out, "No function of that name was %s.\n",
+				       result->scan ? "judged" : "sampled");
 	else if (!result->functions && !result->verbose && shown == MAX_COVERED)
 		g_string_append(
 			out,
@@ -228,24 +273,32 @@ static void append_coverage(GString *out, const struct check_result *result)
 
 void unskew_findings_text(GString *out, const struct check_result *result)
 {
-	const GPtrArray *list = result->findings->list;
+	const struct findings *findings = result->findings;
+	guint count = findings_count(findings, result->by_design);
 
 	unskew_findings_summary(out, result);
-	for (guint i = 0; i < list->len; i++) {
+	for (guint i = 0; i < count; i++) {
 		g_string_append_printf(out, "%3u. ", i + 1);
-		unskew_finding_headline(out, list->pdata[i]);
+		unskew_finding_headline(out, finding_at(findings, i));
 		g_string_append(out, "\n");
 	}
 	append_gone(out, result->baseline);
-	for (guint i = 0; i < list->len; i++) {
+	for (guint i = 0; i < count; i++) {
 		if (i == MAX_DETAILED && !result->verbose) {
 			g_string_append(out, "\n-v shows the other findings too.\n");
 			break;
 		}
 		g_string_append_printf(out, "\n%u. ", i + 1);
-		unskew_finding_headline(out, list->pdata[i]);
+		unskew_finding_headline(out, finding_at(findings, i));
 		g_string_append(out, "\n");
-		unskew_finding_details(out, list->pdata[i]);
+		unskew_finding_details(out, finding_at(findings, i));
 	}
-	append_coverage(out, result);
+	if (result->scan && result->scan->unjudged->len && !result->functions)
+		g_string_append(out, "\n");
+	if (result->scan)
+		unskew_scan_text(out, result->scan, result->functions,
+				 result->verbose ? G_MAXUINT : MAX_UNJUDGED);
+	/* The functions of a binary that are not listed above are covered whole. */
+	if (!result->scan || result->functions || result->verbose)
+		append_coverage(out, result);
 }

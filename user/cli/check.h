@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The two halves of 'unskew check'. Each returns the exit status. */
+/* The modes of 'unskew check'. Each returns the exit status. */
 #ifndef UNSKEW_CLI_CHECK_H
 #define UNSKEW_CLI_CHECK_H
 
@@ -11,7 +11,9 @@ struct check {
 	char *perf_script;
 	char *baseline;
 	char *theirs;
+	char **binaries;
 	char **functions;
+	bool by_design; /* --known */
 	bool json;
 	bool ktap;
 	bool verbose;
@@ -19,5 +21,11 @@ struct check {
 
 int unskew_check_truth(const struct check *check, struct decoder *decoder);
 int unskew_check_findings(const struct check *check, struct decoder *decoder);
+int unskew_check_binaries(const struct check *check, const struct command_line *line);
+
+struct check_result;
+
+/* For the last two: prints @result in the format that was asked for. */
+int unskew_check_print(const struct check *check, struct check_result *result);
 
 #endif

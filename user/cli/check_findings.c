@@ -26,11 +26,14 @@ static bool gather(struct decoder *decoder, struct theirs *theirs, struct findin
 			"no sample could be checked; that takes stack copies and the binaries, or kernel samples from unskew record");
 }
 
-static int print(const struct check_result *result, const struct check *check)
+int unskew_check_print(const struct check *check, struct check_result *result)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	const GPtrArray *list = result->findings->list;
 
+	result->functions = check->functions;
+	result->verbose = check->verbose;
+	result->by_design = check->by_design;
 	if (check->json)
 		unskew_findings_json(out, result);
 	else if (check->ktap)
@@ -65,9 +68,10 @@ int unskew_check_findings(const struct check *check, struct decoder *decoder)
 	if (error)
 		status = unskew_exit_with(error);
 	else
-		status = print(&(struct check_result){ decoder, &findings, baseline, theirs,
-						       check->functions, check->verbose },
-			       check);
+		status = unskew_check_print(check, &(struct check_result){ .decoder = decoder,
+									   .findings = &findings,
+									   .baseline = baseline,
+									   .theirs = theirs });
 	g_clear_pointer(&baseline, unskew_baseline_free);
 	g_clear_pointer(&theirs, unskew_theirs_free);
 	unskew_findings_clear(&findings);

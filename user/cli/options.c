@@ -93,6 +93,7 @@ static bool take_all(struct command_line *line, int argc, char **argv, const boo
 {
 	g_autoptr(GString) letters = g_string_new("-:");
 	g_autofree struct option *names = describe(line, letters);
+	struct cli_option *open = NULL;
 
 	while (!*help && optind < argc) {
 		char **word = argv + optind;
@@ -103,7 +104,11 @@ static bool take_all(struct command_line *line, int argc, char **argv, const boo
 			line->command = code == -1 ? word + 1 : word;
 			break;
 		}
+		if (option && option->many)
+			open = option;
 		if (code == CODE_ARGUMENT)
+			option = open;
+		if (code == CODE_ARGUMENT && !option)
 			g_ptr_array_add(line->words, *word);
 		else if (!option)
 			return unskew_misuse(error, "%s %s; see '%s --help'", *word,
@@ -142,6 +147,14 @@ const char *unskew_options_given(const struct command_line *line, guint count)
 {
 	for (guint i = 0; i < count; i++)
 		if (option_at(line, i)->given)
+			return option_at(line, i)->name;
+	return NULL;
+}
+
+const char *unskew_options_besides(const struct command_line *line, const char *const *names)
+{
+	for (guint i = 0; i < line->options->len; i++)
+		if (option_at(line, i)->given && !g_strv_contains(names, option_at(line, i)->name))
 			return option_at(line, i)->name;
 	return NULL;
 }

@@ -23,6 +23,7 @@ struct cli_option {
 
 	char *bare; /* makes the value optional, and stands for it */
 	bool once;
+	bool many; /* with @texts: the arguments behind it are further values */
 	GPtrArray *given; /* the parser's own */
 };
 
@@ -44,6 +45,8 @@ void unskew_options_add(struct command_line *line, const struct cli_option *tabl
 bool unskew_options_parse(struct command_line *line, int argc, char **argv, GError **error);
 /* The name of one of the first @count options that was given; else NULL. */
 const char *unskew_options_given(const struct command_line *line, guint count);
+/* The name of an option that was given and is not among @names, which end with NULL; else NULL. */
+const char *unskew_options_besides(const struct command_line *line, const char *const *names);
 void unskew_options_clear(struct command_line *line);
 
 typedef struct command_line command_line_t;

@@ -72,13 +72,18 @@ static void read_layout(struct binary *binary)
 	}
 }
 
+void unskew_binary_take(struct binary *binary, Elf *elf)
+{
+	binary->sought = true;
+	binary->elf = elf;
+	if (elf)
+		read_layout(binary);
+}
+
 bool unskew_binary_load(struct binary *binary)
 {
-	if (!binary->sought && binary->kind == BINARY_FILE) {
-		binary->elf = unskew_locate_binary(binary);
-		if (binary->elf)
-			read_layout(binary);
-	}
+	if (!binary->sought && binary->kind == BINARY_FILE)
+		unskew_binary_take(binary, unskew_locate_binary(binary));
 	binary->sought = true;
 	return binary->elf;
 }

@@ -55,6 +55,7 @@ struct binary {
 	struct linkage *linkage;
 	struct cfi *cfi;
 	struct call_index *call_index;
+	struct startup *startup;
 	GArray *far_jumps;
 	GHashTable *frame_states;
 	struct source *source;
@@ -74,6 +75,8 @@ void unskew_binary_free(struct binary *binary);
 void *unskew_binary_own_part(struct binary *binary, void *data, GDestroyNotify release);
 #define unskew_binary_own(binary, data, release) \
 	unskew_binary_own_part(binary, data, (GDestroyNotify)(release))
+/* Makes @elf, which may be NULL, its file, and ends the search for one. */
+void unskew_binary_take(struct binary *binary, Elf *elf);
 /* Looks for the file, once. */
 bool unskew_binary_load(struct binary *binary);
 /* The separate debug file, or NULL. */

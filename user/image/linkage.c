@@ -32,18 +32,40 @@ static void read_exports(struct linkage *linkage, Elf *elf, Elf_Scn *table)
 	}
 }
 
+static bool lists_hooks(const GElf_Shdr *header)
+{
+	return header->sh_type == SHT_INIT_ARRAY || header->sh_type == SHT_FINI_ARRAY;
+}
+
+/* Some linkers leave these words empty, and only a relocation has their values. */
+static void read_hooks(struct linkage *linkage, Elf_Scn *section)
+{
+	const Elf_Data *data = elf_rawdata(section, NULL);
+
+	if (data && data->d_buf)
+		g_array_append_vals(linkage->hooks, data->d_buf, data->d_size / sizeof(u64));
+}
+
 static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section, size_t symbols)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
+	GElf_Shdr init = { 0 }, fini = { 0 };
 	GElf_Rela entry;
 
+	if (!unskew_elf_section(elf, ".init_array", &init))
+		init.sh_size = 0;
+	if (!unskew_elf_section(elf, ".fini_array", &fini))
+		fini.sh_size = 0;
 	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
 		u32 type = GELF_R_TYPE(entry.r_info);
 		struct slot slot = { .is_data = type == R_X86_64_64 };
 
 		if (type == R_X86_64_RELATIVE) {
 			g_array_append_val(linkage->pointers, entry.r_addend);
+			if (entry.r_offset - init.sh_addr < init.sh_size ||
+			    entry.r_offset - fini.sh_addr < fini.sh_size)
+				g_array_append_val(linkage->hooks, entry.r_addend);
 		} else if (type == R_X86_64_IRELATIVE) {
 			slot.resolver = entry.r_addend;
 			g_hash_table_add(linkage->resolvers, GSIZE_TO_POINTER(slot.resolver));
@@ -64,6 +86,7 @@ static void free_linkage(struct linkage *linkage)
 	g_hash_table_unref(linkage->exports);
 	g_hash_table_unref(linkage->resolvers);
 	g_array_unref(linkage->pointers);
+	g_array_unref(linkage->hooks);
 	g_free(linkage);
 }
 
@@ -81,6 +104,7 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
 	linkage->resolvers = g_hash_table_new(NULL, NULL);
 	linkage->pointers = g_array_new(FALSE, FALSE, sizeof(u64));
+	linkage->hooks = g_array_new(FALSE, FALSE, sizeof(u64));
 	while (binary->native && (section = elf_nextscn(binary->elf, section))) {
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
 			continue;
@@ -88,6 +112,8 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 			read_exports(linkage, binary->elf, section);
 		else if (header.sh_type == SHT_RELA)
 			read_relocations(linkage, binary->elf, section, header.sh_link);
+		else if (lists_hooks(&header))
+			read_hooks(linkage, section);
 	}
 	binary->linkage = unskew_binary_own(binary, linkage, free_linkage);
 	return linkage;

@@ -16,6 +16,7 @@ struct linkage {
 	GHashTable *exports; /* by name, a GArray of the vaddr of each version */
 	GHashTable *resolvers; /* a set of vaddrs */
 	GArray *pointers; /* the vaddrs that relative relocations store */
+	GArray *hooks; /* the vaddrs in .init_array and .fini_array */
 };
 
 const struct linkage *unskew_linkage_of(struct binary *binary);

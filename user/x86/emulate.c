@@ -112,6 +112,16 @@ static u32 anchor_at(u64 vaddr, bool at_join)
 	return NR_REGS + (vaddr * 2 + at_join) % BIT(29);
 }
 
+u64 unskew_anchor_origin(struct value value, u64 near)
+{
+	u32 name = value.base - NR_REGS;
+
+	if (value.kind != VALUE_SUM || value.base < NR_REGS || name % 2)
+		return 0;
+	/* The name has the low 28 bits of the address. */
+	return near + (s32)((name / 2 - (u32)near) << 4) / 16;
+}
+
 /* In a loop, what the anchor named the last time is stale. */
 static void drop_anchor(struct emulation *state, u32 anchor)
 {

@@ -93,6 +93,8 @@ const struct store *unskew_emulation_parked_sp(const struct emulation *state);
 u32 unskew_insn_writes(const struct full_insn *insn);
 /* The register that the instruction compares with SP, or -1. */
 int unskew_insn_compared_with_sp(const struct full_insn *insn);
+/* The instruction, close to @near, that made the anchor of @value; 0 for a join's, or no anchor. */
+u64 unskew_anchor_origin(struct value value, u64 near);
 struct value unskew_value_add(struct value value, s64 amount);
 
 #endif

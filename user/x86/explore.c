@@ -155,6 +155,16 @@ static enum ending leave(const struct emulation *state)
 	return value_equal(top, value_sum(REG_IP, 0)) ? ENDS_BALANCED : ENDS_SWITCHED;
 }
 
+static u32 clobbered_in(const struct emulation *state)
+{
+	u32 regs = 0;
+
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		if (!value_equal(state->regs[reg], value_sum(reg, 0)))
+			regs |= BIT(reg) & CALLEE_SAVED_REGS;
+	return regs;
+}
+
 static enum ending jump_indirectly(struct search *search, const struct emulation *state, u64 vaddr)
 {
 	const struct rule *table;
@@ -191,7 +201,7 @@ static enum ending ret(struct search *search, struct emulation *state, u64 vaddr
 		return jump_indirectly(search, state, vaddr);
 	}
 	if (is_frameless(state))
-		return leave(state);
+		return leave(state) | clobbered_in(state) << ENDS_CLOBBERED_SHIFT;
 	if (value_is_from(state->regs[REG_SP], REG_SP))
 		return ENDS_UNBALANCED;
 	return has_left_its_stack(state) ? ENDS_SWITCHED : ENDS_INSIDE;

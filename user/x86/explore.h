@@ -20,6 +20,9 @@ enum ending {
 	ENDS_LOST = 1 << 4, /* paths of different depths have joined, and nothing holds the CFA */
 };
 
+/* Above those, an ending has a bit for each callee-saved register that is not seen to be restored. */
+#define ENDS_CLOBBERED_SHIFT 8
+
 struct frames {
 	bool is_entry;
 	u32 endings;

@@ -126,15 +126,43 @@ const struct rule *unskew_frame_rule(struct binary *binary, const struct emulati
 	return unskew_rule_intern(binary, &rule);
 }
 
-static struct value evaluate(const struct emulation *state, const struct location *location)
+/* Follows the expressions that fetch a parked SP: a register, and then loads and sums. */
+static struct value evaluate_ops(const struct emulation *state, const Dwarf_Op *op,
+				 const Dwarf_Op *end)
 {
 	struct value value = { 0 };
 
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg15)
+		value = unskew_value_add(state->regs[op->atom - DW_OP_breg0], (s32)op->number);
+	if (op->number != (u64)(s32)op->number)
+		return (struct value){ 0 };
+	while (++op < end) {
+		if (op->atom == DW_OP_deref)
+			value = unskew_emulation_load(state, value);
+		else if (op->atom == DW_OP_plus_uconst && op->number <= INT32_MAX)
+			value = unskew_value_add(value, (s64)op->number);
+		else
+			return (struct value){ 0 };
+	}
+	return value;
+}
+
+/* The value of @location, or if that is in memory, its address. */
+static struct value locate(const struct emulation *state, const struct location *location)
+{
+	if (location->base == BASE_EXPRESSION)
+		return evaluate_ops(state, location->ops, location->ops + location->offset);
 	if (location->base == BASE_CFA)
-		value = value_sum(REG_SP, CFA_OFFSET);
-	else if (location->base < NR_GENERAL_REGS)
-		value = state->regs[location->base];
-	value = unskew_value_add(value, location->offset);
+		return unskew_value_add(value_sum(REG_SP, CFA_OFFSET), location->offset);
+	if (location->base < NR_GENERAL_REGS)
+		return unskew_value_add(state->regs[location->base], location->offset);
+	return (struct value){ 0 };
+}
+
+static struct value evaluate(const struct emulation *state, const struct location *location)
+{
+	struct value value = locate(state, location);
+
 	return location->in_memory ? unskew_emulation_load(state, value) : value;
 }
 
@@ -158,6 +186,43 @@ u32 unskew_frame_disputes(const struct emulation *state, const struct rule *tabl
 		if ((UNWOUND_REGS & BIT(reg)) && !restores(state, table, reg))
 			disputed |= BIT(reg);
 	return disputed;
+}
+
+/* An anchor may be at any distance from the entry's SP, the right one included. */
+static bool differs(struct value value, struct value wanted)
+{
+	return value.kind == VALUE_SUM && value.base <= REG_IP && !value_equal(value, wanted);
+}
+
+/* It takes a slot in which the value is known to be, so a register that is never saved passes. */
+static bool misplaces(const struct emulation *state, const struct rule *table, enum reg reg)
+{
+	const struct location *location = rule_location(table, reg);
+	struct value wanted = value_sum(reg, 0);
+	struct location slot;
+
+	if (location && differs(evaluate(state, location), wanted))
+		return true;
+	if (!find_slot(state, wanted, &slot))
+		return false;
+	if (!location)
+		return table->kept & BIT(reg);
+	return location->in_memory && locate(state, location).base == locate(state, &slot).base;
+}
+
+u32 unskew_frame_refutes(const struct emulation *state, const struct rule *table)
+{
+	u32 disputed = unskew_frame_disputes(state, table), refuted = 0;
+
+	if (disputed & BIT(REG_SP))
+		return !rule_location(table, REG_SP) && differs(evaluate(state, &table->cfa),
+								value_sum(REG_SP, CFA_OFFSET)) ?
+			       BIT(REG_SP) :
+			       0;
+	for (int reg = 0; reg <= REG_IP; reg++)
+		if ((disputed & BIT(reg)) && misplaces(state, table, reg))
+			refuted |= BIT(reg);
+	return refuted;
 }
 
 bool unskew_frame_may_agree(const struct emulation *state, const struct rule *table)

@@ -38,22 +38,51 @@ bool unskew_frame_hides_tail_call(struct function *function)
 	return unskew_frames_of(function)->endings & (ENDS_HIDDEN | ENDS_SWITCHED);
 }
 
+u64 unskew_frame_next(const struct frame_cursor *cursor, u64 vaddr)
+{
+	const struct frames *frames = cursor->frames;
+	size_t count = sorted_count_up_to(frames->blocks, frames->nr, sizeof(frames->blocks[0]),
+					  load_u64, vaddr);
+
+	return count < frames->nr ? frames->blocks[count].start : UINT64_MAX;
+}
+
+void unskew_frame_pass(struct frame_cursor *cursor, const struct full_insn *insn)
+{
+	unskew_emulation_step(&cursor->state, insn, cursor->vaddr);
+	cursor->vaddr += insn->flow.length;
+}
+
+bool unskew_frame_seek(struct frame_cursor *cursor, struct function *function, u64 vaddr,
+		       bool is_return)
+{
+	const struct frame_block *block = cursor->block;
+	struct full_insn insn;
+
+	if (!block || vaddr - is_return < cursor->vaddr || vaddr - is_return >= block->end) {
+		cursor->frames = frames_around(function, vaddr - is_return);
+		block = block_at(cursor->frames, vaddr - is_return);
+		cursor->block = block;
+		if (!block)
+			return false;
+		cursor->vaddr = block->start;
+		memcpy(&cursor->state, block->state, emulation_size(block->state));
+	}
+	while (cursor->vaddr < vaddr &&
+	       unskew_insn_decode_full(function->binary, cursor->vaddr, &insn))
+		unskew_frame_pass(cursor, &insn);
+	return cursor->vaddr == vaddr;
+}
+
 bool unskew_frame_at(struct function *function, u64 vaddr, bool is_return, struct emulation *state,
 		     bool *switches)
 {
-	const struct frames *frames = frames_around(function, vaddr - is_return);
-	const struct frame_block *block = block_at(frames, vaddr - is_return);
-	struct full_insn insn;
-	u64 at;
+	struct frame_cursor cursor = { 0 };
+	bool reached = unskew_frame_seek(&cursor, function, vaddr, is_return);
 
-	*switches = frames->endings & ENDS_SWITCHED;
-	if (!block)
-		return false;
-	memcpy(state, block->state, emulation_size(block->state));
-	for (at = block->start; at < vaddr && unskew_insn_decode_full(function->binary, at, &insn);
-	     at += insn.flow.length)
-		unskew_emulation_step(state, &insn, at);
-	return at == vaddr;
+	*switches = cursor.frames->endings & ENDS_SWITCHED;
+	*state = cursor.state;
+	return reached;
 }
 
 /* Returns whether some path from @vaddr ends in another way than in a switch. */

@@ -3,9 +3,23 @@
 #ifndef UNSKEW_X86_FRAMES_H
 #define UNSKEW_X86_FRAMES_H
 
-#include "image/function.h"
-#include "x86/emulate.h"
+#include "x86/explore.h"
 
+/* A place in a function, from which the next instruction is cheap to reach. It starts as zeroes. */
+struct frame_cursor {
+	const struct frames *frames; /* those that were asked last */
+	const struct frame_block *block;
+	u64 vaddr;
+	struct emulation state; /* before the instruction at @vaddr */
+};
+
+/* Moves @cursor to @vaddr. The arguments and the result are those of unskew_frame_at(). */
+bool unskew_frame_seek(struct frame_cursor *cursor, struct function *function, u64 vaddr,
+		       bool is_return);
+/* After a seek that has failed: the next place that the entry leads to, or UINT64_MAX. */
+u64 unskew_frame_next(const struct frame_cursor *cursor, u64 vaddr);
+/* Moves it over @insn, which is the one at its place, and so saves decoding that again. */
+void unskew_frame_pass(struct frame_cursor *cursor, const struct full_insn *insn);
 /*
  * Sets @state to what holds at @vaddr of @function, in terms of the entry: before the instruction
  * there, or with @is_return behind the call that ends there. Returns false if no path that can be

@@ -162,6 +162,10 @@ u32 unskew_insn_format(const struct binary *binary, u64 vaddr, GString *out)
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
 				  ZYDIS_PADDING_DISABLED);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL,
+				  ZYAN_TRUE);
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING,
+				  ZYDIS_PADDING_DISABLED);
 	if (ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn.details, insn.operands,
 							 insn.details.operand_count_visible, text,
 							 sizeof(text), vaddr, NULL)))

@@ -59,6 +59,17 @@ static struct insn read_insn(struct binary *binary, u64 vaddr, bool is_return)
 	return is_return ? call_before(binary, vaddr) : unskew_insn_at(binary, vaddr);
 }
 
+void unskew_site_init(struct site *site, struct binary *binary, u64 vaddr, bool is_return)
+{
+	*site = (struct site){ .binary = binary, .vaddr = vaddr, .is_return = is_return };
+	site->insn = read_insn(binary, vaddr, is_return);
+	site->cfi = unskew_trampoline_rule(binary, vaddr);
+	site->rule = site->cfi;
+	site->examined = site->cfi;
+	site->is_trampoline = site->cfi;
+	site->function = unskew_function_at(binary, site_place(site));
+}
+
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 {
 	struct site *site = unskew_site_find(binary, vaddr, is_return);
@@ -69,16 +80,8 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 		binary->sites = unskew_binary_own(
 			binary, g_hash_table_new_full(NULL, NULL, NULL, free_site),
 			g_hash_table_unref);
-	site = g_new0(struct site, 1);
-	site->binary = binary;
-	site->vaddr = vaddr;
-	site->is_return = is_return;
-	site->insn = read_insn(binary, vaddr, is_return);
-	site->cfi = unskew_trampoline_rule(binary, vaddr);
-	site->rule = site->cfi;
-	site->examined = site->cfi;
-	site->is_trampoline = site->cfi;
-	site->function = unskew_function_at(binary, site_place(site));
+	site = g_new(struct site, 1);
+	unskew_site_init(site, binary, vaddr, is_return);
 	g_hash_table_insert(binary->sites, site_key(vaddr, is_return), site);
 	return site;
 }

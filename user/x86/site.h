@@ -36,6 +36,8 @@ struct site {
 };
 
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);
+/* One that the binary does not keep, for a caller that visits each address once. */
+void unskew_site_init(struct site *site, struct binary *binary, u64 vaddr, bool is_return);
 /* Only one that exists already. */
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
 /* The kernel's code comes piece by piece, and an address may have been asked about before its own. */

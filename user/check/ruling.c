@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "check/ruling.h"
+#include "image/unwind_table.h"
+#include "unwind/step.h"
+#include "x86/frame_rule.h"
+
+/* How far above SP @rule puts the CFA, or 0 if that takes more than SP and IP to tell. */
+static s64 depth_by(const struct rule *rule, u64 vaddr)
+{
+	static const struct stack_copy no_copy;
+	struct footing at = { .copy = &no_copy };
+	struct step step;
+
+	if (!rule || rule->root)
+		return 0;
+	regs_set(&at.regs, REG_SP, BIT(46));
+	regs_set(&at.regs, REG_IP, vaddr);
+	unskew_step_by_rule(rule, &at, &step);
+	return regs_has(&step.caller, REG_SP) ? (s64)(step.caller.value[REG_SP] - BIT(46)) : 0;
+}
+
+static struct claim claim_of(enum frame_source witness, const struct rule *rule, u64 vaddr)
+{
+	return (struct claim){ .witness = unskew_source_names[witness],
+			       .rule = rule,
+			       .depth = depth_by(rule, vaddr) };
+}
+
+static enum ruling accuse(const struct site *site, enum fault_kind kind, struct fault *fault)
+{
+	*fault = (struct fault){
+		.kind = kind,
+		.ip = site->vaddr,
+		.accused = claim_of(SOURCE_CFI, site->cfi, site->vaddr),
+		.others = { claim_of(SOURCE_CODE, site->code, site->vaddr) },
+		.nr_others = !!site->code,
+	};
+	return RULING_FAULTY;
+}
+
+/* Whether SP has moved by an amount that only the running program knows, and the table has not. */
+static bool ignores_move(const struct site *site, const struct emulation *state)
+{
+	u64 origin = unskew_anchor_origin(state->regs[REG_SP], site->vaddr);
+	const struct rule *before, *after;
+
+	if (!origin || state->switched || site->cfi->cfa.base != REG_SP)
+		return false;
+	before = unskew_cfi_rule(site->binary, origin);
+	after = unskew_cfi_rule(site->binary, origin + unskew_insn_at(site->binary, origin).length);
+	return before && after && after->cfa.base == REG_SP &&
+	       location_is(&before->cfa, REG_SP, after->cfa.offset);
+}
+
+static enum ruling judge_from_entry(const struct site *site, const struct frame_cursor *cursor,
+				    struct fault *fault)
+{
+	u32 refuted = unskew_frame_refutes(&cursor->state, site->cfi);
+
+	if ((refuted & FRAME_REGS) || ignores_move(site, &cursor->state))
+		return accuse(site, FAULT_WRONG_CFI, fault);
+	if (site->disputed & FRAME_REGS)
+		return RULING_LOST;
+	/* A function that does not restore a register has its own calling convention. */
+	if (refuted & ~(cursor->frames->endings >> ENDS_CLOBBERED_SHIFT))
+		return accuse(site, FAULT_WRONG_REGISTER, fault);
+	return RULING_RIGHT;
+}
+
+static enum ruling judge_to_return(const struct site *site, struct fault *fault)
+{
+	s64 by_table = depth_by(site->cfi, site->vaddr),
+	    by_code = depth_by(site->code, site->vaddr);
+
+	if (!(site->disputed & FRAME_REGS))
+		return RULING_RIGHT;
+	if (site->rule == site->code)
+		return accuse(site, FAULT_WRONG_CFI, fault);
+	/* The CFA of a PLT is an expression in IP. */
+	if (site->cfi->cfa.base != BASE_EXPRESSION || !by_table || !by_code ||
+	    !location_is(&site->cfi->saved[0], BASE_CFA, -8))
+		return RULING_LOST;
+	return by_table == by_code ? RULING_RIGHT : accuse(site, FAULT_WRONG_CFI, fault);
+}
+
+enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
+			     const struct frame_cursor *cursor, struct fault *fault)
+{
+	const struct rule *table = unskew_cfi_rule(function->binary, vaddr);
+	struct site site;
+
+	/* Nearly all instructions end here, and need no site. */
+	if (cursor && table && !table->root && !unskew_frame_disputes(&cursor->state, table))
+		return RULING_RIGHT;
+	unskew_site_init(&site, function->binary, vaddr, false);
+	unskew_site_examine(&site);
+	if (site_is_root(&site))
+		return RULING_RIGHT;
+	if (site.cfi && site.cfi->signal)
+		return RULING_SIGNAL;
+	if (site.switches && (site.cfi || !site.code))
+		return RULING_SWITCHES;
+	if (!site.code && cursor && site.cfi && ignores_move(&site, &cursor->state))
+		return accuse(&site, FAULT_WRONG_CFI, fault);
+	if (!site.code)
+		return cursor ? RULING_LOST : RULING_UNREACHED;
+	if (!site.cfi)
+		return accuse(&site, FAULT_MISSING_CFI, fault);
+	if (cursor && !site.cfi->root && unskew_frame_rule(site.binary, &cursor->state))
+		return judge_from_entry(&site, cursor, fault);
+	return judge_to_return(&site, fault);
+}

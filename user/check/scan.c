@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "check/scan.h"
+#include "image/unwind_table.h"
+#include "x86/jumps.h"
+#include "x86/strays.h"
+
+void unskew_scan_init(struct scan *scan, struct findings *findings)
+{
+	*scan = (struct scan){
+		.findings = findings,
+		.tallies = g_array_new(FALSE, FALSE, sizeof(struct tally)),
+		.unjudged = g_array_new(FALSE, FALSE, sizeof(struct unjudged)),
+	};
+}
+
+void unskew_scan_clear(struct scan *scan)
+{
+	g_array_unref(scan->tallies);
+	g_array_unref(scan->unjudged);
+}
+
+struct pass {
+	struct function *function;
+	struct coverage *coverage; /* NULL until an instruction has been judged */
+	struct unjudged rest;
+};
+
+static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, enum ruling ruling,
+		 const struct fault *fault)
+{
+	struct binary *binary = pass->function->binary;
+
+	if (ruling == RULING_RIGHT || ruling == RULING_FAULTY) {
+		if (!pass->coverage)
+			pass->coverage = unskew_findings_enter(
+				scan->findings, unskew_site_get(binary, vaddr, false));
+		unskew_findings_append(scan->findings, vaddr, length,
+				       ruling == RULING_FAULTY ? fault : NULL);
+	} else if (!pass->rest.instructions++) {
+		pass->rest.site = unskew_site_get(binary, vaddr, false);
+		pass->rest.reason = ruling;
+	}
+}
+
+/* Returns where the next instruction is. */
+static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *cursor, u64 vaddr)
+{
+	struct function *function = pass->function;
+	bool reached = unskew_frame_seek(cursor, function, vaddr, false);
+	u64 limit = reached ? UINT64_MAX : unskew_frame_next(cursor, vaddr);
+	struct full_insn insn;
+	struct fault fault;
+
+	if (!unskew_insn_decode_full(function->binary, vaddr, &insn) ||
+	    vaddr + insn.flow.length > limit) {
+		note(scan, pass, vaddr, 0, RULING_UNDECODED, NULL);
+		return limit;
+	}
+	/* No stack is taken in these, and tables take no notice of them. */
+	if (!reached && unskew_is_speculation_trap(function->binary, vaddr))
+		return vaddr + SPECULATION_TRAP_SIZE;
+	if (!insn.flow.padding && insn.flow.kind != INSN_TRAP)
+		note(scan, pass, vaddr, insn.flow.length,
+		     unskew_ruling_at(function, vaddr, reached ? cursor : NULL, &fault), &fault);
+	if (reached)
+		unskew_frame_pass(cursor, &insn);
+	return vaddr + insn.flow.length;
+}
+
+static void scan_function(struct scan *scan, struct function *function, struct tally *tally)
+{
+	struct pass pass = { function, .rest.size = function->end - function->start };
+	struct frame_cursor cursor = { 0 };
+	u32 judged;
+
+	for (u64 at = function->start; at < function->end;)
+		at = scan_insn(scan, &pass, &cursor, at);
+	judged = pass.coverage ? pass.coverage->offsets->len : 0;
+	if (pass.coverage)
+		pass.coverage->instructions = judged + pass.rest.instructions;
+	if (pass.rest.instructions)
+		g_array_append_val(scan->unjudged, pass.rest);
+	tally->functions += judged || pass.rest.instructions;
+	tally->functions_judged += judged && !pass.rest.instructions;
+	tally->instructions += judged + pass.rest.instructions;
+	tally->instructions_judged += judged;
+}
+
+static bool has_cfi(struct binary *binary)
+{
+	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
+
+	for (guint i = 0; i < functions->len; i++)
+		if (unskew_cfi_rule(binary, ((struct function *)functions->pdata[i])->start))
+			return true;
+	return false;
+}
+
+static void add_tally(struct scan *scan, const struct tally *tally)
+{
+	g_array_append_vals(scan->tallies, tally, 1);
+	scan->total.functions += tally->functions;
+	scan->total.functions_judged += tally->functions_judged;
+	scan->total.instructions += tally->instructions;
+	scan->total.instructions_judged += tally->instructions_judged;
+	scan->total.stray_bytes += tally->stray_bytes;
+}
+
+bool unskew_scan_binary(struct scan *scan, struct binary *binary, GError **error)
+{
+	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
+	struct tally tally = { .binary = binary };
+	g_autoptr(GArray) strays = NULL;
+
+	if (!has_cfi(binary))
+		return unskew_fail(
+			error,
+			"%s has no CFI for any function; build it with -fasynchronous-unwind-tables, and keep its .eh_frame",
+			binary->path);
+	strays = unskew_strays_adopt(binary);
+	for (guint i = 0; i < functions->len; i++)
+		scan_function(scan, functions->pdata[i], &tally);
+	for (guint i = 0; i < strays->len; i++) {
+		const struct segment *stray = &g_array_index(strays, struct segment, i);
+		struct unjudged stretch = { unskew_site_get(binary, stray->vaddr, false),
+					    stray->size, 0, RULING_NO_FUNCTION };
+
+		g_array_append_val(scan->unjudged, stretch);
+		tally.stray_bytes += stray->size;
+	}
+	add_tally(scan, &tally);
+	return tally.instructions_judged ||
+	       unskew_fail(
+		       error,
+		       "no instruction of %s could be judged; record it as it runs, and check the capture",
+		       binary->path);
+}
