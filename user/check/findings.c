@@ -9,9 +9,14 @@
 #define MAX_FUNCTION_SIZE (16U << 20)
 
 const char *const unskew_fault_names[NR_FAULT_KINDS] = {
-	[FAULT_WRONG_CFI] = "wrong-cfi",	   [FAULT_MISSING_CFI] = "missing-cfi",
-	[FAULT_WRONG_REGISTER] = "wrong-register", [FAULT_KERNEL_WRONG] = "kernel-wrong",
-	[FAULT_KERNEL_STOPS] = "kernel-stops",	   [FAULT_THEIRS] = "theirs-wrong",
+	[FAULT_WRONG_CFI] = "wrong-cfi",
+	[FAULT_MISSING_CFI] = "missing-cfi",
+	[FAULT_WRONG_REGISTER] = "wrong-register",
+	[FAULT_KERNEL_WRONG] = "kernel-wrong",
+	[FAULT_KERNEL_STOPS] = "kernel-stops",
+	[FAULT_THEIRS] = "theirs-wrong",
+	[FAULT_STACK_WRONG] = "wrong",
+	[FAULT_STACK_SHORT] = "short",
 };
 
 struct point {

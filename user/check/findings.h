@@ -12,6 +12,8 @@ enum fault_kind {
 	FAULT_KERNEL_WRONG,
 	FAULT_KERNEL_STOPS,
 	FAULT_THEIRS,
+	FAULT_STACK_WRONG, /* these two against the truth */
+	FAULT_STACK_SHORT,
 	NR_FAULT_KINDS,
 };
 

@@ -28,6 +28,7 @@ void unskew_place_text(GString *out, struct site *site);
 void unskew_file_text(GString *out, const char *dso);
 /* The range, the fault and its count, on one line without its end. */
 void unskew_finding_headline(GString *out, const struct finding *finding);
+void unskew_finding_json(GString *out, const struct finding *finding);
 void unskew_finding_details(GString *out, const struct finding *finding);
 void unskew_findings_summary(GString *out, const struct check_result *result);
 

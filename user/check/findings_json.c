@@ -55,7 +55,7 @@ static void append_example(GString *out, const struct fault *fault)
 	json_close(out, '}');
 }
 
-static void append_finding(GString *out, const struct finding *finding)
+void unskew_finding_json(GString *out, const struct finding *finding)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	u32 length = 1;
@@ -148,7 +148,7 @@ void unskew_findings_json(GString *out, const struct check_result *result)
 		append_theirs(out, result->theirs);
 	unskew_json_open(out, "findings", '[');
 	for (guint i = 0; i < findings_count(findings, result->by_design); i++)
-		append_finding(out, finding_at(findings, i));
+		unskew_finding_json(out, finding_at(findings, i));
 	json_close(out, ']');
 	if (result->baseline) {
 		append_old(out, "fixed", result->baseline, FATE_FIXED);

@@ -17,6 +17,8 @@ static const char *const fault_phrases[NR_FAULT_KINDS] = {
 	[FAULT_KERNEL_WRONG] = "the kernel's unwinder is wrong",
 	[FAULT_KERNEL_STOPS] = "the kernel's unwinder stops early",
 	[FAULT_THEIRS] = "their unwinder is wrong",
+	[FAULT_STACK_WRONG] = "the stack goes wrong",
+	[FAULT_STACK_SHORT] = "the stack ends early",
 };
 
 void unskew_file_text(GString *out, const char *dso)
@@ -153,7 +155,7 @@ void unskew_finding_details(GString *out, const struct finding *finding)
 		append_claim(out, &fault->others[i]);
 	if (!fault->nr_others)
 		g_string_append(out,
-				fault->kind == FAULT_THEIRS ?
+				fault->kind >= FAULT_THEIRS ?
 					"  The stack has its root here.\n" :
 					"  No call that leads here comes before that address.\n");
 }

@@ -11,10 +11,12 @@
 struct json_visitor {
 	bool (*visit)(json_object *object, void *data, GError **error);
 	void *data;
+	bool malformed;
 };
 
-bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, GError **error),
-			void *data, GError **error)
+/* After a failure, *@at_end says whether the line was the last, had no end, and followed others. */
+static bool read_lines(const char *path, bool (*visit)(char *line, void *data, GError **error),
+		       void *data, bool *at_end, GError **error)
 {
 	FILE *file = fopen(path, "re");
 	g_autofree char *text = NULL;
@@ -26,7 +28,7 @@ bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, 
 	while (file && ok && (length = getline(&text, &capacity, file)) > 0) {
 		char *rest = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0), *line;
 
-		number++;
+		*at_end = number++ && text[length - 1] != '\n';
 		if (memchr(text, 0, length))
 			ok = unskew_fail(error, "this is binary or UTF-16; give text in UTF-8");
 		while (ok && (line = strsep(&rest, "\r\n")))
@@ -40,6 +42,12 @@ bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, 
 	if (file)
 		fclose(file);
 	return ok;
+}
+
+bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, GError **error),
+			void *data, GError **error)
+{
+	return read_lines(path, visit, data, &(bool){ false }, error);
 }
 
 /* Returns NULL if @text is one whole value, and else what is wrong with it. */
@@ -59,12 +67,13 @@ static const char *parse_json(const char *text, json_object **value)
 
 static bool visit_json(char *line, void *data, GError **error)
 {
-	const struct json_visitor *visitor = data;
+	struct json_visitor *visitor = data;
 	g_autoptr(json_object) object = NULL;
 	const char *fault = parse_json(line, &object);
 
 	if (!fault && json_object_is_type(object, json_type_object))
 		return visitor->visit(object, visitor->data, error);
+	visitor->malformed = fault;
 	return unskew_fail(
 		error, "this is not JSON Lines (%s); give one whole object a line, as 'jq -c' does",
 		fault ?: "no object");
@@ -72,9 +81,18 @@ static bool visit_json(char *line, void *data, GError **error)
 
 bool unskew_input_json_lines(const char *path,
 			     bool (*visit)(json_object *object, void *data, GError **error),
-			     void *data, GError **error)
+			     void *data, bool *cut, GError **error)
 {
-	return unskew_input_lines(path, visit_json, &(struct json_visitor){ visit, data }, error);
+	struct json_visitor visitor = { visit, data, false };
+	bool at_end = false;
+
+	if (read_lines(path, visit_json, &visitor, &at_end, error))
+		return true;
+	if (!cut || !at_end || !visitor.malformed)
+		return false;
+	g_clear_error(error);
+	*cut = true;
+	return true;
 }
 
 static bool append_line(char *line, void *text, G_GNUC_UNUSED GError **error)

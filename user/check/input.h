@@ -12,10 +12,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 /* A visitor's error is given the file's name and the line's number. */
 bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, GError **error),
 			void *data, GError **error);
-/* Each line has to be one JSON object. */
+/* Each line has to be one JSON object. With @cut, a last one that breaks off only sets that. */
 bool unskew_input_json_lines(const char *path,
 			     bool (*visit)(json_object *object, void *data, GError **error),
-			     void *data, GError **error);
+			     void *data, bool *cut, GError **error);
 /* The file has to be one JSON value. Returns NULL with @error set, or for a null. */
 json_object *unskew_input_json(const char *path, GError **error);
 

@@ -82,6 +82,7 @@ static bool read_line(json_object *object, void *data, GError **error)
 	stack = g_malloc0(sizeof(*stack) + json_object_array_length(frames) * sizeof(u64));
 	if (!read_claims(object, stack, error) || !read_frames(frames, stack, error))
 		return false;
+	theirs->by_number |= !!unskew_input_member(object, "sample");
 	g_hash_table_insert(theirs->stacks, g_steal_pointer(&key), g_steal_pointer(&stack));
 	return true;
 }
@@ -91,7 +92,7 @@ struct theirs *unskew_theirs_read(const char *path, GError **error)
 	struct theirs *theirs = g_new0(struct theirs, 1);
 
 	theirs->stacks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	if (unskew_input_json_lines(path, read_line, theirs, error))
+	if (unskew_input_json_lines(path, read_line, theirs, NULL, error))
 		return theirs;
 	unskew_theirs_free(theirs);
 	return NULL;
@@ -101,6 +102,7 @@ void unskew_theirs_free(struct theirs *theirs)
 {
 	g_hash_table_unref(theirs->stacks);
 	unskew_stack_clear(&theirs->at_pmi);
+	unskew_stack_clear(&theirs->taken);
 	g_free(theirs);
 }
 
@@ -115,87 +117,58 @@ u64 unskew_theirs_unmatched(const struct theirs *theirs)
 	return g_hash_table_size(theirs->stacks);
 }
 
-static enum grade grade_of(const struct their_stack *stack, const struct stack *ours, u32 common)
-{
-	if (common == ours->nr && ours->end != END_ROOT)
-		return GRADE_RIGHT;
-	if (common < stack->nr)
-		return GRADE_WRONG;
-	if (common == ours->nr)
-		return GRADE_RIGHT;
-	return stack->claims_root ? GRADE_WRONG : GRADE_SHORT;
-}
-
-/* The fault lies with the last frame that both have; if they differ from the start, the leaf. */
-static struct fault fault_at(const struct decoder *decoder, const struct their_stack *stack,
-			     const struct stack *ours, u32 common)
-{
-	struct fault fault = { .kind = FAULT_THEIRS, .accused.witness = "theirs" };
-
-	fault.frame = MAX(common, 1) - 1;
-	fault.ip = ours->frames[fault.frame].ip;
-	if (common < stack->nr) {
-		fault.accused.ip = stack->ips[common];
-		fault.accused.site = space_site(decoder->evidence.space, fault.accused.ip, common);
-	}
-	if (common < ours->nr) {
-		const struct frame *frame = &ours->frames[common];
-
-		fault.others[fault.nr_others++] = (struct claim){
-			.witness = unskew_source_names[frame->source],
-			.ip = frame->ip,
-			.site = frame->site,
-		};
-	}
-	return fault;
-}
-
-static void judge(struct theirs *theirs, const struct decoder *decoder,
-		  const struct their_stack *stack, const struct stack *ours,
-		  struct findings *findings)
-{
-	u32 common = 0, nr_right;
-	struct fault fault;
-	enum grade grade;
-
-	while (common < MIN(stack->nr, ours->nr) &&
-	       (stack->ips[common] == ours->frames[common].ip || ours->frames[common].ambiguous))
-		common++;
-	grade = grade_of(stack, ours, common);
-	theirs->grades[grade]++;
-	theirs->unproved += unskew_judge(ours).verdict == VERDICT_CHECKED ||
-			    (grade == GRADE_RIGHT && ours->end != END_ROOT);
-	fault = fault_at(decoder, stack, ours, common);
-	theirs->unplaced += grade == GRADE_WRONG && !ours->frames[fault.frame].site;
-	nr_right = grade == GRADE_RIGHT ? common : fault.frame;
-	for (u32 i = 0; i < nr_right + (grade == GRADE_WRONG); i++)
-		if (ours->frames[i].site)
-			unskew_findings_add(findings, decoder->totals.samples, ours->frames[i].site,
-					    i < nr_right ? NULL : &fault);
-}
-
-void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder, struct findings *findings)
+bool unskew_theirs_take(struct theirs *theirs, const struct decoder *decoder, bool *at_pmi)
 {
 	g_autofree char *key = number_key(decoder->totals.samples);
-	const struct stack *ours = &decoder->stack;
-	const struct their_stack *stack;
+	const struct their_stack *line;
 
 	if (!g_hash_table_contains(theirs->stacks, key)) {
 		g_free(key);
 		key = time_key(decoder->record->tid, decoder->record->time);
 	}
-	stack = g_hash_table_lookup(theirs->stacks, key);
-	if (!stack) {
+	line = g_hash_table_lookup(theirs->stacks, key);
+	stack_reset(&theirs->taken);
+	for (u32 i = 0; line && i < line->nr; i++)
+		stack_push(&theirs->taken, line->ips[i],
+			   space_site(decoder->evidence.space, line->ips[i], i), SOURCE_CFI);
+	theirs->taken.end = line && line->claims_root ? END_ROOT : END_NO_WITNESS;
+	*at_pmi = line && line->at_pmi;
+	return g_hash_table_remove(theirs->stacks, key);
+}
+
+static void judge(struct theirs *theirs, u64 sample, const struct stack *ours,
+		  struct findings *findings)
+{
+	struct grading grading = { .stack = &theirs->taken,
+				   .reference = ours,
+				   .witness = "theirs" };
+
+	/* Many unwinders do not say where they end, so all of our frames are enough. */
+	if (unskew_grade(&grading, false) == GRADE_SHORT && grading.common == ours->nr)
+		grading.grade = GRADE_RIGHT;
+	theirs->grades[grading.grade]++;
+	theirs->unproved += unskew_judge(ours).verdict == VERDICT_CHECKED ||
+			    (grading.grade == GRADE_RIGHT && ours->end != END_ROOT);
+	theirs->unplaced += !unskew_grade_blame(
+		&grading, grading.grade == GRADE_WRONG ? FAULT_THEIRS : NR_FAULT_KINDS, sample,
+		findings);
+}
+
+void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder, struct findings *findings)
+{
+	const struct stack *ours = &decoder->stack;
+	bool at_pmi;
+
+	if (!unskew_theirs_take(theirs, decoder, &at_pmi)) {
 		theirs->missing++;
 		return;
 	}
-	if (stack->at_pmi) {
+	if (at_pmi) {
 		unskew_reconcile(&decoder->reconciler, METHOD_PMI, &theirs->at_pmi);
 		ours = &theirs->at_pmi;
 	}
 	if (unskew_judge(ours).verdict == VERDICT_SPLICED || ours->end == END_NO_WITNESS)
 		theirs->unjudged++;
 	else
-		judge(theirs, decoder, stack, ours, findings);
-	g_hash_table_remove(theirs->stacks, key);
+		judge(theirs, decoder->totals.samples, ours, findings);
 }

@@ -106,7 +106,7 @@ static bool parse_line(json_object *line, void *data, GError **error)
 	       parse_instant(truth, line, "user", &sample->user, error);
 }
 
-struct truth *unskew_truth_read(const char *path, GError **error)
+struct truth *unskew_truth_read(const char *path, bool *cut, GError **error)
 {
 	struct truth *truth = g_new0(struct truth, 1);
 
@@ -114,7 +114,7 @@ struct truth *unskew_truth_read(const char *path, GError **error)
 	g_array_set_clear_func(truth->samples, clear_sample);
 	truth->by_ip = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	truth->last_by_cpu = g_hash_table_new(NULL, NULL);
-	if (unskew_input_json_lines(path, parse_line, truth, error) &&
+	if (unskew_input_json_lines(path, parse_line, truth, cut, error) &&
 	    (truth->samples->len ||
 	     unskew_fail(error, "%s is empty; write it in the same run as the capture", path)))
 		return truth;

@@ -21,7 +21,8 @@ struct true_sample {
 	struct true_instant user;
 };
 
-struct truth *unskew_truth_read(const char *path, GError **error);
+/* Sets *@cut if the last line breaks off, as when the run was killed. */
+struct truth *unskew_truth_read(const char *path, bool *cut, GError **error);
 void unskew_truth_free(struct truth *truth);
 /* Finds a sample by its IP and registers. Each is found once; NULL if none fits. */
 const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record);

@@ -1,28 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/check.h"
 
+static guint count(char **names)
+{
+	return names ? g_strv_length(names) : 0;
+}
+
+static bool are_distinct(char **names, GError **error)
+{
+	for (char **name = names; name && *name; name++)
+		if (g_strv_contains((const char *const *)name + 1, *name))
+			return unskew_misuse(error, "%s is given twice; give it once", *name);
+	return true;
+}
+
+static bool scoring_agrees(const struct check *check, GError **error)
+{
+	guint captures = count(check->decoding.inputs);
+
+	if (check->baseline || check->functions || check->ktap || check->by_design)
+		return unskew_misuse(
+			error,
+			"--truth gives scores, not findings; drop it, or --baseline, --function, --known and --ktap");
+	if (check->trace_truths && !check->decoding.options.trace.period)
+		return unskew_misuse(
+			error, "--trace-truth scores synthesized samples; add --itrace=i1000");
+	if (check->theirs && !check->truths)
+		return unskew_misuse(error, "--theirs is scored against --truth FILE; add that");
+	if ((count(check->truths) > 1 && count(check->truths) != captures) ||
+	    (count(check->trace_truths) > 1 && count(check->trace_truths) != captures))
+		return unskew_misuse(
+			error,
+			"the truths do not pair with the captures; give one for all, or one for each in the same order");
+	return are_distinct(check->decoding.inputs, error) && are_distinct(check->theirs, error);
+}
+
 static bool options_agree(const struct check *check, GError **error)
 {
 	if (check->json && check->ktap)
 		return unskew_misuse(error, "--json and --ktap are two formats; give one of them");
 	if (check->binaries)
 		return true;
-	if (check->truth && (check->baseline || check->theirs || check->functions || check->ktap ||
-			     check->by_design))
-		return unskew_misuse(
-			error,
-			"--truth gives scores, not findings; drop it, or --baseline, --theirs, --function, --known and --ktap");
-	if (check->perf_script && !check->truth)
+	if (check->perf_script && !check->truths)
 		return unskew_misuse(error,
 				     "--perf-script is scored against a truth; add --truth FILE");
-	if (!check->truth && check->decoding.options.method != METHOD_BEST)
+	if (check->truths || check->trace_truths)
+		return scoring_agrees(check, error);
+	if (count(check->decoding.inputs) > 1 || count(check->theirs) > 1)
+		return unskew_misuse(error,
+				     "--%s is given twice; give one at a time, or add --truth",
+				     count(check->theirs) > 1 ? "theirs" : "input");
+	if (check->decoding.options.method != METHOD_BEST)
 		return unskew_misuse(error, "check uses every witness; drop --stacks");
 	return true;
 }
 
 int unskew_cmd_check(int argc, char **argv)
 {
-	struct check check = { 0 };
+	struct check check = { .decoding.takes_several = true };
 	const struct cli_option options[] = {
 		{ 0, "binary", "FILE...",
 		  "check every instruction of these programs or libraries, with no capture",
@@ -34,12 +69,16 @@ int unskew_cmd_check(int argc, char **argv)
 		{ 0, "baseline", "FILE", "fail only on what is new since this output of --json",
 		  .text = &check.baseline, .once = true },
 		{ 0, "theirs", "FILE", "check another unwinder's stacks, given as JSON Lines",
-		  .text = &check.theirs, .once = true },
+		  .texts = &check.theirs },
 		{ 0, "function", "NAME",
 		  "show which of its instructions were checked; may be repeated",
 		  .texts = &check.functions },
-		{ 0, "truth", "FILE", "score each method against these known stacks",
-		  .text = &check.truth, .once = true },
+		{ 0, "truth", "FILE",
+		  "score each method against these known stacks; -i and --theirs may then be repeated",
+		  .texts = &check.truths },
+		{ 0, "trace-truth", "FILE",
+		  "score the samples of --itrace against these known callers",
+		  .texts = &check.trace_truths },
 		{ 0, "perf-script", "FILE",
 		  "score this output of 'perf script -F tid,time,ip --ns --no-inline' too",
 		  .text = &check.perf_script, .once = true },
@@ -65,8 +104,10 @@ int unskew_cmd_check(int argc, char **argv)
 		return unskew_exit_with(error);
 	if (check.binaries)
 		return unskew_check_binaries(&check, &line);
+	if (check.truths || check.trace_truths)
+		return unskew_check_truth(&check);
 	decoder = unskew_decoding_open(&check.decoding, NULL, &error);
 	if (!decoder)
 		return unskew_exit_with(error);
-	return (check.truth ? unskew_check_truth : unskew_check_findings)(&check, decoder);
+	return unskew_check_findings(&check, decoder);
 }

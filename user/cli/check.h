@@ -7,10 +7,11 @@
 
 struct check {
 	struct decoding decoding;
-	char *truth;
+	char **truths;
+	char **trace_truths;
 	char *perf_script;
 	char *baseline;
-	char *theirs;
+	char **theirs;
 	char **binaries;
 	char **functions;
 	bool by_design; /* --known */
@@ -19,7 +20,7 @@ struct check {
 	bool verbose;
 };
 
-int unskew_check_truth(const struct check *check, struct decoder *decoder);
+int unskew_check_truth(const struct check *check);
 int unskew_check_findings(const struct check *check, struct decoder *decoder);
 int unskew_check_binaries(const struct check *check, const struct command_line *line);
 

@@ -61,7 +61,7 @@ int unskew_check_findings(const struct check *check, struct decoder *decoder)
 	if (check->baseline)
 		baseline = unskew_baseline_read(check->baseline, &error);
 	if (!error && check->theirs)
-		theirs = unskew_theirs_read(check->theirs, &error);
+		theirs = unskew_theirs_read(*check->theirs, &error);
 	if (!error && gather(decoder, theirs, &findings, &error) && baseline)
 		unskew_baseline_compare(baseline, &findings);
 	unskew_decoding_finish(&check->decoding, decoder);

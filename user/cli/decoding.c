@@ -69,7 +69,8 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 	const struct cli_option shared[] = {
 		{ 'i', "input", "FILE",
 		  "a .usk or perf.data, or - for standard input (default: " DEFAULT_CAPTURE ")",
-		  .text = &decoding->input, .once = true },
+		  .texts = &decoding->inputs, .once = !decoding->takes_several,
+		  .many = decoding->takes_several },
 		{ 0, "stacks", "METHOD",
 		  "best, or one view: naive, pmi, splice, pebs, fp, lbr, pt, kernel",
 		  .text = &stacks },
@@ -98,6 +99,7 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 	    !unskew_parse_choice("--stacks", stacks, unskew_method_names, NR_METHODS, &method,
 				 error))
 		return false;
+	decoding->input = decoding->inputs ? *decoding->inputs : NULL;
 	options->method = method;
 	options->progress = !decoding->quiet && isatty(STDERR_FILENO) ? show_progress : NULL;
 	return check_paths(&options->paths, error) &&

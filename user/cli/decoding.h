@@ -8,6 +8,8 @@
 
 struct decoding {
 	char *input; /* NULL for the default */
+	bool takes_several; /* the command sets this, and then has them all in @inputs */
+	char **inputs;
 	struct decoder_options options;
 	bool quiet;
 };

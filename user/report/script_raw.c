@@ -63,6 +63,10 @@ static void append_mappings(GString *out, const struct space *space)
 		unskew_json_hex(out, "start", mapping->start);
 		unskew_json_hex(out, "end", mapping->end);
 		unskew_json_hex(out, "offset", mapping->offset);
+		if (mapping->binary->kind != BINARY_FILE || unskew_binary_load(mapping->binary))
+			unskew_json_hex(out, "bias", unskew_mapping_bias(mapping));
+		else
+			unskew_json_text(out, "bias", NULL);
 		unskew_json_text(out, "path", mapping->binary->path);
 		unskew_json_text(out, "build_id", id->len ? id->str : NULL);
 		json_close(out, '}');

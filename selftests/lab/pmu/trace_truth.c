@@ -19,13 +19,21 @@ static u64 digest(const struct frame *frame)
 	return sum & DIGEST_MASK;
 }
 
+static bool is_partial(const struct frame *frame)
+{
+	while (frame && frame->kind < FRAME_ENTRY)
+		frame = frame->caller;
+	return !frame || frame->kind == FRAME_UNSEEN;
+}
+
 static void write_line(const struct cpu *cpu)
 {
 	if (settings.trace_truth && settings.following)
 		fprintf(settings.trace_truth,
 			"{\"cpu\":%u,\"span\":%" PRIu64 ",\"branch\":%" PRIu64
-			",\"callers\":%" PRIu64 "}\n",
-			cpu->index, cpu->pt.span, cpu->pt.branches, digest(cpu->task.top));
+			",\"callers\":%" PRIu64 "%s}\n",
+			cpu->index, cpu->pt.span, cpu->pt.branches, digest(cpu->task.top),
+			is_partial(cpu->task.top) ? ",\"partial\":true" : "");
 }
 
 void trace_truth_span(struct cpu *cpu)

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sorted.h"
+#include "check/input.h"
+#include "check/trace_truth.h"
+
+#define DIGEST_FACTOR 1000003
+#define DIGEST_MASK (BIT(52) - 1)
+#define CPU_BITS 8
+
+/* A span is named by a TSC value, whose top bits are the same throughout a run. */
+static void *key_of(u64 cpu, u64 span)
+{
+	return GSIZE_TO_POINTER((span << CPU_BITS) + cpu);
+}
+
+static bool parse_line(json_object *line, void *spans, GError **error)
+{
+	u64 cpu, span, branch, digest;
+	struct true_callers callers;
+	GArray *list;
+
+	if (!unskew_input_count(unskew_input_member(line, "cpu"), &cpu) ||
+	    !unskew_input_count(unskew_input_member(line, "span"), &span) ||
+	    !unskew_input_count(unskew_input_member(line, "branch"), &branch) ||
+	    !unskew_input_count(unskew_input_member(line, "callers"), &digest))
+		return unskew_fail(
+			error,
+			"it lacks a number in \"cpu\", \"span\", \"branch\" or \"callers\"; give a file from the lab's --trace-truth");
+	list = g_hash_table_lookup(spans, key_of(cpu, span));
+	if (!list) {
+		list = g_array_new(FALSE, FALSE, sizeof(callers));
+		g_hash_table_insert(spans, key_of(cpu, span), list);
+	}
+	if (list->len && g_array_index(list, struct true_callers, list->len - 1).branch > branch)
+		return unskew_fail(error,
+				   "its \"branch\" goes back; keep the lines in their order");
+	callers =
+		(struct true_callers){ branch, digest, unskew_input_says(line, "partial", "true") };
+	g_array_append_val(list, callers);
+	return true;
+}
+
+GHashTable *unskew_trace_truth_read(const char *path, bool *cut, GError **error)
+{
+	g_autoptr(GHashTable) spans =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+
+	if (!unskew_input_json_lines(path, parse_line, spans, cut, error))
+		return NULL;
+	if (g_hash_table_size(spans))
+		return g_steal_pointer(&spans);
+	unskew_fail(error, "%s is empty; write it in the same run as a capture with --pt", path);
+	return NULL;
+}
+
+const struct true_callers *unskew_trace_truth_at(GHashTable *spans, const struct synthesized *place)
+{
+	const GArray *list = g_hash_table_lookup(spans, key_of(place->cpu, place->span));
+	size_t count = list ? sorted_count_up_to(list->data, list->len, sizeof(struct true_callers),
+						 load_u64, place->branch) :
+			      0;
+
+	return count ? &g_array_index(list, struct true_callers, count - 1) : NULL;
+}
+
+u64 unskew_callers_digest(const struct stack *stack)
+{
+	u64 sum = 0;
+
+	for (u32 i = 1; i < stack->nr; i++)
+		sum = sum * DIGEST_FACTOR + stack->frames[i].ip % CAPTURE_PAGE_SIZE + 1;
+	return sum & DIGEST_MASK;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A file of the known callers along a trace. It serves to score finished, synthesized samples. */
+#ifndef UNSKEW_CHECK_TRACE_TRUTH_H
+#define UNSKEW_CHECK_TRACE_TRUTH_H
+
+#include "trace/tracer.h"
+
+/* They hold from this place in the trace up to the next that is listed. */
+struct true_callers {
+	u64 branch;
+	u64 digest : 63;
+	u64 partial : 1;
+};
+
+/* Sets *@cut if the last line breaks off. */
+GHashTable *unskew_trace_truth_read(const char *path, bool *cut, GError **error);
+/* NULL if the file lacks that part of the trace. */
+const struct true_callers *unskew_trace_truth_at(GHashTable *spans,
+						 const struct synthesized *place);
+u64 unskew_callers_digest(const struct stack *stack);
+
+#endif
