@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-debug stepper fuzz demo bench clean
+.PHONY: all test test-debug stepper sweep fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -44,6 +44,12 @@ stepper:
 	$(MAKE) all
 	$(MAKE) -C selftests all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/stepper/sweep $(PROGRAMS)
+
+# Every instruction of a dozen foreign programs, in the lab. PROGRAMS picks some.
+sweep:
+	selftests/install-packages sweep
+	$(MAKE) all
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweep $(PROGRAMS)
 
 fuzz:
 	selftests/install-packages fuzz

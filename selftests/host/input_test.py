@@ -90,7 +90,8 @@ class Truth(Case):
         self.assertIn('"event" needs its "stack"', self.check(truth(stack="0x1"), 1).stderr)
         self.assert_refused(*((truth().replace('"cpu": 0', f'"cpu": {cpu}'), "names no CPU")
                               for cpu in (-1, 2**32, 0.5)),
-                            (truth()[:-9], "line 10: this is not JSON Lines"),
+                            (truth()[:-9] + "\n", "line 10: this is not JSON Lines"),
+                            (truth()[:50], "line 1: this is not JSON Lines"),
                             (truth().replace("\n", " "), "more follows"),
                             (truth().encode("utf-16"), "UTF-16"))
 

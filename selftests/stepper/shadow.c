@@ -63,12 +63,18 @@ static bool resume(struct shadow *shadow, u64 slot)
 	return false;
 }
 
-static void transfer(struct shadow *shadow, u64 sp, bool is_return)
+static void transfer(struct shadow *shadow, u64 ip, u64 sp, bool is_return)
 {
 	const struct call *left = shadow->top;
 
-	if (return_through(shadow, left, sp - 8) || !shadow->sp_loaded)
+	if (return_through(shadow, left, sp - 8))
 		return;
+	if (!shadow->sp_loaded) {
+		/* libffi returns through a copy of its return address. */
+		if (is_return && left->kind == CALL_MADE && left->ip == ip)
+			shadow->top = left->caller;
+		return;
+	}
 	if (!resume(shadow, sp - 8)) {
 		if (!is_return && (land_in_frame(shadow, sp) || !shadow->sp_left))
 			return;
@@ -101,7 +107,7 @@ void shadow_follow(struct shadow *shadow, const struct child *child)
 		break;
 	case MOTION_RETURN:
 	case MOTION_INDIRECT_JUMP:
-		transfer(shadow, sp, child->motion == MOTION_RETURN);
+		transfer(shadow, child->regs.value[REG_IP], sp, child->motion == MOTION_RETURN);
 		break;
 	case MOTION_SIGNAL:
 		enter_handler(shadow, child, sp);

@@ -44,8 +44,12 @@ def figure(pattern, text):
 class WalkThroughs(unittest.TestCase):
     def test_unwinder_research(self):
         _, views, explained, theirs = follow("unwinder-research")
-        self.assertGreater(figure(r"^best +([\d.]+)%", views), 99)
-        self.assertLess(figure(r"^naive +([\d.]+)%", views), 95)
+        tap.note(views)
+        self.assertGreater(figure(r"^unskew.usk +best +\d+ +([\d.]+)%", views), 99.9)
+        self.assertLess(figure(r"^perf.data +perf +\d+ +([\d.]+)%", views), 95)
+        for library in ("libunwind", "libdwfl"):
+            frames = figure(rf"^unskew.usk +theirs:{library} +\d+(?: +\S+){{3}} +([\d.]+)%", views)
+            self.assertTrue(99 < frames < 100, library)
         self.assertIn("Reasoning", explained)
         self.assertRegex(theirs, r"(?s) scramble\+0x0.*exit status 3\n\Z")
 

@@ -78,7 +78,7 @@ class Samples(ScoredCase):
             self.assertGreater(recording.method()["right"], recording.method("pebs")["right"])
 
     def test_a_coroutine_has_the_callers_of_the_stack_that_sp_is_on(self):
-        """The lab's truth does not follow hand-written switches, but SP tells the two apart."""
+        self.assert_honest(boot["fibers"])
         on_main = {(int(sample["pebs"]["sp"], 16) > 0x7f << 40, tool.symbols(sample)[1],
                     sample["verdict"])
                    for sample in boot["fibers"].samples if tool.symbols(sample)[0] == "pass_on"}
@@ -105,6 +105,14 @@ class Synthesized(unittest.TestCase):
         for name in EVERY_INSTRUCTION:
             with self.subTest(name):
                 self.assert_all_right(score(name, "--itrace=i1"))
+
+    def test_check_grades_them_alike(self):
+        grades = score("signals", "--itrace=i3")
+        done = tool.unskew("check", "--json", "-i", boot["signals"].capture, "--itrace=i3",
+                           "--trace-truth", boot.directory / "trace-truth")
+        row = json.loads(done.stdout)["methods"]["synthesized"]
+        self.assertEqual((row["right"], row["short"], row["wrong"]),
+                         (grades["right"], grades["unknown"], 0))
 
     def test_so_it_has_in_perfs_own_trace(self):
         options = ("--itrace=i1", "--binaries", str(boot.directory / "vdso"))

@@ -15,7 +15,7 @@ $(W):
 	@mkdir -p $@
 
 $(W)/%: workloads/%.c $(WORKLOAD_DEPS) | $(W)
-	@$(CC) $(WORKLOAD_FLAGS) -o $@ $<
+	@$(CC) $(WORKLOAD_FLAGS) -o $@ $< $(WORKLOAD_LIBS)
 
 $(W)/%-fp: workloads/%.c $(WORKLOAD_DEPS) | $(W)
 	@$(CC) $(WORKLOAD_FLAGS) $(FRAME_POINTERS) -o $@ $<

@@ -30,3 +30,4 @@ $(eval $(call variant,reload-second.so,reload,-shared -fPIC -DPLUGIN=second_work
 WORKLOADS += $(W)/big_frames-fp $(W)/deep-fp
 
 $(W)/split: WORKLOAD_FLAGS += -fsplit-stack
+$(W)/foreign_call: WORKLOAD_LIBS := -lffi
