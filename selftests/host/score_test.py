@@ -12,9 +12,7 @@ import tool
 CAPTURE = tool.SELFTESTS / "formats/version-1-kernel.usk"
 TRUTH = Path("own.truth")
 SAMPLES = tool.samples(CAPTURE)
-# The samples of user code whose stacks have a caller to lose.
-USER = [sample for sample in SAMPLES if sample["verdict"] == "exact" and sample["end"] == "root"
-        and not int(sample["ip"], 16) >> 63 and len(sample["stack"]) > 1]
+WITH_CALLERS = [sample for sample in SAMPLES if sample["end"] == "root" and sample["stack"][1:]]
 
 
 def write(name, objects):
@@ -63,7 +61,7 @@ class Views(unittest.TestCase):
 
 class Theirs(unittest.TestCase):
     def test_grades_frames_and_places(self):
-        right, short, wrong = USER[:3]
+        right, short, wrong = WITH_CALLERS[:3]
         write("theirs", [their_line(right, addresses(right)),
                          their_line(short, addresses(short)[:1], "error"),
                          their_line(wrong, [wrong["ip"], "0x1234"])])
@@ -76,7 +74,7 @@ class Theirs(unittest.TestCase):
                          (wrong["ip"], "0x1234", addresses(wrong)[1]))
 
     def test_each_of_several_has_a_row(self):
-        names = [write(name, [their_line(sample, addresses(sample)) for sample in USER[:count]])
+        names = [write(name, [their_line(each, addresses(each)) for each in WITH_CALLERS[:count]])
                  for name, count in (("one", 1), ('t"wo', 2))]
         methods = score("--truth", TRUTH, *(f"--theirs={name}" for name in names))["methods"]
         self.assertEqual([methods[f"theirs:{name}"]["right"] for name in names], [1, 2])
@@ -91,8 +89,7 @@ class Truths(unittest.TestCase):
     def test_partial_ones_are_graded_apart(self):
         before = score("--truth", TRUTH)
         lines = json.loads(json.dumps(LINES))
-        chosen = {sample["ip"] for sample in USER}
-        cut = [line["event"] for line in lines if line["event"]["ip"] in chosen]
+        cut = [line["event"] for line in lines[::2]]
         for instant in cut:
             instant.update(stack=instant["stack"][:1], partial=True)
         after = score("--truth", write("truth", lines))

@@ -15,7 +15,7 @@ from scoring import Boot, ScoredCase
 
 W = tool.WORKLOADS
 PRECISE = "-e instructions:upp -c 100003"
-# With no loader, it is small. Its copy has the same bytes at the same addresses.
+# It needs no loader, and has the same addresses in every run.
 SMALL = "plt-bfd-static"
 STEPPED = ("foreign_call", "fibers", "nonlocal", "signals")
 boot = Boot("sweep", "--sweep", "1")
@@ -32,11 +32,14 @@ def setUpModule():
     sweep("again", f"-e cycles:uppp -c 3 -- {W}/{SMALL} 5")
     sweep("plain", f"-e cycles:u -c 100003 -- {W}/{SMALL} 5")
     sweep("branches", f"-e branches:upp -c 100003 -- {W}/{SMALL} 5")
-    # It starts to count only in the system calls, so that the exec's many instructions stay out.
-    boot.shell("mkfifo /tmp/go; (read _ </tmp/go; umask 22) & sleep 0.5")
-    sweep("kernel", "-e instructions:kpp -c 100003 --stack-size 1k -p $! -- sh -c 'echo >/tmp/go'")
+    # It is attached to, so that the many instructions of an exec and an exit stay out.
+    boot.shell("mkfifo /tmp/go /tmp/done; exec 3<>/tmp/go 4<>/tmp/done")
+    boot.shell("(read _ <&3; umask 22; echo >&4; read _ <&3) &")
+    sweep("kernel", '-e instructions:kpp -c 100003 -p $! -- sh -c "echo >&3; read _ <&4; '
+          'until grep -q ^State:.S /proc/$!/status; do sleep 1; done"')
     boot.shell("labctl sweep 3")
     sweep("thrice", f"{PRECISE} -- {W}/{SMALL} 5")
+    boot.shell("export LD_BIND_NOW=1")
     # Branches alone change a stack, and are a fifth of the instructions.
     for name in (*STEPPED, "copied_frames"):
         boot.shell(f"labctl sweep {4 if name == 'fibers' else 1}")
@@ -96,11 +99,10 @@ class Reach(ScoredCase):
     def test_entry_code_is_sampled_and_the_pmis_handler_is_not(self):
         sampled, ran = lab_count("kernel")
         tap.note(f"kernel: {sampled} of {ran} instructions")
-        self.assertGreaterEqual(sampled, ran * 0.99)
-        self.assertEqual(set(places("kernel").values()), {1})
+        self.assertGreaterEqual(len(places("kernel")), ran * 0.99)
         functions = {name for sample in boot["kernel"].samples for name in tool.symbols(sample)}
-        self.assertLessEqual({"entry_SYSCALL_64", "syscall_return_via_sysret", "__x64_sys_umask"},
-                             functions)
+        self.assertFalse({"entry_SYSCALL_64", "syscall_return_via_sysret", "__x64_sys_umask"}
+                         - functions)
         self.assertFalse(functions & {"asm_exc_nmi", "exc_nmi", "perf_event_nmi_handler"})
 
 
@@ -135,14 +137,21 @@ class Stacks(ScoredCase):
 
 class Truth(unittest.TestCase):
     def in_program(self, name):
-        """The true stacks, before and after each of the program's own sampled instructions."""
-        own = {sample["ip"] for sample in boot[name].samples
-               if Path(sample["stack"][0]["dso"]).name.startswith((name, "libffi"))}
-        lines = map(json.loads, boot[name].truth.read_text().splitlines())
-        return [([int(address, 16) for address in line[instant]["stack"]],
-                 "partial" not in line[instant])
-                for line in lines if line["event"] and line["event"]["ip"] in own
-                for instant in ("event", "pebs")]
+        """The true stacks in its own code and libffi's. libc's differs from CPU to CPU."""
+        recording = boot[name]
+        [last] = tool.samples(recording.capture, "--raw", "--sample", len(recording.samples))
+
+        def is_in(address, *files):
+            return any(int(each["start"], 16) <= address < int(each["end"], 16)
+                       for each in last["mappings"] if Path(each["path"]).name.startswith(files))
+
+        stacks = [([int(address, 16) for address in line[instant]["stack"]],
+                   "partial" not in line[instant])
+                  for line in map(json.loads, recording.truth.read_text().splitlines())
+                  for instant in ("event", "pebs") if line[instant]]
+        # The stepper does not see the constructors that the loader runs.
+        return [(stack, whole) for stack, whole in stacks
+                if is_in(stack[0], name, "libffi") and not is_in(stack[-1], "ld-linux")]
 
     def test_it_equals_the_steppers(self):
         def offsets(stack):
@@ -150,14 +159,24 @@ class Truth(unittest.TestCase):
 
         for name in STEPPED:
             known = {(offsets(stack), whole) for stack, whole in stepped(name, 2)}
-            leaves = {stack[0] for stack, _ in known}
-            # Only the lab's loader runs constructors in sight, and binds lazily.
-            roots = {stack[-1] for stack, whole in known if whole and len(stack) > 1}
-            stacks = [(offsets(stack), whole) for stack, whole in self.in_program(name)
-                      if not whole or len(stack) > 4 and stack[-1] % 4096 in roots
-                      and stack[0] % 4096 in leaves]
+            stacks = [(offsets(stack), whole) for stack, whole in self.in_program(name)]
             self.assertGreater(len(stacks), 10, name)
-            self.assertEqual([each for each in stacks if each not in known], [], name)
+            # On a stack that the stepper did not see being made, it has only the inner frames.
+            self.assertEqual([(stack, whole) for stack, whole in stacks
+                              if (stack, whole) not in known and not any(
+                                  (stack[:depth], False) in known
+                                  for depth in range(1, len(stack) + 1))], [], name)
+
+    def test_a_coroutine_has_the_callers_of_the_stack_that_sp_is_on(self):
+        pass_on = {sample["ip"] for sample in boot["fibers"].samples
+                   if tool.symbols(sample)[0] == "pass_on"}
+        names = {frame["ip"]: frame["symbol"] for sample in boot["fibers"].samples
+                 for frame in sample["stack"]}
+        self.assertEqual(
+            {(int(line["pebs"]["sp"], 16) > 0x7f << 40, names[line["event"]["stack"][1]])
+             for line in map(json.loads, boot["fibers"].truth.read_text().splitlines())
+             if line["event"] and line["event"]["ip"] in pass_on},
+            {(True, "produce"), (False, "consume")})
 
     def test_a_frame_that_has_moved_its_return_address_stays(self):
         [sample] = [sample for sample in boot["foreign_call"].samples

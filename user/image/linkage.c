@@ -19,7 +19,8 @@ static void read_exports(struct linkage *linkage, Elf *elf, Elf_Scn *table)
 		int type = GELF_ST_TYPE(symbol.st_info);
 		GArray *versions;
 
-		if (symbol.st_shndx == SHN_UNDEF || type == STT_OBJECT || type == STT_TLS)
+		/* A fixed program that takes an import's address offers its own PLT stub for it. */
+		if ((symbol.st_shndx == SHN_UNDEF && !symbol.st_value) || type == STT_OBJECT || type == STT_TLS)
 			continue;
 		versions = g_hash_table_lookup(linkage->exports, name);
 		if (!versions) {

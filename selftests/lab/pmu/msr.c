@@ -128,8 +128,9 @@ void msr_write(struct cpu *cpu, u32 msr, u64 value, u64 ip)
 		value %= COUNTER_WRAP;
 	if (msr == MSR_LBR_TOS)
 		value %= NR_LBR;
-	if (msr == MSR_DS_AREA)
-		sweep_note_debug_store(*cell, value);
+	/* Linux does so for the first event after none. On other CPUs it may be a hotplug. */
+	if (msr == MSR_DS_AREA && value && !cpu->index)
+		sweep_restart();
 
 	if (msr == MSR_GLOBAL_STATUS_RESET)
 		cpu->status &= ~value;

@@ -101,7 +101,6 @@ void counters_spread(struct cpu *cpu);
 
 /* sweep.c */
 void sweep_restart(void);
-void sweep_note_debug_store(u64 old, u64 new);
 u32 sweep_digest(const void *host, const u8 *code, size_t size);
 u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip);
 u32 sweep_retire(struct cpu *cpu, const struct block *block, u32 length);

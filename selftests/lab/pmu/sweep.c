@@ -33,17 +33,6 @@ void sweep_restart(void)
 	g_mutex_unlock(&lock);
 }
 
-/* Linux sets up debug stores for its first event, and frees them with its last. */
-void sweep_note_debug_store(u64 old, u64 new)
-{
-	static atomic_int in_use;
-
-	if (old && !new)
-		in_use--;
-	else if (!old && new && !in_use++)
-		sweep_restart();
-}
-
 u64 sweep_read(enum sweep_count which)
 {
 	return counts[which];
