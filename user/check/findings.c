@@ -160,9 +160,9 @@ static void count_instructions(struct coverage *coverage)
 		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
 		if (insn.kind == INSN_UNKNOWN)
 			break;
-		coverage->instructions += unskew_coverage_has(coverage, at) ||
-					  !(insn.padding || insn.kind == INSN_TRAP ||
-					    (fusible && insn.kind == INSN_BRANCH));
+		coverage->instructions +=
+			unskew_coverage_has(coverage, at) ||
+			!(insn_is_filler(&insn) || (fusible && insn.kind == INSN_BRANCH));
 		fusible = insn.fusible;
 	}
 	coverage->instructions = MAX(coverage->instructions, coverage->offsets->len);

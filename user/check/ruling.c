@@ -67,31 +67,41 @@ static enum ruling judge_from_entry(const struct site *site, const struct frame_
 	return RULING_RIGHT;
 }
 
+/* Where the entry does not lead, the code's rule is from following it on to a return. */
 static enum ruling judge_to_return(const struct site *site, struct fault *fault)
 {
 	s64 by_table = depth_by(site->cfi, site->vaddr),
 	    by_code = depth_by(site->code, site->vaddr);
-
-	if (!(site->disputed & FRAME_REGS))
-		return RULING_RIGHT;
-	if (site->rule == site->code)
-		return accuse(site, FAULT_WRONG_CFI, fault);
+	const struct frames *frames = unskew_frames_of(site->function);
 	/* The CFA of a PLT is an expression in IP. */
-	if (site->cfi->cfa.base != BASE_EXPRESSION || !by_table || !by_code ||
-	    !location_is(&site->cfi->saved[0], BASE_CFA, -8))
+	bool computed = site->cfi && site->cfi->cfa.base == BASE_EXPRESSION && by_table &&
+			by_code && location_is(&site->cfi->saved[0], BASE_CFA, -8);
+
+	if (!(site->disputed & FRAME_REGS) || (computed && by_table == by_code))
+		return RULING_RIGHT;
+	if (site->rule != site->code && !computed)
 		return RULING_LOST;
-	return by_table == by_code ? RULING_RIGHT : accuse(site, FAULT_WRONG_CFI, fault);
+	/* "push; ret" is a jump, and shows nothing of the frame. */
+	if (site->cfi && frames->is_entry && (frames->endings & ENDS_UNBALANCED))
+		return RULING_UNBALANCED;
+	return accuse(site, site->cfi ? FAULT_WRONG_CFI : FAULT_MISSING_CFI, fault);
+}
+
+/* Assembly keeps tables and strings inside its functions, and some of those decode well. */
+static bool may_be_data(struct function *function)
+{
+	const struct frames *frames = unskew_frames_of(function);
+
+	unskew_flow_exits(function);
+	return frames->is_entry && frames->nr && !function->jumps_indirectly;
 }
 
 enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 			     const struct frame_cursor *cursor, struct fault *fault)
 {
-	const struct rule *table = unskew_cfi_rule(function->binary, vaddr);
+	enum ruling ruling;
 	struct site site;
 
-	/* Nearly all instructions end here, and need no site. */
-	if (cursor && table && !table->root && !unskew_frame_disputes(&cursor->state, table))
-		return RULING_RIGHT;
 	unskew_site_init(&site, function->binary, vaddr, false);
 	unskew_site_examine(&site);
 	if (site_is_root(&site))
@@ -104,9 +114,11 @@ enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 		return accuse(&site, FAULT_WRONG_CFI, fault);
 	if (!site.code)
 		return cursor ? RULING_LOST : RULING_UNREACHED;
-	if (!site.cfi)
+	if (cursor && !site.cfi)
 		return accuse(&site, FAULT_MISSING_CFI, fault);
 	if (cursor && !site.cfi->root && unskew_frame_rule(site.binary, &cursor->state))
 		return judge_from_entry(&site, cursor, fault);
-	return judge_to_return(&site, fault);
+	ruling = judge_to_return(&site, fault);
+	return ruling == RULING_FAULTY && !cursor && may_be_data(function) ? RULING_UNREACHED :
+									     ruling;
 }

@@ -16,6 +16,7 @@ enum ruling {
 	/* The others say why there is none. */
 	RULING_SWITCHES,
 	RULING_UNREACHED,
+	RULING_UNBALANCED,
 	RULING_LOST,
 	RULING_SIGNAL,
 	RULING_UNDECODED,

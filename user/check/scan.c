@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/scan.h"
 #include "image/unwind_table.h"
+#include "x86/frame_rule.h"
 #include "x86/jumps.h"
 #include "x86/strays.h"
 
@@ -23,10 +24,30 @@ struct pass {
 	struct function *function;
 	struct coverage *coverage; /* NULL until an instruction has been judged */
 	struct unjudged rest;
+	struct fault fault; /* of the last RULING_FAULTY */
+	/* The last table and state that were found to agree. */
+	const struct rule *table;
+	struct emulation state;
 };
 
-static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, enum ruling ruling,
-		 const struct fault *fault)
+/* Only a dispute needs a site. Most instructions change neither the table nor the state. */
+static enum ruling judge(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
+{
+	const struct rule *table = cursor ? unskew_cfi_rule(pass->function->binary, vaddr) : NULL;
+
+	if (!table || table->root)
+		return unskew_ruling_at(pass->function, vaddr, cursor, &pass->fault);
+	if (table == pass->table &&
+	    !memcmp(&pass->state, &cursor->state, emulation_size(&cursor->state)))
+		return RULING_RIGHT;
+	if (unskew_frame_disputes(&cursor->state, table))
+		return unskew_ruling_at(pass->function, vaddr, cursor, &pass->fault);
+	pass->table = table;
+	memcpy(&pass->state, &cursor->state, emulation_size(&cursor->state));
+	return RULING_RIGHT;
+}
+
+static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, enum ruling ruling)
 {
 	struct binary *binary = pass->function->binary;
 
@@ -35,7 +56,7 @@ static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, en
 			pass->coverage = unskew_findings_enter(
 				scan->findings, unskew_site_get(binary, vaddr, false));
 		unskew_findings_append(scan->findings, vaddr, length,
-				       ruling == RULING_FAULTY ? fault : NULL);
+				       ruling == RULING_FAULTY ? &pass->fault : NULL);
 	} else if (!pass->rest.instructions++) {
 		pass->rest.site = unskew_site_get(binary, vaddr, false);
 		pass->rest.reason = ruling;
@@ -48,20 +69,23 @@ static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *
 	struct function *function = pass->function;
 	bool reached = unskew_frame_seek(cursor, function, vaddr, false);
 	u64 limit = reached ? UINT64_MAX : unskew_frame_next(cursor, vaddr);
+	u32 inert = reached ? unskew_frame_inert(cursor) : 0;
 	struct full_insn insn;
-	struct fault fault;
 
+	if (inert) {
+		note(scan, pass, vaddr, inert, judge(pass, vaddr, cursor));
+		return vaddr + inert;
+	}
 	if (!unskew_insn_decode_full(function->binary, vaddr, &insn) ||
 	    vaddr + insn.flow.length > limit) {
-		note(scan, pass, vaddr, 0, RULING_UNDECODED, NULL);
+		note(scan, pass, vaddr, 0, RULING_UNDECODED);
 		return limit;
 	}
-	/* No stack is taken in these, and tables take no notice of them. */
 	if (!reached && unskew_is_speculation_trap(function->binary, vaddr))
 		return vaddr + SPECULATION_TRAP_SIZE;
-	if (!insn.flow.padding && insn.flow.kind != INSN_TRAP)
+	if (!insn_is_filler(&insn.flow))
 		note(scan, pass, vaddr, insn.flow.length,
-		     unskew_ruling_at(function, vaddr, reached ? cursor : NULL, &fault), &fault);
+		     judge(pass, vaddr, reached ? cursor : NULL));
 	if (reached)
 		unskew_frame_pass(cursor, &insn);
 	return vaddr + insn.flow.length;
@@ -75,6 +99,8 @@ static void scan_function(struct scan *scan, struct function *function, struct t
 
 	for (u64 at = function->start; at < function->end;)
 		at = scan_insn(scan, &pass, &cursor, at);
+	/* Those of a whole binary would take more room than its code. */
+	g_clear_pointer(&function->frames, g_free);
 	judged = pass.coverage ? pass.coverage->offsets->len : 0;
 	if (pass.coverage)
 		pass.coverage->instructions = judged + pass.rest.instructions;

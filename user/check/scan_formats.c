@@ -11,7 +11,9 @@ static const struct {
 } reasons[NR_RULINGS] = {
 	[RULING_SWITCHES] = { "stack-switch",
 			      "it switches stacks, or rewrites its return address" },
-	[RULING_UNREACHED] = { "unreached", "no path was found from the entry, or on to a return" },
+	[RULING_UNREACHED] = { "unreached", "no path from its entry was found that leads there" },
+	[RULING_UNBALANCED] = { "unbalanced",
+				"it seems to return through another slot than its return address" },
 	[RULING_LOST] = { "frame-lost",
 			  "the frame rests on a value that the analysis cannot follow" },
 	[RULING_SIGNAL] = { "signal-frame", "the kernel makes this frame, for a signal" },

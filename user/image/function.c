@@ -113,6 +113,7 @@ void unskew_functions_sort(struct binary *binary)
 		if (!kept || settle_overlap(sorted->pdata[kept - 1], sorted->pdata[i]))
 			sorted->pdata[kept++] = sorted->pdata[i];
 	g_ptr_array_set_size(sorted, kept);
+	binary->functions->last_found = NULL;
 }
 
 static u64 start_of(const void *function)
@@ -127,11 +128,16 @@ static guint count_up_to(const GPtrArray *sorted, u64 vaddr)
 
 struct function *unskew_function_at(struct binary *binary, u64 vaddr)
 {
-	const GPtrArray *sorted = unskew_functions_of(binary)->sorted;
-	guint count = count_up_to(sorted, vaddr);
-	struct function *function = count ? sorted->pdata[count - 1] : NULL;
+	struct functions *functions = unskew_functions_of(binary);
+	struct function *function = functions->last_found;
+	guint count;
 
-	return function && vaddr < function->end ? function : NULL;
+	if (function && function->start <= vaddr && vaddr < function->end)
+		return function;
+	count = count_up_to(functions->sorted, vaddr);
+	function = count ? functions->sorted->pdata[count - 1] : NULL;
+	functions->last_found = function && vaddr < function->end ? function : NULL;
+	return functions->last_found;
 }
 
 struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr)

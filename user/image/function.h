@@ -25,6 +25,7 @@ struct function {
 struct functions {
 	GPtrArray *sorted; /* by address, without overlaps */
 	GPtrArray *blocks; /* the memory of all there have been: sites still point to them */
+	struct function *last_found; /* questions come in runs */
 	guint left_in_block;
 	GStringChunk *strings;
 };

@@ -4,7 +4,7 @@
 #include "x86/frame_rule.h"
 #include "x86/jumps.h"
 
-/* Each question replays a block from its start, so long ones are cut. */
+/* Each question replays a block from its start, so long ones are cut to fit a mask. */
 #define MAX_BLOCK_SIZE 128
 #define MAX_PARTS 16
 #define MAX_SEEDS 16
@@ -32,6 +32,7 @@ struct open_block {
 	u64 end;
 	u64 source; /* the one instruction that leads here, or 0 */
 	enum ending ending;
+	inert_mask_t inert;
 	struct emulation state;
 };
 
@@ -93,7 +94,7 @@ static void arrive(struct search *search, u64 source, u64 vaddr, const struct em
 		if (!add_part(search, unskew_function_at(search->binary, vaddr)))
 			return;
 		block = g_new(struct open_block, 1);
-		*block = (struct open_block){ vaddr, vaddr, source, ENDS_INSIDE, *state };
+		*block = (struct open_block){ vaddr, vaddr, source, ENDS_INSIDE, 0, *state };
 		g_tree_insert(search->blocks, GSIZE_TO_POINTER(vaddr), block);
 		queue(search, block);
 	} else if (source && block->source == source) {
@@ -261,6 +262,20 @@ static void leave_probe(struct emulation *state, const struct full_insn *branch,
 		state->regs[REG_SP] = state->regs[limit];
 }
 
+static void run_insn(struct open_block *block, struct emulation *state,
+		     const struct full_insn *insn, u64 vaddr)
+{
+	size_t size = emulation_size(state);
+	struct emulation before;
+
+	memcpy(&before, state, size);
+	unskew_emulation_step(state, insn, vaddr);
+	if (block->end - block->start <= MAX_BLOCK_SIZE && !insn_is_filler(&insn->flow) &&
+	    !memcmp(&before, state, size))
+		block->inert |= (inert_mask_t)(BIT(insn->flow.length - 1) - 1)
+				<< (vaddr - block->start);
+}
+
 static enum ending run_block(struct search *search, struct open_block *block)
 {
 	const struct open_block *next = block_after(search, block->start);
@@ -271,6 +286,7 @@ static enum ending run_block(struct search *search, struct open_block *block)
 	struct full_insn insn;
 	int limit = -1;
 
+	block->inert = 0;
 	for (block->end = vaddr;
 	     block->end < stop && (block->end - block->start < MAX_BLOCK_SIZE || limit >= 0);
 	     limit = unskew_insn_compared_with_sp(&insn)) {
@@ -281,7 +297,7 @@ static enum ending run_block(struct search *search, struct open_block *block)
 		block->end += insn.flow.length;
 		if (insn_is_call(&insn.flow) && !call(search, &state, &insn.flow, vaddr))
 			return ENDS_INSIDE;
-		unskew_emulation_step(&state, &insn, vaddr);
+		run_insn(block, &state, &insn, vaddr);
 		switch (insn.flow.kind) {
 		case INSN_RETURN:
 			return ret(search, &state, vaddr);
@@ -499,7 +515,8 @@ const struct frames *unskew_frames_of(struct function *function)
 
 		frames->blocks[frames->nr++] =
 			(struct frame_block){ block->start, block->end,
-					      intern(function->binary, &block->state) };
+					      intern(function->binary, &block->state),
+					      block->inert };
 	}
 	g_tree_unref(search->pending);
 	g_tree_unref(search->blocks);

@@ -23,6 +23,12 @@ enum ending {
 /* Above those, an ending has a bit for each callee-saved register that is not seen to be restored. */
 #define ENDS_CLOBBERED_SHIFT 8
 
+/*
+ * Most instructions leave the state as it is, so that a block can be replayed without decoding them.
+ * This has a bit for each byte of such an instruction but its last, from the start of the block.
+ */
+typedef unsigned __int128 inert_mask_t;
+
 struct frames {
 	bool is_entry;
 	u32 endings;
@@ -31,6 +37,7 @@ struct frames {
 		u64 start;
 		u64 end;
 		const struct emulation *state;
+		inert_mask_t inert;
 	} blocks[];
 };
 

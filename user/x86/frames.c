@@ -47,6 +47,14 @@ u64 unskew_frame_next(const struct frame_cursor *cursor, u64 vaddr)
 	return count < frames->nr ? frames->blocks[count].start : UINT64_MAX;
 }
 
+u32 unskew_frame_inert(const struct frame_cursor *cursor)
+{
+	u64 offset = cursor->vaddr - cursor->block->start;
+	u32 bits = offset < 8 * sizeof(inert_mask_t) ? (u16)(cursor->block->inert >> offset) : 0;
+
+	return bits & 1 ? __builtin_ctz(~bits) + 1 : 0;
+}
+
 void unskew_frame_pass(struct frame_cursor *cursor, const struct full_insn *insn)
 {
 	unskew_emulation_step(&cursor->state, insn, cursor->vaddr);
@@ -68,9 +76,16 @@ bool unskew_frame_seek(struct frame_cursor *cursor, struct function *function, u
 		cursor->vaddr = block->start;
 		memcpy(&cursor->state, block->state, emulation_size(block->state));
 	}
-	while (cursor->vaddr < vaddr &&
-	       unskew_insn_decode_full(function->binary, cursor->vaddr, &insn))
-		unskew_frame_pass(cursor, &insn);
+	while (cursor->vaddr < vaddr) {
+		u32 length = unskew_frame_inert(cursor);
+
+		if (length)
+			cursor->vaddr += length;
+		else if (unskew_insn_decode_full(function->binary, cursor->vaddr, &insn))
+			unskew_frame_pass(cursor, &insn);
+		else
+			break;
+	}
 	return cursor->vaddr == vaddr;
 }
 

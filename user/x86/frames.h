@@ -18,6 +18,8 @@ bool unskew_frame_seek(struct frame_cursor *cursor, struct function *function, u
 		       bool is_return);
 /* After a seek that has failed: the next place that the entry leads to, or UINT64_MAX. */
 u64 unskew_frame_next(const struct frame_cursor *cursor, u64 vaddr);
+/* The length of the instruction at its place, if that is no filler and leaves the state alone; or 0. */
+u32 unskew_frame_inert(const struct frame_cursor *cursor);
 /* Moves it over @insn, which is the one at its place, and so saves decoding that again. */
 void unskew_frame_pass(struct frame_cursor *cursor, const struct full_insn *insn);
 /*

@@ -47,6 +47,12 @@ static inline bool insn_is_call(const struct insn *insn)
 	return insn->kind == INSN_CALL || insn->kind == INSN_INDIRECT_CALL;
 }
 
+/* No sample is taken in these, and tables take no notice of them. */
+static inline bool insn_is_filler(const struct insn *insn)
+{
+	return insn->padding || insn->kind == INSN_TRAP;
+}
+
 struct insn unskew_insn_at(const struct binary *binary, u64 vaddr);
 bool unskew_insn_decode_full(const struct binary *binary, u64 vaddr, struct full_insn *insn);
 /* Appends it in AT&T syntax, as perf and objdump show it, and returns its length or 0. */
