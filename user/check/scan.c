@@ -71,11 +71,15 @@ static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *
 	u64 limit = reached ? UINT64_MAX : unskew_frame_next(cursor, vaddr);
 	u32 inert = reached ? unskew_frame_inert(cursor) : 0;
 	struct full_insn insn;
+	u8 byte;
 
 	if (inert) {
 		note(scan, pass, vaddr, inert, judge(pass, vaddr, cursor));
 		return vaddr + inert;
 	}
+	/* mold pads with zeroes. */
+	if (!reached && unskew_binary_read(function->binary, vaddr, &byte, 1) && !byte)
+		return vaddr + 1;
 	if (!unskew_insn_decode_full(function->binary, vaddr, &insn) ||
 	    vaddr + insn.flow.length > limit) {
 		note(scan, pass, vaddr, 0, RULING_UNDECODED);

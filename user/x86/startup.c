@@ -5,13 +5,14 @@
 #include "x86/startup.h"
 
 /* None of the stubs is longer, with the padding behind it. */
-#define MAX_STUB 96
+#define MAX_STUB 160
 
 enum {
 	STUBS_INIT,
 	STUBS_FINI,
 	STUBS_CRTBEGIN,
-	NR_STUBS
+	STUBS_CRTEND,
+	NR_STUBS,
 };
 
 struct startup {
@@ -43,10 +44,8 @@ static u64 branch_back(struct binary *binary, u64 start, enum insn_kind kind, u6
  * In their order: deregister_tm_clones, register_tm_clones, __do_global_dtors_aux and frame_dummy.
  * The last two are hooks. The third calls the first, and the fourth ends in a jump to the second.
  */
-static struct segment find_crtbegin(struct binary *binary)
+static struct segment find_crtbegin(struct binary *binary, const GArray *hooks)
 {
-	const GArray *hooks = unskew_linkage_of(binary)->hooks;
-
 	for (guint i = 0; i < hooks->len; i++) {
 		u64 third = g_array_index(hooks, u64, i), first, second;
 
@@ -74,15 +73,49 @@ static struct segment find_section(const struct binary *binary, const char *name
 	return (struct segment){ .vaddr = header.sh_addr, .size = header.sh_size };
 }
 
+/* Returns the last function that the code in @section calls directly, or 0. */
+static u64 add_callees(const struct binary *binary, const struct segment *section, GArray *hooks)
+{
+	struct insn insn = { .length = 1 };
+	u64 last = 0;
+
+	for (u64 at = 0; at < section->size && insn.length; at += insn.length) {
+		insn = unskew_insn_at(binary, section->vaddr + at);
+		if (insn.kind == INSN_CALL) {
+			last = insn.operand;
+			g_array_append_val(hooks, last);
+		}
+	}
+	return last;
+}
+
+/* A gcc that uses .ctors calls its hooks from _init and _fini, and has one more at the end of .text. */
+static void find_stubs(struct binary *binary, struct segment *stubs)
+{
+	g_autoptr(GArray) hooks = g_array_copy(unskew_linkage_of(binary)->hooks);
+	GElf_Shdr text;
+	u64 last;
+
+	stubs[STUBS_INIT] = find_section(binary, ".init");
+	stubs[STUBS_FINI] = find_section(binary, ".fini");
+	add_callees(binary, &stubs[STUBS_FINI], hooks);
+	last = add_callees(binary, &stubs[STUBS_INIT], hooks);
+	stubs[STUBS_CRTBEGIN] = find_crtbegin(binary, hooks);
+	if (last >= stubs[STUBS_CRTBEGIN].vaddr + stubs[STUBS_CRTBEGIN].size &&
+	    unskew_elf_section(binary->elf, ".text", &text) &&
+	    text.sh_addr + text.sh_size - last <= MAX_STUB)
+		stubs[STUBS_CRTEND] =
+			(struct segment){ .vaddr = last,
+					  .size = text.sh_addr + text.sh_size - last };
+}
+
 bool unskew_is_startup_stub(struct binary *binary, u64 vaddr)
 {
 	if (!binary->elf)
 		return false;
 	if (!binary->startup) {
-		binary->startup = unskew_binary_own(binary, g_new(struct startup, 1), g_free);
-		binary->startup->stubs[STUBS_INIT] = find_section(binary, ".init");
-		binary->startup->stubs[STUBS_FINI] = find_section(binary, ".fini");
-		binary->startup->stubs[STUBS_CRTBEGIN] = find_crtbegin(binary);
+		binary->startup = unskew_binary_own(binary, g_new0(struct startup, 1), g_free);
+		find_stubs(binary, binary->startup->stubs);
 	}
 	for (int i = 0; i < NR_STUBS; i++)
 		if (vaddr - binary->startup->stubs[i].vaddr < binary->startup->stubs[i].size)

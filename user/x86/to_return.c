@@ -72,17 +72,20 @@ static enum outcome at_return(struct search *search, const struct emulation *sta
 	return HAS_RULE;
 }
 
-/* A PLT's header pushes a GOT entry and jumps to the lazy resolver, above two extra words. */
-static s32 pushed_for_resolver(struct binary *binary, u64 jump)
+/*
+ * A PLT's header pushes a GOT entry and jumps through the next to the lazy resolver, above two extra
+ * words. The stub for TLS descriptors pushes the same entry, but is called, and has only that one.
+ */
+static s32 pushed_for_resolver(struct binary *binary, u64 jump, u64 slot)
 {
 	const struct function *function = unskew_function_at(binary, jump);
 	u8 code[2];
 
-	return function && function->is_plt &&
-			       unskew_binary_read(binary, jump - PUSH_GOT_LENGTH, code, 2) == 2 &&
-			       code[0] == 0xff && code[1] == 0x35 ?
-		       16 :
-		       0;
+	if (!function || !function->is_plt ||
+	    unskew_binary_read(binary, jump - PUSH_GOT_LENGTH, code, 2) != 2 || code[0] != 0xff ||
+	    code[1] != 0x35)
+		return 0;
+	return unskew_insn_at(binary, jump - PUSH_GOT_LENGTH).operand + 8 == slot ? 16 : 8;
 }
 
 /* A loop that moves SP, such as a stack probe, cannot be followed. */
@@ -135,7 +138,8 @@ static enum outcome follow(struct search *search, struct path *path)
 			search->switches |= path->state.switched;
 			if (!insn.flow.operand)
 				return DEAD_END;
-			return at_return(search, &path->state, pushed_for_resolver(binary, vaddr));
+			return at_return(search, &path->state,
+					 pushed_for_resolver(binary, vaddr, insn.flow.operand));
 		case INSN_JUMP:
 			path->vaddr = insn.flow.operand;
 			break;
