@@ -6,6 +6,9 @@
 #define OPCODE_JMP 0xe9
 #define OPCODE_ESCAPE 0x0f
 #define OPCODE_JCC 0x80 /* and the condition, behind the escape */
+#define OPCODE_INT3 0xcc
+#define PREFIX_PAUSE 0xf3
+#define CALL_LENGTH 5
 #define CHUNK 4096
 
 struct far_jump {
@@ -22,11 +25,24 @@ bool unskew_is_speculation_trap(const struct binary *binary, u64 vaddr)
 	       !memcmp(code, trap, sizeof(trap));
 }
 
+/* Every call and jump is asked about, and the bytes where a trap would start rule out nearly all. */
+static bool may_be_retpoline(const struct binary *binary, u64 vaddr)
+{
+	u8 code[2] = { 0 }; /* behind a call without a prefix, and with one */
+
+	unskew_binary_read(binary, vaddr + CALL_LENGTH, code, sizeof(code));
+	return memchr(code, PREFIX_PAUSE, sizeof(code)) || memchr(code, OPCODE_INT3, sizeof(code));
+}
+
 bool unskew_is_retpoline(const struct binary *binary, u64 vaddr)
 {
-	struct insn insn = unskew_insn_at(binary, vaddr);
-	u64 next = vaddr + insn.length;
+	struct insn insn;
+	u64 next;
 
+	if (!may_be_retpoline(binary, vaddr))
+		return false;
+	insn = unskew_insn_at(binary, vaddr);
+	next = vaddr + insn.length;
 	/* The kernel's trap is a lone int3, which the call skips. */
 	return insn.kind == INSN_CALL &&
 	       (unskew_is_speculation_trap(binary, next) ||
