@@ -5,16 +5,35 @@ import json
 import re
 from functools import cache
 from pathlib import Path
+from typing import Optional
 
 import tool
 
+# From the first instruction under a wrong rule to the first under a right one, by position.
+CFI_FAULTS = {"no_fde": (0, None), "ignores_pushes": (2, 6), "forgets_state": (6, 8),
+              "no_epilogue_cfi": (8, None)}
 
-def check(capture: object, *arguments: object) -> tool.Json:
-    done = tool.unskew("check", "--json", "-i", capture, *arguments, status=None)
+
+def ranges(binary: object, faults: dict[str, tuple[int, Optional[int]]]) -> dict[str, list[int]]:
+    """The offsets of those instructions, by function."""
+    found = {}
+    for function, (first, end) in faults.items():
+        addresses = list(tool.instructions(binary, function))
+        found[function] = [address - addresses[0] for address in addresses[first:end]]
+    return found
+
+
+def run_check(*arguments: object) -> tool.Json:
+    done = tool.unskew("check", "--json", *arguments, status=None)
     assert done.returncode in (0, 3), done.stderr
     result: tool.Json = json.loads(done.stdout)
-    assert (done.returncode == 3) == any(found.get("new", True) for found in result["findings"])
+    assert (done.returncode == 3) == any(found.get("new", "by_design" not in found)
+                                         for found in result["findings"])
     return result
+
+
+def check(capture: object, *arguments: object) -> tool.Json:
+    return run_check("-i", capture, *arguments)
 
 
 def true_stack(capture: object, truth: Path, number: int) -> list[int]:

@@ -10,7 +10,7 @@ import bad_orc
 import guest
 import tap
 import tool
-from findings import assert_real, check, true_stack
+from findings import CFI_FAULTS, assert_real, check, ranges, true_stack
 from scoring import SAMPLES, Boot, paced
 
 boot = Boot("lab", "--share", str(Path.cwd()))
@@ -25,9 +25,6 @@ ORDINARY = {
     "nonlocal": f"-e cycles:u --lbr call-stack -c 5003 -- {W}/nonlocal {SAMPLES // 16}",
     "kernel": f"-e cycles:pp --fp {paced('syscalls')}",
 }
-# From the first instruction under a wrong rule to the first under a right one, by position.
-CFI_FAULTS = {"no_fde": (0, None), "ignores_pushes": (2, 6), "forgets_state": (6, 8),
-              "no_epilogue_cfi": (8, None)}
 ORC_FAULTS = {"orc_ignores_pushes": (2, 6), "orc_stale_epilogue": (3, 5)}
 PLANTED = [("bad_cfi", "bad_cfi-mended", CFI_FAULTS),
            *[("bad_orc", "mended_orc", ORC_FAULTS)] * guest.HAS_ORC]
@@ -60,14 +57,6 @@ def setUpModule():
     boot.shell("labctl window 1:64")
     boot.record("window", f"-e cycles:upp --lbr any {paced('tree')}")
     boot.run()
-
-
-def ranges(binary, faults):
-    found = {}
-    for function, (first, end) in faults.items():
-        addresses = list(tool.instructions(binary, function))
-        found[function] = [address - addresses[0] for address in addresses[first:end]]
-    return found
 
 
 def planted(result, faults, key="findings"):
@@ -131,15 +120,24 @@ class Ordinary(unittest.TestCase):
     def test_every_finding_is_a_real_fault(self):
         checked = 0
         for name in (*ORDINARY, "window", *(mended for _, mended, _ in PLANTED)):
-            result = check(boot[name].capture)
+            result = check(boot[name].capture, "--known")
             checked += result["checked"]
             tap.note(f"{name}: {result['checked']} of {result['samples']} samples checked")
             self.assertGreater(result["checked"], 0.8 * result["samples"])
             for found in result["findings"]:
-                tap.note(f"  {found['kind']} {found['function']} {found['faults']}")
+                tap.note(f"  {found['kind']} {found['function']} {found['faults']} "
+                         f"{found.get('by_design', '')}")
                 with self.subTest(f"{name} {found['function']}"):
                     assert_real(found, boot[name].capture, boot[name].truth)
         tap.note(f"{checked} samples in all")
+
+    @guest.needs_orc
+    def test_the_kernels_gaps_are_by_design_and_planted_faults_are_not(self):
+        for name in ("kernel", "bad_orc"):
+            for found in check(boot[name].capture, "--known")["findings"]:
+                if found["kind"].startswith("kernel-"):
+                    self.assertEqual("by_design" in found, bool(re.match(
+                        "error_entry$|__x86_indirect_", found["function"])), found)
 
 
 class Baseline(unittest.TestCase):

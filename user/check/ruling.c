@@ -67,39 +67,42 @@ static enum ruling judge_from_entry(const struct site *site, const struct frame_
 	return RULING_RIGHT;
 }
 
+/* "push; ret" is a jump, and such a return shows nothing of the frame. */
+static bool is_unbalanced(struct function *function)
+{
+	const struct frames *frames = unskew_frames_of(function);
+
+	return frames->is_entry && (frames->endings & ENDS_UNBALANCED);
+}
+
+static bool has_other_return_slot(const struct site *site)
+{
+	const struct location *slot = &site->cfi->saved[0];
+
+	return !(site->disputed & BIT(REG_SP)) && slot->in_memory && slot->base == BASE_CFA;
+}
+
 /* Where the entry does not lead, the code's rule is from following it on to a return. */
 static enum ruling judge_to_return(const struct site *site, struct fault *fault)
 {
 	s64 by_table = depth_by(site->cfi, site->vaddr),
 	    by_code = depth_by(site->code, site->vaddr);
-	const struct frames *frames = unskew_frames_of(site->function);
 	/* The CFA of a PLT is an expression in IP. */
 	bool computed = site->cfi && site->cfi->cfa.base == BASE_EXPRESSION && by_table &&
 			by_code && location_is(&site->cfi->saved[0], BASE_CFA, -8);
 
 	if (!(site->disputed & FRAME_REGS) || (computed && by_table == by_code))
 		return RULING_RIGHT;
-	if (site->rule != site->code && !computed)
+	if (site->rule != site->code && !computed && !has_other_return_slot(site))
 		return RULING_LOST;
-	/* "push; ret" is a jump, and shows nothing of the frame. */
-	if (site->cfi && frames->is_entry && (frames->endings & ENDS_UNBALANCED))
+	if (site->cfi && is_unbalanced(site->function))
 		return RULING_UNBALANCED;
 	return accuse(site, site->cfi ? FAULT_WRONG_CFI : FAULT_MISSING_CFI, fault);
-}
-
-/* Assembly keeps tables and strings inside its functions, and some of those decode well. */
-static bool may_be_data(struct function *function)
-{
-	const struct frames *frames = unskew_frames_of(function);
-
-	unskew_flow_exits(function);
-	return frames->is_entry && frames->nr && !function->jumps_indirectly;
 }
 
 enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 			     const struct frame_cursor *cursor, struct fault *fault)
 {
-	enum ruling ruling;
 	struct site site;
 
 	unskew_site_init(&site, function->binary, vaddr, false);
@@ -112,13 +115,13 @@ enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 		return RULING_SWITCHES;
 	if (!site.code && cursor && site.cfi && ignores_move(&site, &cursor->state))
 		return accuse(&site, FAULT_WRONG_CFI, fault);
+	if (!site.code && !cursor)
+		return is_unbalanced(function) ? RULING_UNBALANCED : RULING_UNREACHED;
 	if (!site.code)
-		return cursor ? RULING_LOST : RULING_UNREACHED;
+		return RULING_LOST;
 	if (cursor && !site.cfi)
 		return accuse(&site, FAULT_MISSING_CFI, fault);
 	if (cursor && !site.cfi->root && unskew_frame_rule(site.binary, &cursor->state))
 		return judge_from_entry(&site, cursor, fault);
-	ruling = judge_to_return(&site, fault);
-	return ruling == RULING_FAULTY && !cursor && may_be_data(function) ? RULING_UNREACHED :
-									     ruling;
+	return judge_to_return(&site, fault);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/scan.h"
 #include "image/unwind_table.h"
+#include "x86/calls.h"
 #include "x86/frame_rule.h"
 #include "x86/jumps.h"
 #include "x86/strays.h"
@@ -24,16 +25,38 @@ struct pass {
 	struct function *function;
 	struct coverage *coverage; /* NULL until an instruction has been judged */
 	struct unjudged rest;
+	u64 last_reached; /* the last instruction that the entry leads to */
 	struct fault fault; /* of the last RULING_FAULTY */
 	/* The last table and state that were found to agree. */
 	const struct rule *table;
 	struct emulation state;
 };
 
+/*
+ * Assembly keeps tables and strings inside its functions, and some of those decode well. What the
+ * entry does not lead to is code only if a jump table may, or a call that was taken not to return.
+ */
+static bool may_be_data(const struct pass *pass)
+{
+	const struct frames *frames = unskew_frames_of(pass->function);
+	struct insn last = unskew_insn_at(pass->function->binary, pass->last_reached);
+
+	unskew_flow_exits(pass->function);
+	return frames->is_entry && frames->nr && !insn_is_call(&last) &&
+	       !pass->function->jumps_indirectly;
+}
+
+static enum ruling judge_unreached(struct pass *pass, u64 vaddr)
+{
+	enum ruling ruling = unskew_ruling_at(pass->function, vaddr, NULL, &pass->fault);
+
+	return ruling == RULING_FAULTY && may_be_data(pass) ? RULING_UNREACHED : ruling;
+}
+
 /* Only a dispute needs a site. Most instructions change neither the table nor the state. */
 static enum ruling judge(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
 {
-	const struct rule *table = cursor ? unskew_cfi_rule(pass->function->binary, vaddr) : NULL;
+	const struct rule *table = unskew_cfi_rule(pass->function->binary, vaddr);
 
 	if (!table || table->root)
 		return unskew_ruling_at(pass->function, vaddr, cursor, &pass->fault);
@@ -73,6 +96,8 @@ static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *
 	struct full_insn insn;
 	u8 byte;
 
+	if (reached)
+		pass->last_reached = vaddr;
 	if (inert) {
 		note(scan, pass, vaddr, inert, judge(pass, vaddr, cursor));
 		return vaddr + inert;
@@ -89,7 +114,7 @@ static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *
 		return vaddr + SPECULATION_TRAP_SIZE;
 	if (!insn_is_filler(&insn.flow))
 		note(scan, pass, vaddr, insn.flow.length,
-		     judge(pass, vaddr, reached ? cursor : NULL));
+		     reached ? judge(pass, vaddr, cursor) : judge_unreached(pass, vaddr));
 	if (reached)
 		unskew_frame_pass(cursor, &insn);
 	return vaddr + insn.flow.length;
