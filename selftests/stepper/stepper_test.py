@@ -10,6 +10,7 @@ from functools import cache
 
 import stepper
 import tap
+import tool
 
 WINDOWS = "0,1,2,5,16,64,256"
 ORDINARY = ("calls", "fibonacci", "hypot", "tree", "tree-fp", "calls-debug-frame", "realign",
@@ -56,6 +57,17 @@ class Ordinary(Case):
         run = without_window("plt-bfd-pie", 3000, "--with-loader")
         self.assert_all(run.sum(function="_dl_fixup"), "right", "exact")
         self.assert_all(run.sum(), "right", "exact")
+
+    def test_a_plt_stub_that_is_a_functions_address_is_called_from_libc(self):
+        run = without_window("own_malloc_address", 2000)
+        self.assert_all(run.sum(function="malloc@plt"), "right", "exact")
+
+    def test_a_program_with_neither_symbols_nor_tables(self):
+        tool.run("musl-gcc", "-O2", "-static", "-s", "-fno-asynchronous-unwind-tables", "-o", "bare",
+                 tool.SELFTESTS / "workloads/dispatch.c")
+        run = stepper.Run(["./bare", 9], "--steps", 10**5, "--windows", 0, "--model", "plain")
+        self.assert_honest(run)
+        self.assertGreaterEqual(run.sum()["right"], 0.99 * run.sum()["samples"])
 
     def test_programs_that_nobody_here_wrote(self):
         for name, (command, writes) in stepper.foreign_programs().items():

@@ -31,3 +31,4 @@ WORKLOADS += $(W)/big_frames-fp $(W)/deep-fp
 
 $(W)/split: WORKLOAD_FLAGS += -fsplit-stack
 $(W)/foreign_call: WORKLOAD_LIBS := -lffi
+$(W)/own_malloc_address: WORKLOAD_FLAGS += $(LINK_fixed)

@@ -172,6 +172,7 @@ bool unskew_scan_binary(struct scan *scan, struct binary *binary, GError **error
 			error,
 			"%s has no CFI for any function; build it with -fasynchronous-unwind-tables, and keep its .eh_frame",
 			binary->path);
+	unskew_strays_divide(binary);
 	strays = unskew_strays_adopt(binary);
 	for (guint i = 0; i < functions->len; i++)
 		scan_function(scan, functions->pdata[i], &tally);

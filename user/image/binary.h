@@ -43,6 +43,7 @@ struct binary {
 	bool is_fixed; /* it is linked for one address */
 	bool native; /* x86-64 code that can be decoded */
 	bool is_library;
+	bool divided; /* see strays.h */
 	u64 entry;
 	const u8 *bytes;
 	GArray *segments;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/linkage.h"
 #include "x86/callers.h"
+#include "x86/strays.h"
 
 /* The ways into a function, an imported name, or "whatever a pointer points to". */
 struct entrances {
@@ -179,6 +180,7 @@ static struct call_index *index_of(struct binary *binary)
 
 	if (index || !unskew_binary_load(binary) || !binary->native)
 		return index;
+	unskew_strays_divide(binary);
 	index = g_new0(struct call_index, 1);
 	index->all = g_ptr_array_new_with_free_func(free_entrances);
 	index->imports = g_hash_table_new(g_str_hash, g_str_equal);

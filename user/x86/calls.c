@@ -3,6 +3,7 @@
 #include "image/unwind_table.h"
 #include "x86/calls.h"
 #include "x86/frames.h"
+#include "x86/strays.h"
 
 #define MAX_REACHED 128
 
@@ -136,6 +137,8 @@ static bool reach_export(struct reach *reach, struct binary *binary, const char 
 	if (binary->kind != BINARY_FILE || !unskew_binary_load(binary))
 		return false;
 	versions = g_hash_table_lookup(unskew_linkage_of(binary)->exports, name);
+	if (versions)
+		unskew_strays_divide(binary);
 	for (guint i = 0; versions && i < versions->len; i++)
 		reach_function(reach, unskew_function_at(binary, g_array_index(versions, u64, i)));
 	return versions;

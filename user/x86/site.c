@@ -3,6 +3,7 @@
 #include "x86/frame_rule.h"
 #include "x86/frames.h"
 #include "x86/libc_stubs.h"
+#include "x86/strays.h"
 #include "x86/to_return.h"
 
 #define DIRECT_CALL_LENGTH 5
@@ -76,6 +77,7 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 
 	if (site)
 		return site;
+	unskew_strays_divide(binary);
 	if (!binary->sites)
 		binary->sites = unskew_binary_own(
 			binary, g_hash_table_new_full(NULL, NULL, NULL, free_site),

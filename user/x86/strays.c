@@ -8,6 +8,8 @@
 #define OPCODE_JMP 0xe9
 /* Each round finds the functions that only those of the last one call. */
 #define MAX_ROUNDS 16
+/* More than the start-up stubs that every program has. */
+#define MAX_STUB_BYTES 4096
 
 static u64 skip_padding(const struct binary *binary, u64 at, u64 end)
 {
@@ -162,4 +164,119 @@ GArray *unskew_strays_adopt(struct binary *binary)
 		gaps = find_gaps(binary);
 	}
 	return gaps;
+}
+
+static bool is_mostly_unnamed(struct binary *binary)
+{
+	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
+	u64 covered = 0, size = 0;
+	GElf_Shdr header;
+
+	for (guint i = 0; i < functions->len; i++) {
+		const struct function *function = functions->pdata[i];
+
+		covered += function->end - function->start;
+	}
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(binary->elf, at)) && gelf_getshdr(at, &header);)
+		size += header.sh_flags & SHF_EXECINSTR ? header.sh_size : 0;
+	return size > covered + MAX_STUB_BYTES && size - covered > size / 4;
+}
+
+/* What one pass over all code shows. Each is an array of vaddrs. */
+struct survey {
+	GArray *openings; /* rising: the places in gaps that no instruction runs on into */
+	GArray *targets; /* what is called, or has its address taken */
+	GArray *jumps; /* pairs of source and target */
+};
+
+static void survey_range(struct survey *survey, struct binary *binary, u64 at, u64 end, bool is_gap)
+{
+	struct insn insn = { .kind = INSN_RETURN };
+
+	for (; at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1);
+	     at += MAX(insn.length, 1)) {
+		if (is_gap &&
+		    (insn.padding || (insn.kind != INSN_PLAIN && insn.kind != INSN_BRANCH)))
+			g_array_append_val(survey->openings, at);
+		insn = unskew_insn_at(binary, at);
+		if (insn.kind == INSN_JUMP)
+			g_array_append_vals(survey->jumps, ((u64[]){ at, insn.operand }), 2);
+		else if (insn.operand && (insn.kind == INSN_CALL || insn.kind == INSN_PLAIN))
+			g_array_append_val(survey->targets, insn.operand);
+	}
+}
+
+/* Leaves those targets that are openings, in order and each once. */
+static void keep_openings(struct survey *survey)
+{
+	g_autoptr(GArray) all = g_array_copy(survey->targets);
+
+	g_array_sort(all, compare_starts);
+	g_array_set_size(survey->targets, 0);
+	for (guint i = 0; i < survey->openings->len; i++) {
+		u64 *opening = &g_array_index(survey->openings, u64, i);
+
+		if (g_array_binary_search(all, opening, compare_starts, NULL))
+			g_array_append_vals(survey->targets, opening, 1);
+	}
+}
+
+/* A jump over the start of a function is a tail call. */
+static void add_tail_calls(struct survey *survey)
+{
+	guint count = survey->targets->len;
+
+	for (guint i = 0; i < survey->jumps->len; i += 2) {
+		const u64 *jump = &g_array_index(survey->jumps, u64, i);
+		const void *starts = survey->targets->data;
+
+		if (sorted_count_up_to(starts, count, sizeof(u64), load_u64, jump[0]) !=
+		    sorted_count_up_to(starts, count, sizeof(u64), load_u64, jump[1]))
+			g_array_append_val(survey->targets, jump[1]);
+	}
+}
+
+static void divide(struct binary *binary)
+{
+	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
+	g_autoptr(GArray) targets = g_array_copy(unskew_linkage_of(binary)->pointers);
+	g_autoptr(GArray) openings = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_autoptr(GArray) jumps = g_array_new(FALSE, FALSE, sizeof(u64));
+	g_autoptr(GArray) gaps = find_gaps(binary);
+	struct survey survey = { openings, targets, jumps };
+
+	g_array_append_val(targets, binary->entry);
+	for (guint i = 0; i < functions->len; i++) {
+		const struct function *function = functions->pdata[i];
+
+		survey_range(&survey, binary, function->start, function->end, false);
+	}
+	for (guint i = 0; i < gaps->len; i++) {
+		const struct segment *gap = &g_array_index(gaps, struct segment, i);
+
+		g_array_append_val(targets, gap->vaddr);
+		survey_range(&survey, binary, gap->vaddr, gap->vaddr + gap->size, true);
+	}
+	keep_openings(&survey);
+	add_tail_calls(&survey);
+	keep_openings(&survey);
+	for (guint i = 0; i < targets->len; i++) {
+		const u64 *start = &g_array_index(targets, u64, i);
+		const struct segment *gap = gap_at(gaps, *start);
+		u64 next = i + 1 < targets->len ? start[1] : UINT64_MAX;
+
+		if (gap && next > *start)
+			unskew_functions_add(binary, *start,
+					     MIN(gap->vaddr + gap->size, next) - *start, NULL);
+	}
+	unskew_functions_sort(binary);
+}
+
+void unskew_strays_divide(struct binary *binary)
+{
+	if (binary->divided || binary->kind != BINARY_FILE || !unskew_binary_load(binary))
+		return;
+	binary->divided = true;
+	if (binary->native && is_mostly_unnamed(binary))
+		divide(binary);
 }

@@ -13,5 +13,10 @@
  * code sections, but for padding, as an array of struct segment.
  */
 GArray *unskew_strays_adopt(struct binary *binary);
+/*
+ * Where much of a binary is such code, as in a stripped musl, a compiler made it without tables.
+ * This divides it at each address that is called or taken. It acts once, before any analysis.
+ */
+void unskew_strays_divide(struct binary *binary);
 
 #endif

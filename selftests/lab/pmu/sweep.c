@@ -82,9 +82,10 @@ static u32 armed(const struct cpu *cpu, u32 counters)
 	return cpu->pmi.countdown == NEVER ? counters : 0;
 }
 
-static u64 stamp_of(u64 ip)
+/* What a block is marked with, once these counters have nothing left to sample in it. */
+static u64 stamp_of(const struct cpu *cpu, u64 ip, u32 counters)
 {
-	return ip + sweep_number * KEY_FACTOR;
+	return ip + (2 * sweep_number + !(counters & ~cpu->counters.of_branches)) * KEY_FACTOR;
 }
 
 static void count_sample(void *key, union tally *tally)
@@ -99,15 +100,17 @@ static void count_sample(void *key, union tally *tally)
  */
 u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 {
-	u32 counters = armed(cpu, sweeping_counters(cpu, block, ip)), length = block->length;
-	bool precise = counters & cpu->counters.with_pebs;
-	u32 first = first_of(cpu, block, counters);
-	bool finished = !first;
+	u32 counters = sweeping_counters(cpu, block, ip), length = block->length;
+	bool finished = true, precise;
 
-	if (!counters || block->swept == stamp_of(ip))
+	if (!counters || block->swept == stamp_of(cpu, ip, counters))
 		return length;
+	counters = armed(cpu, counters);
+	if (!counters)
+		return length;
+	precise = counters & cpu->counters.with_pebs;
 	g_mutex_lock(&lock);
-	for (u32 i = first; i <= last_of(block); i++) {
+	for (u32 i = first_of(cpu, block, counters); i <= last_of(block); i++) {
 		void *key = key_of(block, ip, i);
 		union tally tally = { .stored = g_hash_table_lookup(tallies, key) };
 
@@ -121,7 +124,7 @@ u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 	}
 	g_mutex_unlock(&lock);
 	if (finished)
-		block->swept = stamp_of(ip);
+		block->swept = stamp_of(cpu, ip, counters);
 	if (!length) {
 		counters_overflow(cpu, counters);
 		cpu->pmi.countdown = 0;
@@ -135,7 +138,7 @@ u32 sweep_retire(struct cpu *cpu, const struct block *block, u32 length)
 	u32 counters = sweeping_counters(cpu, block, cpu->block_ip), overflowing = 0;
 	u32 last = MIN(length - 1, last_of(block));
 
-	if (!counters || block->swept == stamp_of(cpu->block_ip))
+	if (!counters || block->swept == stamp_of(cpu, cpu->block_ip, counters))
 		return 0;
 	g_mutex_lock(&lock);
 	for (u32 i = first_of(cpu, block, counters); i <= last; i++) {
