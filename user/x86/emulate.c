@@ -199,28 +199,28 @@ static int general_reg(ZydisRegister name)
 	return whole >= ZYDIS_REGISTER_RAX ? by_encoding[whole - ZYDIS_REGISTER_RAX] : -1;
 }
 
-static int whole_reg(const ZydisDecodedOperand *operand)
+static int whole_reg(const struct operand *operand)
 {
 	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || operand->size != 64)
 		return -1;
-	return general_reg(operand->reg.value);
+	return general_reg(operand->reg);
 }
 
-static struct store slot_of(const struct emulation *state, const ZydisDecodedOperand *operand)
+static struct store slot_of(const struct emulation *state, const struct operand *operand)
 {
-	int base = general_reg(operand->mem.base), index = general_reg(operand->mem.index);
+	int base = general_reg(operand->reg), index = general_reg(operand->index);
 
-	if (base < 0 || (index < 0 && operand->mem.index != ZYDIS_REGISTER_NONE) ||
-	    operand->mem.segment == ZYDIS_REGISTER_FS || operand->mem.segment == ZYDIS_REGISTER_GS)
+	if (base < 0 || (index < 0 && operand->index != ZYDIS_REGISTER_NONE) ||
+	    operand->segment == ZYDIS_REGISTER_FS || operand->segment == ZYDIS_REGISTER_GS)
 		return (struct store){ .address = UNKNOWN };
 	return (struct store){
-		.address = unskew_value_add(state->regs[base], operand->mem.disp.value),
+		.address = unskew_value_add(state->regs[base], operand->value),
 		.index = MAX(index, 0),
-		.scale = index < 0 ? 0 : operand->mem.scale,
+		.scale = index < 0 ? 0 : operand->scale,
 	};
 }
 
-static struct value read_operand(const struct emulation *state, const ZydisDecodedOperand *operand)
+static struct value read_operand(const struct emulation *state, const struct operand *operand)
 {
 	int reg = whole_reg(operand);
 
@@ -229,7 +229,7 @@ static struct value read_operand(const struct emulation *state, const ZydisDecod
 	return reg < 0 || state->regs[reg].kind == VALUE_FRAME_SIZE ? UNKNOWN : state->regs[reg];
 }
 
-static void write_operand(struct emulation *state, const ZydisDecodedOperand *operand,
+static void write_operand(struct emulation *state, const struct operand *operand,
 			  struct value value)
 {
 	if (operand->size != 64)
@@ -243,7 +243,7 @@ static void write_operand(struct emulation *state, const ZydisDecodedOperand *op
 		if (slot.address.kind)
 			store(state, slot, operand->size / 8);
 	} else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-		int reg = general_reg(operand->reg.value);
+		int reg = general_reg(operand->reg);
 
 		if (reg >= 0)
 			set_reg(state, reg, value);
@@ -279,23 +279,22 @@ static void clobber(struct emulation *state, u32 regs)
 /* Rust makes a large frame by "mov $size,%eax; call __rust_probestack; sub %rax,%rsp". */
 static bool is_frame_size(const struct full_insn *insn)
 {
-	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
+	const struct operand *target = &insn->operands[0], *source = &insn->operands[1];
 
-	return target->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       target->reg.value == ZYDIS_REGISTER_EAX &&
+	return target->type == ZYDIS_OPERAND_TYPE_REGISTER && target->reg == ZYDIS_REGISTER_EAX &&
 	       source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
-	       source->imm.value.s >= CAPTURE_PAGE_SIZE && source->imm.value.s < MAX_OFFSET;
+	       source->value >= (s32)CAPTURE_PAGE_SIZE && source->value < MAX_OFFSET;
 }
 
 /* Returns false for an instruction whose results are of no interest. */
 static bool compute(struct emulation *state, const struct full_insn *insn)
 {
-	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
-	s64 sign = insn->details.mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1;
+	const struct operand *target = &insn->operands[0], *source = &insn->operands[1];
+	s64 sign = insn->mnemonic == ZYDIS_MNEMONIC_SUB ? -1 : 1;
 	struct store slot;
 	struct value old;
 
-	switch (insn->details.mnemonic) {
+	switch (insn->mnemonic) {
 	case ZYDIS_MNEMONIC_PUSH:
 		push(state, read_operand(state, target));
 		return true;
@@ -316,7 +315,7 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 		write_operand(state, target, read_operand(state, source));
 		if (is_frame_size(insn))
 			state->regs[REG_AX] =
-				(struct value){ VALUE_FRAME_SIZE, 0, (s32)source->imm.value.s };
+				(struct value){ VALUE_FRAME_SIZE, 0, (s32)source->value };
 		return true;
 	case ZYDIS_MNEMONIC_XCHG:
 		old = read_operand(state, target);
@@ -339,12 +338,12 @@ static bool compute(struct emulation *state, const struct full_insn *insn)
 	case ZYDIS_MNEMONIC_OR:
 		/* Stack probes and memory barriers "or" a zero into a slot, which stays as it is. */
 		if (source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
-		    (insn->details.mnemonic == ZYDIS_MNEMONIC_OR && source->imm.value.s))
+		    (insn->mnemonic == ZYDIS_MNEMONIC_OR && source->value))
 			return false;
-		if (source->imm.value.s || target->type != ZYDIS_OPERAND_TYPE_MEMORY)
+		if (source->value || target->type != ZYDIS_OPERAND_TYPE_MEMORY)
 			write_operand(state, target,
 				      unskew_value_add(read_operand(state, target),
-						       sign * source->imm.value.s));
+						       sign * source->value));
 		return true;
 	default:
 		return false;
@@ -355,17 +354,15 @@ u32 unskew_insn_writes(const struct full_insn *insn)
 {
 	u32 regs = insn->flow.kind == INSN_SYSCALL ? SYSCALL_RESULTS : 0;
 
-	for (int i = 0; i < insn->details.operand_count; i++) {
-		const ZydisDecodedOperand *operand = &insn->operands[i];
+	for (int i = 0; i < insn->nr_operands; i++) {
+		const struct operand *operand = &insn->operands[i];
 		int reg = -1;
 
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-			reg = general_reg(operand->reg.value);
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->written)
+			reg = general_reg(operand->reg);
 		/* A string instruction moves its pointers, which Zydis may list as addresses only. */
-		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		    operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
-			reg = general_reg(operand->mem.base);
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->hidden)
+			reg = general_reg(operand->reg);
 		if (reg >= 0)
 			regs |= BIT(reg);
 	}
@@ -376,7 +373,7 @@ int unskew_insn_compared_with_sp(const struct full_insn *insn)
 {
 	int first, second;
 
-	if (insn->details.mnemonic != ZYDIS_MNEMONIC_CMP)
+	if (insn->mnemonic != ZYDIS_MNEMONIC_CMP)
 		return -1;
 	first = whole_reg(&insn->operands[0]);
 	second = whole_reg(&insn->operands[1]);
@@ -388,12 +385,12 @@ int unskew_insn_compared_with_sp(const struct full_insn *insn)
 /* alloca() subtracts. Adding a register is how Python's greenlets move to another stack. */
 static bool only_adjusts_sp(const struct full_insn *insn)
 {
-	switch (insn->details.mnemonic) {
+	switch (insn->mnemonic) {
 	case ZYDIS_MNEMONIC_SUB:
 	case ZYDIS_MNEMONIC_AND:
 		return true;
 	case ZYDIS_MNEMONIC_LEA:
-		return insn->operands[1].mem.base == ZYDIS_REGISTER_RSP;
+		return insn->operands[1].reg == ZYDIS_REGISTER_RSP;
 	default:
 		return false;
 	}
@@ -412,18 +409,18 @@ static u32 kept_by_calls(const struct emulation *state)
 static void follow_borrowed_stack(struct emulation *state, const struct full_insn *insn,
 				  struct value old_sp)
 {
-	const ZydisDecodedOperand *target = &insn->operands[0], *source = &insn->operands[1];
+	const struct operand *target = &insn->operands[0], *source = &insn->operands[1];
 	u32 parked_in = state->parked_in;
-	int from = insn->details.mnemonic == ZYDIS_MNEMONIC_MOV ? whole_reg(source) : -1, base;
+	int from = insn->mnemonic == ZYDIS_MNEMONIC_MOV ? whole_reg(source) : -1, base;
 
 	state->parked_in = 0;
 	if (from < 0)
 		return;
-	base = target->type == ZYDIS_OPERAND_TYPE_MEMORY ? general_reg(target->mem.base) : -1;
+	base = target->type == ZYDIS_OPERAND_TYPE_MEMORY ? general_reg(target->reg) : -1;
 	if (whole_reg(target) == REG_SP && (parked_in & BIT(from)))
 		store(state, (struct store){ .address = state->regs[REG_SP], .content = old_sp },
 		      8);
-	else if (from == REG_SP && base >= 0 && !target->mem.disp.value)
+	else if (from == REG_SP && base >= 0 && !target->value)
 		state->parked_in = BIT(base);
 }
 
@@ -436,8 +433,8 @@ void unskew_emulation_step(struct emulation *state, const struct full_insn *insn
 	else if (insn->flow.kind == INSN_SYSCALL)
 		clobber(state, SYSCALL_RESULTS);
 	else if (insn->flow.kind == INSN_PLAIN && !compute(state, insn))
-		for (int i = 0; i < insn->details.operand_count; i++)
-			if (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+		for (int i = 0; i < insn->nr_operands; i++)
+			if (insn->operands[i].written)
 				write_operand(state, &insn->operands[i], UNKNOWN);
 	if (value_is_from(state->regs[REG_SP], REG_SP)) {
 		state->switched = false;

@@ -257,7 +257,7 @@ static bool call(struct search *search, struct emulation *state, const struct in
 /* A loop that probes the stack runs until SP has come down to another register. */
 static void leave_probe(struct emulation *state, const struct full_insn *branch, int limit)
 {
-	if (limit >= 0 && branch->details.mnemonic == ZYDIS_MNEMONIC_JNZ &&
+	if (limit >= 0 && branch->mnemonic == ZYDIS_MNEMONIC_JNZ &&
 	    value_is_on_stack(state->regs[limit]))
 		state->regs[REG_SP] = state->regs[limit];
 }

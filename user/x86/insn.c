@@ -2,6 +2,19 @@
 #include "x86/insn.h"
 
 #define PREFIX_NOTRACK 0x3e
+#define SHORT_JUMP_LENGTH 2
+#define CACHE_BITS 11
+#define GUESS_BITS 14
+#define KEPT_OPERANDS 5
+
+/* It fills two cache lines. */
+struct kept_insn {
+	u8 code[14];
+	u8 length; /* 0 if the entry is empty */
+	bool relative;
+	u64 vaddr;
+	u8 insn[offsetof(struct full_insn, operands[KEPT_OPERANDS])];
+} __attribute__((aligned(64)));
 
 static const ZydisDecoder *decoder(bool minimal)
 {
@@ -138,25 +151,103 @@ struct insn unskew_insn_at(const struct binary *binary, u64 vaddr)
 	return classify(&details, vaddr);
 }
 
+static struct operand compact(const ZydisDecodedOperand *from)
+{
+	struct operand operand = {
+		.size = from->size,
+		.type = from->type,
+		.written = from->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE,
+		.hidden = from->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN,
+	};
+
+	if (from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+		operand.reg = from->reg.value;
+	} else if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+		operand.value = CLAMP(from->imm.value.s, INT32_MIN, INT32_MAX);
+	} else if (from->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		operand.value = CLAMP(from->mem.disp.value, INT32_MIN, INT32_MAX);
+		operand.reg = from->mem.base;
+		operand.index = from->mem.index;
+		operand.segment = from->mem.segment;
+		operand.scale = from->mem.scale;
+	}
+	return operand;
+}
+
+/* Sets *@relative if the flow's operand moves with the instruction's address. */
+static bool decode(const u8 *code, size_t size, u64 vaddr, struct full_insn *insn, bool *relative)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction details;
+	ZydisDecoderContext context;
+
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(decoder(false), &context, code, size,
+							&details)) ||
+	    !ZYAN_SUCCESS(ZydisDecoderDecodeOperands(decoder(false), &context, &details, operands,
+						     details.operand_count)))
+		return false;
+	insn->flow = classify(&details, vaddr);
+	insn->mnemonic = details.mnemonic;
+	insn->nr_operands = details.operand_count;
+	for (int i = 0; i < MAX(details.operand_count, KEPT_OPERANDS); i++)
+		insn->operands[i] = i < details.operand_count ? compact(&operands[i]) :
+								(struct operand){ 0 };
+	*relative = classify(&details, vaddr + 1).operand != insn->flow.operand;
+	return true;
+}
+
+static u32 hash_code(const u8 *code, u32 length, u32 bits)
+{
+	return (load_u64(code) << (64 - 8 * CLAMP(length, 1, 8))) * 0x9e3779b97f4a7c15ULL >>
+	       (64 - bits);
+}
+
+/*
+ * Decoding is most of the cost of following a function, and code repeats itself, so instructions are
+ * kept by their bytes. How many those are is guessed from the first three. A wrong guess is only a
+ * miss, as no instruction is a prefix of another.
+ */
 bool unskew_insn_decode_full(const struct binary *binary, u64 vaddr, struct full_insn *insn)
 {
-	u8 code[ZYDIS_MAX_INSTRUCTION_LENGTH];
+	static struct kept_insn cache[1 << CACHE_BITS];
+	static u8 lengths[1 << GUESS_BITS];
+	u8 code[ZYDIS_MAX_INSTRUCTION_LENGTH] = { 0 };
 	size_t size = unskew_binary_read(binary, vaddr, code, sizeof(code));
+	u8 *guess = &lengths[hash_code(code, 3, GUESS_BITS)];
+	struct kept_insn *kept = &cache[hash_code(code, *guess, CACHE_BITS)];
+	bool relative;
 
-	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(decoder(false), code, size, &insn->details,
-						 insn->operands)))
+	if (kept->length && kept->length <= size && !memcmp(kept->code, code, kept->length)) {
+		memcpy(insn, kept->insn, sizeof(kept->insn));
+		insn->flow.operand += kept->relative ? vaddr - kept->vaddr : 0;
+		return true;
+	}
+	if (!decode(code, size, vaddr, insn, &relative))
 		return false;
-	insn->flow = classify(&insn->details, vaddr);
+	*guess = insn->flow.length;
+	/* A far target seldom recurs, and what hlt does depends on where it is. */
+	if ((relative && *guess > SHORT_JUMP_LENGTH) || *guess > sizeof(kept->code) ||
+	    insn->nr_operands > KEPT_OPERANDS || insn->mnemonic == ZYDIS_MNEMONIC_HLT)
+		return true;
+	kept = &cache[hash_code(code, *guess, CACHE_BITS)];
+	kept->length = *guess;
+	kept->relative = relative;
+	kept->vaddr = vaddr;
+	memcpy(kept->code, code, sizeof(kept->code));
+	memcpy(kept->insn, insn, sizeof(kept->insn));
 	return true;
 }
 
 u32 unskew_insn_format(const struct binary *binary, u64 vaddr, GString *out)
 {
 	ZydisFormatter formatter;
-	struct full_insn insn;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	u8 code[ZYDIS_MAX_INSTRUCTION_LENGTH];
+	size_t size = unskew_binary_read(binary, vaddr, code, sizeof(code));
+	ZydisDecodedInstruction details;
 	char text[256];
 
-	if (!unskew_insn_decode_full(binary, vaddr, &insn))
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(decoder(false), code, size, &details, operands)))
 		return 0;
 	ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
@@ -166,9 +257,9 @@ u32 unskew_insn_format(const struct binary *binary, u64 vaddr, GString *out)
 				  ZYAN_TRUE);
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_DISP_PADDING,
 				  ZYDIS_PADDING_DISABLED);
-	if (ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn.details, insn.operands,
-							 insn.details.operand_count_visible, text,
+	if (ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &details, operands,
+							 details.operand_count_visible, text,
 							 sizeof(text), vaddr, NULL)))
 		g_string_append(out, text);
-	return insn.flow.length;
+	return details.length;
 }

@@ -36,10 +36,24 @@ struct insn {
 	bool padding;
 };
 
+/* What the emulator needs of a ZydisDecodedOperand, with Zydis's names for registers and types. */
+struct operand {
+	s32 value; /* an address's displacement, or an immediate, clamped */
+	u16 reg; /* a register, or an address's base */
+	u16 index;
+	u16 segment;
+	u16 size; /* in bits */
+	u8 scale;
+	u8 type;
+	bool written;
+	bool hidden;
+};
+
 struct full_insn {
 	struct insn flow;
-	ZydisDecodedInstruction details;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisMnemonic mnemonic;
+	int nr_operands;
+	struct operand operands[ZYDIS_MAX_OPERAND_COUNT]; /* the first two are zeroes if absent */
 };
 
 static inline bool insn_is_call(const struct insn *insn)

@@ -22,9 +22,9 @@ enum insn_class unskew_insn_class(const struct site *site)
 	if (insn.flow.kind == INSN_JUMP || insn.flow.kind == INSN_INDIRECT_JUMP ||
 	    insn.flow.kind == INSN_BRANCH)
 		return CLASS_JUMP;
-	if (insn.details.mnemonic == ZYDIS_MNEMONIC_PUSH)
+	if (insn.mnemonic == ZYDIS_MNEMONIC_PUSH)
 		return CLASS_PUSH;
-	if (insn.details.mnemonic == ZYDIS_MNEMONIC_POP)
+	if (insn.mnemonic == ZYDIS_MNEMONIC_POP)
 		return CLASS_POP;
 	unskew_emulation_start(&before);
 	unskew_emulation_start(&after);
