@@ -27,8 +27,8 @@ def assemble(name, *flags, **functions):
     text = "".join(f'.text; .type "{symbol}", @function; "{symbol}":\n' +
                    (f".cfi_startproc; {code}; .cfi_endproc" if ".cfi" in code else code) +
                    f'\n.size "{symbol}", . - "{symbol}"\n' for symbol, code in functions.items())
-    tool.run("gcc", *(flags or ["-shared"]), "-Wa,--noexecstack", "-x", "assembler", "-", "-o", name,
-             input=text)
+    tool.run("gcc", *(flags or ["-shared"]), "-Wa,--noexecstack", "-x", "assembler", "-", "-o",
+             name, input=text)
     return name
 
 

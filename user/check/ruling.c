@@ -88,16 +88,16 @@ static enum ruling judge_to_return(const struct site *site, struct fault *fault)
 	s64 by_table = depth_by(site->cfi, site->vaddr),
 	    by_code = depth_by(site->code, site->vaddr);
 	/* The CFA of a PLT is an expression in IP. */
-	bool computed = site->cfi && site->cfi->cfa.base == BASE_EXPRESSION && by_table &&
-			by_code && location_is(&site->cfi->saved[0], BASE_CFA, -8);
+	bool computed = site->cfi->cfa.base == BASE_EXPRESSION && by_table && by_code &&
+			location_is(&site->cfi->saved[0], BASE_CFA, -8);
 
 	if (!(site->disputed & FRAME_REGS) || (computed && by_table == by_code))
 		return RULING_RIGHT;
 	if (site->rule != site->code && !computed && !has_other_return_slot(site))
 		return RULING_LOST;
-	if (site->cfi && is_unbalanced(site->function))
+	if (is_unbalanced(site->function))
 		return RULING_UNBALANCED;
-	return accuse(site, site->cfi ? FAULT_WRONG_CFI : FAULT_MISSING_CFI, fault);
+	return accuse(site, FAULT_WRONG_CFI, fault);
 }
 
 enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
@@ -119,7 +119,7 @@ enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 		return is_unbalanced(function) ? RULING_UNBALANCED : RULING_UNREACHED;
 	if (!site.code)
 		return RULING_LOST;
-	if (cursor && !site.cfi)
+	if (!site.cfi)
 		return accuse(&site, FAULT_MISSING_CFI, fault);
 	if (cursor && !site.cfi->root && unskew_frame_rule(site.binary, &cursor->state))
 		return judge_from_entry(&site, cursor, fault);
