@@ -45,7 +45,9 @@ install-lab:
 	install -d "$(prefix)/bin"
 	ln -sf ../share/unskew/selftests/lab/run "$(prefix)/bin/unskew-lab"
 	ln -sf ../share/unskew/selftests/lab/build-kernel "$(prefix)/bin/unskew-lab-kernel"
+	ln -sf ../share/unskew/selftests/lab/perf "$(prefix)/bin/unskew-lab-perf"
 	install -D -m 644 -t "$(man_dir)" Documentation/man/unskew-lab.1
+	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-perf.1"
 	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-kernel.1"
 
 deb:

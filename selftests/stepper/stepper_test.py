@@ -64,10 +64,10 @@ class Ordinary(Case):
 
     def test_a_program_with_neither_symbols_nor_tables(self):
         tool.run("musl-gcc", "-O2", "-static", "-s", "-fno-asynchronous-unwind-tables", "-o", "bare",
-                 tool.SELFTESTS / "workloads/dispatch.c")
+                 tool.SELFTESTS / "workloads/calls.c")
         run = stepper.Run(["./bare", 9], "--steps", 10**5, "--windows", 0, "--model", "plain")
         self.assert_honest(run)
-        self.assertGreaterEqual(run.sum()["right"], 0.99 * run.sum()["samples"])
+        self.assert_all(run.sum(), "right")
 
     def test_programs_that_nobody_here_wrote(self):
         for name, (command, writes) in stepper.foreign_programs().items():

@@ -46,10 +46,10 @@ class WalkThroughs(unittest.TestCase):
         _, views, explained, theirs = follow("unwinder-research")
         tap.note(views)
         self.assertGreater(figure(r"^unskew.usk +best +\d+ +([\d.]+)%", views), 99.9)
-        self.assertLess(figure(r"^perf.data +perf +\d+ +([\d.]+)%", views), 95)
+        self.assertTrue(60 < figure(r"^perf.data +perf +\d+ +([\d.]+)%", views) < 95)
         for library in ("libunwind", "libdwfl"):
-            frames = figure(rf"^unskew.usk +theirs:{library} +\d+(?: +\S+){{3}} +([\d.]+)%", views)
-            self.assertTrue(99 < frames < 100, library)
+            right = figure(rf"^unskew.usk +theirs:{library} +\d+ +([\d.]+)%", views)
+            self.assertTrue(95 < right < 100, library)
         self.assertIn("Reasoning", explained)
         self.assertRegex(theirs, r"(?s) scramble\+0x0.*exit status 3\n\Z")
 

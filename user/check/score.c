@@ -166,8 +166,8 @@ static enum grade score_method(struct row *row, struct scorer *scorer, struct de
 	struct stack *expected = chosen ? &scorer->expected : &scorer->reference;
 	const struct stack *stack = chosen ? &decoder->stack : &scorer->scratch;
 
-	/* The kernel's unwinder has no say in a sample of user code. */
-	if ((method == METHOD_KERNEL && !applies) ||
+	/* These have no say in a sample of user code, or in one that has no PMI of its own. */
+	if ((instant != AT_SAMPLE && !applies) ||
 	    !expect(&decoder->evidence, truth, instant, expected))
 		return GRADE_RIGHT;
 	if (!chosen)

@@ -8,6 +8,7 @@
 #define MAX_BLOCK_SIZE 128
 #define MAX_PARTS 16
 #define MAX_SEEDS 16
+#define MAX_DEAD_END_SIZE 1024
 /* Bounds the time that made-up code can take. The largest real functions need a tenth of it. */
 #define MAX_STEPS (4U << 20)
 
@@ -219,7 +220,35 @@ static u64 skip_nops(const struct function *function, u64 vaddr)
 	return vaddr;
 }
 
-/* Only the compiler knows which calls never return. It shows in the table, as a change of frame. */
+/* Whether @vaddr calls a function that has no return, and no jump that could lead to one. */
+static bool calls_dead_end(struct binary *binary, u64 vaddr)
+{
+	struct insn insn = unskew_insn_at(binary, vaddr);
+	const struct function *callee =
+		insn.kind == INSN_CALL ? unskew_function_starting_at(binary, insn.operand) : NULL;
+	bool runs_on = true;
+
+	if (!callee || !binary->elf)
+		return false;
+	for (u64 at = callee->start; at < MIN(callee->end, callee->start + MAX_DEAD_END_SIZE);
+	     at += insn.length) {
+		insn = unskew_insn_at(binary, at);
+		if (insn.kind == INSN_UNKNOWN || insn.kind == INSN_RETURN ||
+		    insn.kind == INSN_INDIRECT_JUMP ||
+		    ((insn.kind == INSN_JUMP || insn.kind == INSN_BRANCH) &&
+		     insn.operand - callee->start >= callee->end - callee->start))
+			return false;
+		if (!insn.padding)
+			runs_on = !insn_is_call(&insn) && insn.kind != INSN_JUMP &&
+				  insn.kind != INSN_TRAP;
+	}
+	return !runs_on && callee->end - callee->start <= MAX_DEAD_END_SIZE;
+}
+
+/*
+ * Only the compiler knows all calls that never return. It shows in the table, as a change of frame.
+ * Without one, the plain cases have to do.
+ */
 bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next)
 {
 	const struct function *function = unskew_function_at(binary, vaddr);
@@ -230,6 +259,8 @@ bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next)
 		return false;
 	before = unskew_cfi_rule(binary, vaddr);
 	after = unskew_cfi_rule(binary, next);
+	if (!before && !after)
+		return !calls_dead_end(binary, vaddr);
 	/* Where only one has a rule, the table has a hole, as around glibc's clone(). */
 	if (!before || !after)
 		return !before || !before->root;

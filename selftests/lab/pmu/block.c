@@ -19,6 +19,7 @@ static void append(struct block *block, const struct insn *insn, const struct in
 	u32 index = block->length++;
 
 	block->branch = insn->branch;
+	block->halts = insn->halts;
 	block->fused = previous->fuses_with & insn->condition;
 	block->before[index + 1].offset = block->before[index].offset + size;
 	block->before[index + 1].cycles =

@@ -117,6 +117,7 @@ struct block {
 	u32 task_switch; /* index of the instruction that switches tasks, or UINT32_MAX */
 	enum branch branch; /* of the last instruction */
 	bool changes_stack;
+	bool halts; /* its last instruction waits for an interrupt */
 	bool fused; /* the last two instructions retire as one */
 	_Atomic u64
 		swept; /* says at which address, and in which sweep, nothing is left to sample */
@@ -170,6 +171,8 @@ struct pmi {
 	bool in_flight; /* raised, and not yet landed */
 	bool handling; /* from its raising until its handler returns */
 	u64 return_ip, return_sp;
+	bool holding; /* other interrupts back */
+	u32 task_priority; /* the guest's own, meanwhile */
 	u64 raised, raced;
 };
 

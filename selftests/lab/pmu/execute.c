@@ -91,6 +91,7 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 	u64 event_ip;
 
 	cpu->block = NULL;
+	pmi_hold_others(cpu, false);
 	if (!length)
 		return;
 	event = length - 1 - (whole && block->fused);
@@ -203,6 +204,7 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 		cpu->invalid_opcode_entry = to;
 	hook_after(index, NULL);
 	cut_undo(cpu);
+	pmi_hold_others(cpu, false);
 	if (!cpu->pmu_on && !settings.following && !cpu->hook && !cpu->pmi.in_flight)
 		return;
 

@@ -151,6 +151,8 @@ void insn_decode(const u8 *code, size_t size, struct insn *insn)
 	insn->branch = branch_of(&decoded);
 	insn->hook = hook_of(&decoded, code);
 	insn->loads_sp = loads_sp(&decoded, operands);
+	insn->halts = decoded.mnemonic == ZYDIS_MNEMONIC_HLT ||
+		      decoded.mnemonic == ZYDIS_MNEMONIC_MWAIT;
 	insn->cycles = cycles_of(&decoded);
 	insn->fuses_with = fuses_with(&decoded);
 	insn->displacement = (int32_t)decoded.raw.disp.value;

@@ -4,6 +4,7 @@
 
 #define APIC 0xfee00000ULL
 #define APIC_ID (APIC + 0x20)
+#define APIC_TASK_PRIORITY (APIC + 0x80)
 #define APIC_LVT_PERF (APIC + 0x340)
 #define LVT_MASKED BIT(16)
 #define LVT_MODE_AND_VECTOR 0x7ff
@@ -45,6 +46,24 @@ void pmi_arm(struct cpu *cpu, u64 status)
 bool pmi_may_race(struct cpu *cpu)
 {
 	return settings.sweep || cpu->pmi.raced * 1000 < cpu->pmi.raised * RACES_PER_THOUSAND;
+}
+
+/*
+ * In a sweep, nearly all the time passes between a sampled instruction and its PMI, and so timers
+ * would strike there. The APIC's task priority keeps them waiting; it has no hold on an NMI.
+ */
+void pmi_hold_others(struct cpu *cpu, bool hold)
+{
+	u32 priority = UINT8_MAX;
+
+	if (cpu->pmi.holding == hold)
+		return;
+	cpu->pmi.holding = hold;
+	if (hold)
+		cpu->pmi.task_priority = guest_read_physical(cpu, APIC_TASK_PRIORITY, sizeof(u32));
+	else
+		priority = cpu->pmi.task_priority;
+	guest_write_physical(cpu, APIC_TASK_PRIORITY, &priority, sizeof(priority));
 }
 
 static void take_back(struct cpu *cpu)

@@ -49,6 +49,7 @@ struct insn {
 	enum branch branch;
 	enum hook hook;
 	bool loads_sp;
+	bool halts;
 	u32 cycles;
 	u16 fuses_with; /* one bit for each condition code */
 	u16 condition; /* its bit, in a conditional branch */
@@ -112,6 +113,7 @@ void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct bounda
 /* pmi.c. pmi_raise() does not return if it raises the interrupt. */
 void pmi_arm(struct cpu *cpu, u64 status);
 bool pmi_may_race(struct cpu *cpu);
+void pmi_hold_others(struct cpu *cpu, bool hold);
 void pmi_overtaken(struct cpu *cpu, bool kernel);
 void pmi_raise(struct cpu *cpu, u64 ip);
 bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler);

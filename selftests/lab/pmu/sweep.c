@@ -101,7 +101,7 @@ static void count_sample(void *key, union tally *tally)
 u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 {
 	u32 counters = sweeping_counters(cpu, block, ip), length = block->length;
-	bool finished = true, precise;
+	bool finished = true, due = false, precise;
 
 	if (!counters || block->swept == stamp_of(cpu, ip, counters))
 		return length;
@@ -117,6 +117,7 @@ u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 		finished &= tally.samples >= settings.sweep && tally.runs;
 		if (tally.samples >= settings.sweep || tally.samples > tally.runs)
 			continue;
+		due = true;
 		length = i + precise;
 		if (!length)
 			count_sample(key, &tally);
@@ -125,6 +126,7 @@ u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 	g_mutex_unlock(&lock);
 	if (finished)
 		block->swept = stamp_of(cpu, ip, counters);
+	pmi_hold_others(cpu, due && precise && !block->halts);
 	if (!length) {
 		counters_overflow(cpu, counters);
 		cpu->pmi.countdown = 0;
