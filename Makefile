@@ -49,7 +49,7 @@ stepper:
 sweep:
 	selftests/install-packages sweep
 	$(MAKE) all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweep $(PROGRAMS)
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweeps $(PROGRAMS)
 
 fuzz:
 	selftests/install-packages fuzz

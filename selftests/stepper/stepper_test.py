@@ -63,8 +63,8 @@ class Ordinary(Case):
         self.assert_all(run.sum(function="malloc@plt"), "right", "exact")
 
     def test_a_program_with_neither_symbols_nor_tables(self):
-        tool.run("musl-gcc", "-O2", "-static", "-s", "-fno-asynchronous-unwind-tables", "-o", "bare",
-                 tool.SELFTESTS / "workloads/calls.c")
+        tool.run("musl-gcc", "-O2", "-static", "-s", "-fno-asynchronous-unwind-tables",
+                 "-o", "bare", tool.SELFTESTS / "workloads/calls.c")
         run = stepper.Run(["./bare", 9], "--steps", 10**5, "--windows", 0, "--model", "plain")
         self.assert_honest(run)
         self.assert_all(run.sum(), "right")

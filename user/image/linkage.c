@@ -20,7 +20,8 @@ static void read_exports(struct linkage *linkage, Elf *elf, Elf_Scn *table)
 		GArray *versions;
 
 		/* A fixed program that takes an import's address offers its own PLT stub for it. */
-		if ((symbol.st_shndx == SHN_UNDEF && !symbol.st_value) || type == STT_OBJECT || type == STT_TLS)
+		if ((symbol.st_shndx == SHN_UNDEF && !symbol.st_value) || type == STT_OBJECT ||
+		    type == STT_TLS)
 			continue;
 		versions = g_hash_table_lookup(linkage->exports, name);
 		if (!versions) {

@@ -62,7 +62,8 @@ void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 	/* Calls whose slots were given up without a return. */
 	while (task->top->kind <= FRAME_THUNK && sp - task->top->slot < MAX_ABANDONED_BYTES)
 		frame_unwind_to(task, task->top->caller);
-	task->top->loaded_sp |= loaded_sp;
+	if (loaded_sp && task->top->caller)
+		task->top->loaded_sp = true;
 	frame_push(task, is_thunk(cpu, transfer) ? FRAME_THUNK : FRAME_CALL, transfer->next, sp);
 }
 
@@ -75,11 +76,13 @@ static void verify(struct cpu *cpu, struct task *task)
 
 static void return_from(struct cpu *cpu, struct frame *frame, u64 ip)
 {
-	bool suspect = !is_kernel(ip) && frame->kind == FRAME_CALL &&
-		       (frame->loaded_sp || cpu->task.left_sp || frame->address != ip);
+	bool suspect = cpu->task.left_sp || frame->loaded_sp ||
+		       (frame->kind == FRAME_CALL && frame->address != ip);
 
+	for (const struct frame *inner = cpu->task.top; inner != frame; inner = inner->caller)
+		suspect |= inner->loaded_sp;
 	frame_unwind_to(&cpu->task, frame->caller);
-	if (suspect)
+	if (suspect && !is_kernel(ip))
 		verify(cpu, &cpu->task);
 }
 
@@ -147,6 +150,11 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 
 	if (!is_kernel(ip) && resume(cpu, task, task->left_sp ? 0 : ip, sp))
 		return;
+	/* It has gone to another place in the stack, and worked on from there. */
+	if (task->top->loaded_sp) {
+		frame_restart(task, FRAME_UNSEEN, 0);
+		return;
+	}
 	/* The kernel's entry code moves its return address to make room for pt_regs. */
 	if (task->top->kind == FRAME_CALL && task->top->address == ip) {
 		return_from(cpu, task->top, ip);
