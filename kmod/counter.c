@@ -17,6 +17,11 @@
 
 static enum cpuhp_state hotplug_state;
 
+static bool is_on_cpu(const struct unskew_counter *counter)
+{
+	return counter->request.cpu != -1;
+}
+
 static void fill_attr(struct perf_event_attr *attr, const struct unskew_counter *counter)
 {
 	const struct unskew_counter_request *request = &counter->request;
@@ -32,7 +37,8 @@ static void fill_attr(struct perf_event_attr *attr, const struct unskew_counter 
 		.freq = !!(config->flags & UNSKEW_CONFIG_FREQUENCY),
 		.precise_ip = config->precise,
 		.inherit = !!(request->flags & UNSKEW_COUNTER_INHERIT),
-		.disabled = !!(request->flags & UNSKEW_COUNTER_ON_EXEC),
+		.disabled = is_on_cpu(counter) ? !READ_ONCE(counter->session->running) :
+						 !!(request->flags & UNSKEW_COUNTER_ON_EXEC),
 		.enable_on_exec = !!(request->flags & UNSKEW_COUNTER_ON_EXEC),
 		/* Turns off auto-reload and large PEBS, which leaves one record for each PMI. */
 		.wakeup_events = 1,
@@ -185,7 +191,7 @@ static int attach(struct unskew_counter *counter)
 		return -ENOSPC;
 	if (session->config.precise && !session->nr_counters)
 		unskew_pebs_forget_layout(cpu_online_mask);
-	err = counter->request.cpu == -1 ? attach_to_task(counter) : attach_to_cpu(counter);
+	err = is_on_cpu(counter) ? attach_to_cpu(counter) : attach_to_task(counter);
 	if (err)
 		return err;
 	list_add(&counter->node, &session->counters);
@@ -217,6 +223,18 @@ int unskew_counter_add(struct unskew_session *session, struct unskew_counter_req
 	if (err)
 		kfree(counter);
 	return err;
+}
+
+/* Until now, a CPU's counter would only have interrupted the recorder's own set-up. */
+void unskew_counters_start(struct unskew_session *session)
+{
+	struct unskew_counter *counter;
+
+	lockdep_assert_held(&session->lock);
+	list_for_each_entry(counter, &session->counters, node) {
+		if (is_on_cpu(counter) && counter->event)
+			perf_event_enable(counter->event);
+	}
 }
 
 /* perf detaches a CPU's events when it goes offline, and never brings them back. */

@@ -134,6 +134,7 @@ int unskew_session_start(struct unskew_session *session)
 	mutex_lock(&session->lock);
 	configured = session->configured;
 	WRITE_ONCE(session->running, configured);
+	unskew_counters_start(session);
 	mutex_unlock(&session->lock);
 	return configured ? 0 : -EINVAL;
 }
