@@ -154,6 +154,11 @@ class Output(unittest.TestCase):
 
 
 class ByDesign(unittest.TestCase):
+    def test_a_plt_without_cfi(self):
+        for linker in ("lld", "mold"):
+            done = tool.unskew("check", "--known", "--binary", tool.WORKLOADS / f"plt-{linker}-pie")
+            self.assertIn("by design: strlen@plt", done.stdout)
+
     def test_they_are_counted_and_shown_only_on_request(self):
         self.assertEqual(scan(MENDED)["by_design"], len(STUBS))
         self.assertEqual({each["function"] for each in scan(MENDED, "--known")["findings"]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tap
 import tool
+from trace_truth import digest, synthesized
 
 CAPTURE = tool.SELFTESTS / "formats/version-1-kernel.usk"
 TRUTH = Path("own.truth")
@@ -109,6 +110,33 @@ class Truths(unittest.TestCase):
     def test_it_excuses_no_earlier_sample(self):
         Path("truth").write_text(TRUTH.read_text().split("\n", 1)[1][:-40])
         self.assertEqual(score("--truth", "truth", status=3)["unmatched"], 2)
+
+
+class Trace(unittest.TestCase):
+    capture = tool.SELFTESTS / "formats/version-1.usk"
+    whole = [sample for sample in synthesized(capture, "--itrace=i1000")
+             if sample["end"] == "root" and sample["verdict"] == "exact"]
+
+    def score(self, status, **first):
+        lines = [{**{key: sample[key] for key in ("cpu", "span", "branch")},
+                  "callers": digest(int(ip, 16) for ip in addresses(sample)[1:])}
+                 for sample in synthesized(self.capture, "--itrace=i1000")]
+        place = [self.whole[0][key] for key in ("cpu", "span", "branch")]
+        next(line for line in lines if list(line.values())[:3] == place).update(first)
+        return tool.unskew("check", "--json", "-i", self.capture, "--itrace=i1000",
+                           "--trace-truth", write("trace", lines), status=status)
+
+    def row(self, status, **first):
+        row = json.loads(self.score(status, **first).stdout)["methods"]["synthesized"]
+        return row["exact"] - len(self.whole), row["exact_wrong"]
+
+    def test_other_callers_are_wrong_unless_the_truth_is_partial(self):
+        self.assertEqual(self.row(0), (0, 0))
+        self.assertEqual(self.row(3, callers=1), (-1, 1))
+        self.assertEqual(self.row(0, callers=1, partial=True), (-1, 0))
+
+    def test_another_file_is_refused(self):
+        self.assertIn("the lab's --trace-truth", self.score(1, span=None).stderr)
 
 
 class Captures(unittest.TestCase):

@@ -10,6 +10,11 @@ static bool is_startup_stub(const struct site *site, const struct fault *fault)
 	       unskew_is_startup_stub(site->binary, site_place(site));
 }
 
+static bool is_bare_plt(const struct site *site, const struct fault *fault)
+{
+	return fault->kind == FAULT_MISSING_CFI && site->function && site->function->is_plt;
+}
+
 static bool blames_kernel(const struct fault *fault)
 {
 	return fault->kind == FAULT_KERNEL_WRONG || fault->kind == FAULT_KERNEL_STOPS;
@@ -32,6 +37,7 @@ static const struct {
 	const char *reason;
 } list[] = {
 	{ is_startup_stub, "gcc's start-up stubs have no CFI" },
+	{ is_bare_plt, "some linkers give the PLT no CFI" },
 	{ skips_entry_stub, "the kernel skips error_entry's caller" },
 	{ is_retpoline, "the kernel has no unwind data for retpolines" },
 };
