@@ -134,8 +134,8 @@ static enum grade score_row(struct row *row, const struct decoder *decoder,
 	struct grading grading = {
 		.stack = stack, .reference = expected, .witness = row->name, .referee = "truth"
 	};
-	enum grade by_function = unskew_grade(&grading, true),
-		   grade = unskew_grade(&grading, false);
+	enum grade by_function = unskew_grade(&grading, true);
+	enum grade grade = unskew_grade(&grading, false);
 	bool whole = expected->end == END_ROOT;
 	struct grade_counts *tally = whole ? &row->counts.whole : &row->counts.partial;
 
