@@ -18,8 +18,8 @@ int unskew_counter_init(void);
 void unskew_counter_exit(void);
 int unskew_counter_add(struct unskew_session *session, struct unskew_counter_request *request);
 int unskew_counters_open(struct unskew_session *session);
-/* No overflow handler of the session is running once this returns. */
 void unskew_counters_start(struct unskew_session *session);
+/* No overflow handler of the session is running once this returns. */
 void unskew_counters_close(struct unskew_session *session);
 
 #endif
