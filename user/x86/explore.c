@@ -228,10 +228,9 @@ static bool calls_dead_end(struct binary *binary, u64 vaddr)
 		insn.kind == INSN_CALL ? unskew_function_starting_at(binary, insn.operand) : NULL;
 	bool runs_on = true;
 
-	if (!callee || !binary->elf)
+	if (!callee || !binary->elf || callee->end - callee->start > MAX_DEAD_END_SIZE)
 		return false;
-	for (u64 at = callee->start; at < MIN(callee->end, callee->start + MAX_DEAD_END_SIZE);
-	     at += insn.length) {
+	for (u64 at = callee->start; at < callee->end; at += insn.length) {
 		insn = unskew_insn_at(binary, at);
 		if (insn.kind == INSN_UNKNOWN || insn.kind == INSN_RETURN ||
 		    insn.kind == INSN_INDIRECT_JUMP ||
@@ -242,7 +241,7 @@ static bool calls_dead_end(struct binary *binary, u64 vaddr)
 			runs_on = !insn_is_call(&insn) && insn.kind != INSN_JUMP &&
 				  insn.kind != INSN_TRAP;
 	}
-	return !runs_on && callee->end - callee->start <= MAX_DEAD_END_SIZE;
+	return !runs_on;
 }
 
 /*
