@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sorted.h"
 #include "base/text.h"
 #include "check/baseline.h"
 #include "check/input.h"
@@ -44,7 +45,7 @@ static GArray *offsets_of(json_object *object)
 			return NULL;
 		g_array_append_val(offsets, offset);
 	}
-	g_array_sort(offsets, compare_offsets);
+	g_array_sort(offsets, sorted_compare_u64);
 	return g_steal_pointer(&offsets);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <stdlib.h>
 
+#include "base/sorted.h"
 #include "check/by_design.h"
 #include "check/findings.h"
 
@@ -127,7 +128,7 @@ static int by_steps(const void *a, const void *b)
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 {
 	return bsearch(&offset, coverage->offsets->data, coverage->offsets->len, sizeof(offset),
-		       compare_offsets);
+		       sorted_compare_u64);
 }
 
 /* A symbol without a size runs on to the next, or off the end of its module. Its code does not. */

@@ -108,11 +108,6 @@ static inline struct finding *finding_at(const struct findings *findings, guint 
 		       findings->by_design->pdata[index - findings->list->len];
 }
 
-static inline int compare_offsets(const void *a, const void *b)
-{
-	return COMPARE(load_u64(a), load_u64(b));
-}
-
 static inline u64 offset_at(const GArray *offsets, guint index)
 {
 	return g_array_index(offsets, u64, index);

@@ -75,11 +75,6 @@ static void scan(struct function *function, GArray *jumps)
 	}
 }
 
-static int compare_targets(const void *a, const void *b)
-{
-	return COMPARE(load_u64(a), load_u64(b));
-}
-
 static const GArray *far_jumps_of(struct binary *binary)
 {
 	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
@@ -89,7 +84,7 @@ static const GArray *far_jumps_of(struct binary *binary)
 			binary, g_array_new(FALSE, FALSE, sizeof(struct far_jump)), g_array_unref);
 		for (guint i = 0; binary->elf && i < functions->len; i++)
 			scan(functions->pdata[i], binary->far_jumps);
-		g_array_sort(binary->far_jumps, compare_targets);
+		g_array_sort(binary->far_jumps, sorted_compare_u64);
 	}
 	return binary->far_jumps;
 }

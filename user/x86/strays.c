@@ -42,11 +42,6 @@ static void add_gaps(struct binary *binary, u64 at, u64 end, GArray *gaps)
 	}
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-	return COMPARE(load_u64(a), load_u64(b));
-}
-
 static GArray *find_gaps(struct binary *binary)
 {
 	GArray *gaps = g_array_new(FALSE, FALSE, sizeof(struct segment));
@@ -55,7 +50,7 @@ static GArray *find_gaps(struct binary *binary)
 	for (Elf_Scn *at = NULL; (at = elf_nextscn(binary->elf, at)) && gelf_getshdr(at, &header);)
 		if (header.sh_flags & SHF_EXECINSTR)
 			add_gaps(binary, header.sh_addr, header.sh_addr + header.sh_size, gaps);
-	g_array_sort(gaps, compare_starts);
+	g_array_sort(gaps, sorted_compare_u64);
 	return gaps;
 }
 
@@ -126,7 +121,7 @@ static GArray *adopt(struct binary *binary, GArray *targets, const GArray *gaps)
 	GArray *further = g_array_new(FALSE, FALSE, sizeof(u64));
 	u64 end = 0;
 
-	g_array_sort(targets, compare_starts);
+	g_array_sort(targets, sorted_compare_u64);
 	for (guint i = 0; i < targets->len; i++) {
 		u64 start = g_array_index(targets, u64, i);
 		const struct segment *gap = start < end ? NULL : gap_at(gaps, start);
@@ -211,12 +206,12 @@ static void keep_openings(struct survey *survey)
 {
 	g_autoptr(GArray) all = g_array_copy(survey->targets);
 
-	g_array_sort(all, compare_starts);
+	g_array_sort(all, sorted_compare_u64);
 	g_array_set_size(survey->targets, 0);
 	for (guint i = 0; i < survey->openings->len; i++) {
 		u64 *opening = &g_array_index(survey->openings, u64, i);
 
-		if (g_array_binary_search(all, opening, compare_starts, NULL))
+		if (g_array_binary_search(all, opening, sorted_compare_u64, NULL))
 			g_array_append_vals(survey->targets, opening, 1);
 	}
 }
