@@ -94,6 +94,11 @@ static void make_sample(struct source *source, struct sample *sample)
 		(struct code_copy){ source->lines, below(source, ARRAY_SIZE(source->lines)) };
 }
 
+static const struct orc_entry orc_entries[] = {
+	{ -64, INT16_MAX, -48, ORC_BASE_SP, ORC_BASE_PREV_SP, ORC_CALL, false },
+	{ -61, INT16_MIN, 0, ORC_BASE_SP_INDIRECT, ORC_BASE_UNDEFINED, ORC_REGS_PARTIAL, true },
+};
+
 void make_record(struct source *source, struct record *record)
 {
 	static const char *const texts[] = { "", "/usr/lib/libc.so.6", "a\nb \xff\"" };
@@ -129,6 +134,8 @@ void make_record(struct source *source, struct record *record)
 		record->symbols = (struct symbols_record){ text, strlen(text) };
 	else if (record->type == RECORD_CODE)
 		record->code = (struct code_record){ any(source), data, size };
+	else if (record->type == RECORD_ORC)
+		record->orc = (struct orc_record){ any(source), size, orc_entries, size % 3 };
 	else if (record->type == RECORD_TRACE)
 		record->trace = (struct trace_record){ any(source), data, size };
 	else if (record->type == RECORD_PMU_TIME)
@@ -199,6 +206,9 @@ bool same_record(const struct record *a, const struct record *b)
 		return SAME(symbols.size) && SAME_BYTES(symbols.text, a->symbols.size);
 	case RECORD_CODE:
 		return SAME(code.address) && SAME(code.size) && SAME_BYTES(code.data, a->code.size);
+	case RECORD_ORC:
+		return SAME(orc.address) && SAME(orc.size) && SAME(orc.nr) &&
+		       SAME_BYTES(orc.entries, a->orc.nr * sizeof(struct orc_entry));
 	case RECORD_TRACE:
 		return SAME(trace.offset) && SAME(trace.size) &&
 		       SAME_BYTES(trace.data, a->trace.size);

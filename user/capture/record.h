@@ -231,6 +231,47 @@ struct code_record {
 	u32 size;
 };
 
+enum orc_type {
+	ORC_UNDEFINED,
+	ORC_END_OF_STACK,
+	ORC_CALL,
+	ORC_REGS,
+	ORC_REGS_PARTIAL,
+};
+
+enum orc_base {
+	ORC_BASE_UNDEFINED,
+	ORC_BASE_PREV_SP,
+	ORC_BASE_AX,
+	ORC_BASE_DX,
+	ORC_BASE_DI,
+	ORC_BASE_BP,
+	ORC_BASE_SP,
+	ORC_BASE_R10,
+	ORC_BASE_R13,
+	ORC_BASE_BP_INDIRECT,
+	ORC_BASE_SP_INDIRECT,
+};
+
+/* An entry of the kernel's ORC tables, in one form for all kernels. It holds up to the next. */
+struct orc_entry {
+	u64 start;
+	s16 sp_offset;
+	s16 bp_offset;
+	u8 sp_base; /* these two are an enum orc_base */
+	u8 bp_base;
+	u8 type;
+	bool signal; /* the caller's IP is no return address; older kernels imply it by the type */
+};
+
+/* The entries for a piece of kernel code, in order. The first may start before the piece. */
+struct orc_record {
+	u64 address;
+	u32 size;
+	const struct orc_entry *entries;
+	u32 nr;
+};
+
 /* A piece of one CPU's (or with NO_CPU, one thread's) Intel PT stream. */
 struct trace_record {
 	u64 offset; /* in that stream: bytes are missing if it is not where the last piece ended */
@@ -255,6 +296,7 @@ enum record_type {
 	RECORD_TRACE,
 	RECORD_SWITCH,
 	RECORD_PMU_TIME, /* each replaces the one before */
+	RECORD_ORC,
 	NR_RECORD_TYPES,
 };
 
@@ -273,6 +315,7 @@ struct record {
 		struct binary_record binary;
 		struct symbols_record symbols;
 		struct code_record code;
+		struct orc_record orc;
 		struct trace_record trace;
 		struct switch_record context_switch;
 		struct pmu_time pmu_time;

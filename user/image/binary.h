@@ -55,6 +55,7 @@ struct binary {
 	struct functions *functions;
 	struct linkage *linkage;
 	struct cfi *cfi;
+	GTree *orc;
 	struct call_index *call_index;
 	struct startup *startup;
 	GArray *far_jumps;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/correction.h"
 #include "image/machine.h"
+#include "image/orc.h"
 #include "image/symbols.h"
 
 /* A thread is still sampled in the kernel after its exit record, so it is not dropped at once. */
@@ -308,6 +309,9 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_CODE:
 		unskew_binary_add_code(machine->kernel, &record->code);
+		break;
+	case RECORD_ORC:
+		unskew_orc_add(machine->kernel, &record->orc);
 		break;
 	default:
 		break;

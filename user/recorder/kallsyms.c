@@ -10,19 +10,34 @@
 #define MODULE_SIZE 1
 #define MODULE_ADDRESS 5
 
+struct symbol {
+	u64 start;
+	const char *module;
+	bool is_code;
+};
+
 struct kallsyms {
 	struct output *output;
-	GArray *starts; /* of u64, sorted */
-	u64 text_start; /* of the kernel itself */
-	u64 text_end;
+	u64 landmarks[NR_LANDMARKS];
+	/* Of struct symbol, sorted: the kernel's own code, and all that has a module's name. */
+	GArray *own;
+	GArray *others;
 	GHashTable *modules; /* those that are stored: from "name address" to load_of() */
 	s64 last_look;
 };
 
-static int compare_u64(const void *a, const void *b)
-{
-	return COMPARE(load_u64(a), load_u64(b));
-}
+static const char *const landmark_names[NR_LANDMARKS] = {
+	[MARK_TEXT] = "_stext",
+	[MARK_TEXT_END] = "_etext",
+	[MARK_ORC_UNWINDER] = "unwind_module_init",
+	[MARK_ORC_IPS] = "__start_orc_unwind_ip",
+	[MARK_ORC_IPS_END] = "__stop_orc_unwind_ip",
+	[MARK_ORC_ENTRIES] = "__start_orc_unwind",
+	[MARK_FTRACE_CALLER] = "ftrace_caller",
+	[MARK_FTRACE_CALLER_END] = "ftrace_caller_end",
+	[MARK_FTRACE_REGS_CALLER] = "ftrace_regs_caller",
+	[MARK_FTRACE_REGS_CALLER_END] = "ftrace_regs_caller_end",
+};
 
 static void store_mapping(struct kallsyms *kallsyms, const char *name, u64 start, u64 size)
 {
@@ -72,17 +87,26 @@ static bool store_modules(struct kallsyms *kallsyms)
 static bool take_symbol(struct kallsyms *kallsyms, const char *line, bool modules_only)
 {
 	char *rest;
-	u64 address = strtoull(line, &rest, 16);
+	struct symbol symbol = { .start = strtoull(line, &rest, 16) };
+	const char *module = strchr(rest, '\t'), *name = rest + 3;
 
-	if (!is_kernel_address(address) || !rest[0] || !rest[1] || !strchr("tTwW", rest[1]) ||
-	    (modules_only && !strchr(rest, '\t')))
+	if (!is_kernel_address(symbol.start) || !rest[0] || !rest[1] || !rest[2] ||
+	    (modules_only && !module))
 		return false;
-	if (!strcmp(rest + 2, " _stext"))
-		kallsyms->text_start = address;
-	else if (!strcmp(rest + 2, " _etext"))
-		kallsyms->text_end = address;
-	g_array_append_val(kallsyms->starts, address);
-	return true;
+	symbol.is_code = strchr("tTwW", rest[1]);
+	if (module) {
+		g_autofree char *bare = g_strndup(module + 2, strcspn(module + 2, "]"));
+
+		symbol.module = g_intern_string(bare);
+		g_array_append_val(kallsyms->others, symbol);
+		return symbol.is_code;
+	}
+	for (int mark = 0; mark < NR_LANDMARKS; mark++)
+		if (!memcmp(name, landmark_names[mark], 2) && !strcmp(name, landmark_names[mark]))
+			kallsyms->landmarks[mark] = symbol.start;
+	if (symbol.is_code)
+		g_array_append_val(kallsyms->own, symbol);
+	return symbol.is_code;
 }
 
 static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
@@ -92,11 +116,13 @@ static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
 	g_autoptr(GString) kept = g_string_new(NULL);
 	char *rest = text, *line;
 
+	g_array_set_size(kallsyms->others, 0);
 	while ((line = strsep(&rest, "\n"))) {
 		if (take_symbol(kallsyms, line, modules_only))
 			g_string_append_c(g_string_append(kept, line), '\n');
 	}
-	g_array_sort(kallsyms->starts, compare_u64);
+	/* The kernel lists its own symbols in order. */
+	g_array_sort(kallsyms->others, sorted_compare_u64);
 	record.symbols = (struct symbols_record){ kept->str, kept->len };
 	if (record.symbols.size)
 		unskew_output_add(kallsyms->output, &record);
@@ -105,40 +131,50 @@ static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
 struct kallsyms *unskew_kallsyms_new(struct output *output)
 {
 	struct kallsyms *kallsyms = g_new0(struct kallsyms, 1);
+	const u64 *marks = kallsyms->landmarks;
 
 	kallsyms->output = output;
-	kallsyms->starts = g_array_new(FALSE, FALSE, sizeof(u64));
+	kallsyms->own = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+	kallsyms->others = g_array_new(FALSE, FALSE, sizeof(struct symbol));
 	kallsyms->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	store_symbols(kallsyms, false);
-	if (!kallsyms->text_start || kallsyms->text_end <= kallsyms->text_start) {
+	if (!marks[MARK_TEXT] || marks[MARK_TEXT_END] <= marks[MARK_TEXT]) {
 		unskew_output_warn(
 			output,
 			"/proc/kallsyms gives no addresses, so kernel frames will have no names; run as root, with kernel.kptr_restrict below 2");
 		unskew_kallsyms_free(kallsyms);
 		return NULL;
 	}
-	store_mapping(kallsyms, "[kernel.kallsyms]", kallsyms->text_start,
-		      kallsyms->text_end - kallsyms->text_start);
+	store_mapping(kallsyms, KERNEL_DSO, marks[MARK_TEXT],
+		      marks[MARK_TEXT_END] - marks[MARK_TEXT]);
 	store_modules(kallsyms);
 	return kallsyms;
 }
 
-bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, u64 *start, u64 *end)
+u64 unskew_kallsyms_landmark(const struct kallsyms *kallsyms, enum landmark mark)
 {
-	const GArray *starts = kallsyms->starts;
+	return kallsyms->landmarks[mark];
+}
+
+bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, struct kernel_function *function)
+{
+	bool is_own = address < kallsyms->landmarks[MARK_TEXT_END];
+	const GArray *symbols = is_own ? kallsyms->own : kallsyms->others;
+	const struct symbol *symbol;
 	size_t next;
 
-	if ((address < kallsyms->text_start || address >= kallsyms->text_end) &&
-	    g_get_monotonic_time() - kallsyms->last_look > RELOAD_INTERVAL &&
+	if (!is_own && g_get_monotonic_time() - kallsyms->last_look > RELOAD_INTERVAL &&
 	    store_modules(kallsyms))
 		store_symbols(kallsyms, true);
 
-	next = sorted_count_up_to(starts->data, starts->len, sizeof(u64), load_u64, address);
+	next = sorted_count_up_to(symbols->data, symbols->len, sizeof(*symbol), load_u64, address);
 	if (!next)
 		return false;
-	*start = g_array_index(starts, u64, next - 1);
-	*end = next < starts->len ? g_array_index(starts, u64, next) : UINT64_MAX;
-	return true;
+	symbol = &g_array_index(symbols, struct symbol, next - 1);
+	*function = (struct kernel_function){ symbol->start,
+					      next < symbols->len ? symbol[1].start : UINT64_MAX,
+					      symbol->module };
+	return symbol->is_code;
 }
 
 void unskew_kallsyms_warn_of_unloads(struct kallsyms *kallsyms)
@@ -162,7 +198,8 @@ void unskew_kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
-	g_array_unref(kallsyms->starts);
+	g_array_unref(kallsyms->own);
+	g_array_unref(kallsyms->others);
 	g_hash_table_unref(kallsyms->modules);
 	g_free(kallsyms);
 }

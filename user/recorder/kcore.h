@@ -1,18 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stores the running kernel's code: the files on disk lack what was patched at boot. */
+/* Reads the running kernel's image and its modules. */
 #ifndef UNSKEW_RECORDER_KCORE_H
 #define UNSKEW_RECORDER_KCORE_H
 
-#include "recorder/kallsyms.h"
+#include "base/base.h"
 
 #define KCORE_PATH "/proc/kcore"
+/* The kernel's own image, modules and BPF programs. Below this there may be device memory. */
+#define FIRST_CODE_ADDRESS 0xffffffff80000000ULL
 
 struct kcore;
 
-/* Returns NULL, with a warning, if the code cannot be read. @kallsyms may be NULL. */
-struct kcore *unskew_kcore_new(struct output *output, struct kallsyms *kallsyms);
-/* Stores, unless it has already, each function that @sample refers to, and their direct callees. */
-void unskew_kcore_store_for(struct kcore *kcore, const struct sample *sample);
-void unskew_kcore_free(struct kcore *kcore);
+/* Returns NULL if the file cannot be opened. */
+struct kcore *unskew_kcore_open(void);
+/* Narrows [@start, @end) to the part of memory that holds @inside. Returns false if none does. */
+bool unskew_kcore_narrow(const struct kcore *kcore, u64 inside, u64 *start, u64 *end);
+/* All or nothing. Pages that are not mapped read as zeroes. */
+bool unskew_kcore_read(const struct kcore *kcore, u64 address, void *buffer, size_t size);
+void unskew_kcore_close(struct kcore *kcore);
 
 #endif

@@ -71,7 +71,7 @@ static void describe_code(struct recorder *recorder)
 	describe_targets(recorder);
 	if (recorder->event.kernel) {
 		recorder->kallsyms = unskew_kallsyms_new(output);
-		recorder->drain.kcore = unskew_kcore_new(output, recorder->kallsyms);
+		recorder->drain.kernel_code = unskew_kernel_code_new(output, recorder->kallsyms);
 	}
 	unskew_output_flush(output);
 }
@@ -354,7 +354,7 @@ int unskew_recorder_free(struct recorder *recorder)
 	int status;
 
 	unskew_session_close(&recorder->session);
-	unskew_kcore_free(recorder->drain.kcore);
+	unskew_kernel_code_free(recorder->drain.kernel_code);
 	unskew_kallsyms_free(recorder->kallsyms);
 	unskew_binaries_free(recorder->drain.binaries);
 	g_clear_pointer(&recorder->drain.sampled, g_hash_table_unref);

@@ -5,6 +5,7 @@
 
 #define MAX_TEXT (8U << 20) /* more than a command line can be */
 #define MAX_EVENTS 4096U
+#define MAX_ORC_ENTRIES 65536U
 
 static void free_thread(void *data)
 {
@@ -44,6 +45,7 @@ void unskew_usk_codec_clear(struct usk_codec *codec)
 	for (int side = 0; side < NR_SIDES; side++)
 		g_free(codec->side_out[side].data);
 	g_free(codec->branches.data);
+	g_free(codec->orc_entries.data);
 	for (int kind = 0; kind < NR_CHAINS; kind++)
 		g_free(codec->links[kind].data);
 }
@@ -164,6 +166,34 @@ static void code_kernel_code(struct usk_codec *codec, struct code_record *code)
 	code->size = size;
 }
 
+static struct orc_entry code_orc_entry(struct usk_codec *codec, struct orc_entry entry, u64 last)
+{
+	entry.start = code_delta(codec, entry.start, last);
+	entry.type = code_bounded(codec, entry.type, ORC_REGS_PARTIAL);
+	entry.signal = code_bounded(codec, entry.signal, 1);
+	entry.sp_base = code_bounded(codec, entry.sp_base, ORC_BASE_SP_INDIRECT);
+	entry.sp_offset = (s16)code_delta(codec, entry.sp_offset, 0);
+	entry.bp_base = code_bounded(codec, entry.bp_base, ORC_BASE_SP_INDIRECT);
+	entry.bp_offset = (s16)code_delta(codec, entry.bp_offset, 0);
+	return entry;
+}
+
+static void code_orc(struct usk_codec *codec, struct orc_record *orc)
+{
+	struct orc_entry *coded;
+
+	orc->address = code_number(codec, orc->address);
+	orc->size = code_bounded(codec, orc->size, UINT32_MAX);
+	orc->nr = code_limited(codec, orc->nr, MAX_ORC_ENTRIES, "ORC entries in a record");
+	coded = usk_buffer_reserve(&codec->orc_entries, orc->nr * sizeof(*coded));
+	for (u32 i = 0; i < orc->nr && !codec->in.overrun; i++)
+		coded[i] = code_orc_entry(codec,
+					  codec->writing ? orc->entries[i] : (struct orc_entry){},
+					  i ? coded[i - 1].start : orc->address);
+	if (!codec->writing)
+		orc->entries = coded;
+}
+
 static void code_body(struct usk_codec *codec, struct record *record)
 {
 	switch (record->type) {
@@ -206,6 +236,9 @@ static void code_body(struct usk_codec *codec, struct record *record)
 	case RECORD_PMU_TIME:
 		record->pmu_time.enabled = code_number(codec, record->pmu_time.enabled);
 		record->pmu_time.running = code_number(codec, record->pmu_time.running);
+		break;
+	case RECORD_ORC:
+		code_orc(codec, &record->orc);
 		break;
 	case NR_RECORD_TYPES: /* any type from a later writer */
 		break;

@@ -79,9 +79,10 @@ struct usk_codec {
 	struct cursor side_in[NR_SIDES];
 	struct usk_history history;
 	struct usk_dictionary *dictionary;
-	/* What a decoded sample points to. */
+	/* What a decoded record points to. */
 	struct usk_buffer links[NR_CHAINS];
 	struct usk_buffer branches;
+	struct usk_buffer orc_entries;
 	struct code_line lines[MAX_CODE_LINES];
 	/* The code so far, by the low bits of its address; or NULL. Only this outlasts a chunk. */
 	struct code_line *known_lines;

@@ -8,6 +8,7 @@
 /* What a decoder spends on a kernel symbol besides its text, and on a page that holds any code. */
 #define SYMBOL_COST 128
 #define CODE_PAGE_COST (2 * CAPTURE_PAGE_SIZE)
+#define ORC_PIECE_COST 128
 
 struct usk_reader {
 	struct reader reader;
@@ -313,6 +314,8 @@ static const struct record *within_limit(struct usk_reader *usk, GError **error)
 		usk->kept += cost_of_symbols(&record->symbols);
 	else if (record->type == RECORD_CODE)
 		usk->kept += cost_of_code(usk, &record->code);
+	else if (record->type == RECORD_ORC)
+		usk->kept += ORC_PIECE_COST + record->orc.nr * sizeof(struct orc_entry);
 	if (usk->kept <= USK_MAX_KEPT)
 		return record;
 	refuse(usk, USK_MAX_KEPT >> 20, "MiB for binaries, kernel symbols and kernel code", error);
