@@ -93,3 +93,10 @@ PIN_SIZE(code_line, 24);
 PIN(code_line, bytes, 8);
 PIN_SIZE(code_sample, 752);
 PIN(code_sample, lines, 744);
+
+PIN_SIZE(hook, 24);
+PIN(hook, address, 8);
+PIN(hook, kind, 16);
+PIN_SIZE(full_sample, 952);
+PIN(full_sample, outer_stacks, 752);
+PIN(full_sample, hooks, 944);

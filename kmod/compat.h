@@ -3,6 +3,7 @@
 #ifndef UNSKEW_COMPAT_H
 #define UNSKEW_COMPAT_H
 
+#include <linux/ftrace.h>
 #include <linux/mm.h>
 #include <linux/perf_event.h>
 #include <asm/msr.h>
@@ -52,6 +53,17 @@ static inline int unskew_msr_read(u32 msr, u64 *value)
 	return rdmsrl_safe(msr, value);
 #endif
 }
+
+#ifdef CONFIG_FUNCTION_GRAPH_TRACER
+/* Where the next entry goes, in bytes. Until 6.10 the index was that of the last, in an array. */
+static inline long unskew_graph_stack_top(void)
+{
+	long index = READ_ONCE(current->curr_ret_stack), unit = sizeof(*current->ret_stack);
+
+	return unit == sizeof(long) ? index * unit :
+				      min_t(long, index + 1, FTRACE_RETFUNC_DEPTH - 1) * unit;
+}
+#endif
 
 /* The stack pointer once control is back in the unwinder's current frame. */
 static inline unsigned long unskew_unwind_sp(const struct unwind_state *state)

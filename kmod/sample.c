@@ -10,6 +10,7 @@
 #include "counter.h"
 #include "entry.h"
 #include "fp.h"
+#include "hooks.h"
 #include "lbr.h"
 #include "nmi.h"
 #include "pebs.h"
@@ -36,9 +37,11 @@ static bool sees_kernel(const struct unskew_config *config)
 	return config->flags & UNSKEW_CONFIG_KERNEL;
 }
 
-/* A session that does not ask for the code gets the layout of the first release. */
+/* A session that does not ask for more gets the layout of the first release. */
 static u32 fixed_size(const struct unskew_config *config)
 {
+	if (config->flags & UNSKEW_CONFIG_FULL)
+		return sizeof(struct unskew_full_sample);
 	return config->flags & UNSKEW_CONFIG_CODE ? sizeof(struct unskew_code_sample) :
 						    sizeof(struct unskew_sample);
 }
@@ -149,11 +152,12 @@ static void capture_kernel(struct unskew_output *out, struct unskew_sample *samp
 			   struct pt_regs *regs, const struct unskew_config *config)
 {
 	struct unskew_chain *chains = sample->chains, *fp = &chains[UNSKEW_CHAIN_KERNEL_FP];
-	struct unskew_range stack;
+	unsigned long outer_sp;
+	struct unskew_range stack = unskew_unwind_find_stack(regs->sp, &outer_sp);
 
 	if (IS_ENABLED(CONFIG_UNWINDER_FRAME_POINTER))
 		sample->flags |= UNSKEW_SAMPLE_KERNEL_BY_FP;
-	stack = unskew_unwind_from_pmi(out, &chains[UNSKEW_CHAIN_KERNEL_PMI], regs);
+	unskew_unwind_from_pmi(out, &chains[UNSKEW_CHAIN_KERNEL_PMI], regs);
 	unskew_unwind_resume(out, &chains[UNSKEW_CHAIN_KERNEL_RESUMED],
 			     &chains[UNSKEW_CHAIN_KERNEL_PMI], regs, stack);
 	if (unskew_is_kernel_address(sample->pebs.value[UNSKEW_REG_IP]) &&
@@ -207,11 +211,48 @@ static void build(struct unskew_output *out, struct unskew_sample *sample,
 		unskew_regs_keep(&sample->pebs, config->user_regs);
 }
 
+static void copy_outer_stacks(struct unskew_output *out, struct unskew_stack *copies,
+			      unsigned long sp, u32 limit)
+{
+	unsigned long outer_sp;
+
+	unskew_unwind_find_stack(sp, &outer_sp);
+	for (unsigned int i = 0; i < UNSKEW_MAX_OUTER_STACKS && outer_sp; i++) {
+		struct unskew_stack copy = {};
+		struct unskew_range stack;
+
+		sp = outer_sp;
+		stack = unskew_unwind_find_stack(sp, &outer_sp);
+		unskew_stack_copy_kernel(out, &copy, stack, sp, sp, limit);
+		copies[i] = copy;
+	}
+}
+
+/* Fills in what follows @sample in @record, as far as the session has asked for it. */
+static void extend(struct unskew_output *out, struct unskew_full_sample *record,
+		   struct unskew_sample *sample, const struct unskew_config *config)
+{
+	bool in_kernel = sample->flags & UNSKEW_SAMPLE_PMI_IN_KERNEL && sees_kernel(config);
+
+	if (!(config->flags & (UNSKEW_CONFIG_CODE | UNSKEW_CONFIG_FULL)))
+		return;
+	sample->flags |= UNSKEW_SAMPLE_CODE;
+	record->code.lines = unskew_code_copy(out, sample);
+	if (!(config->flags & UNSKEW_CONFIG_FULL))
+		return;
+	sample->flags |= UNSKEW_SAMPLE_FULL;
+	memset(record->outer_stacks, 0, sizeof(record->outer_stacks));
+	if (in_kernel)
+		copy_outer_stacks(out, record->outer_stacks, sample->pmi.value[UNSKEW_REG_SP],
+				  config->stack_size);
+	record->hooks = unskew_hooks_copy(out, in_kernel);
+}
+
 static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
 {
 	struct unskew_session *session = overflow->session;
 	struct unskew_ring *ring = unskew_session_ring(session, smp_processor_id());
-	struct unskew_code_sample *record;
+	struct unskew_full_sample *record;
 	struct unskew_output out;
 	bool delivered;
 
@@ -221,11 +262,8 @@ static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
 	record = unskew_output_take(&out, fixed_size(&session->config));
 	if (record) {
 		build(&out, &state->draft, overflow);
-		if (session->config.flags & UNSKEW_CONFIG_CODE) {
-			state->draft.flags |= UNSKEW_SAMPLE_CODE;
-			record->lines = unskew_code_copy(&out, &state->draft);
-		}
-		record->sample = state->draft;
+		extend(&out, record, &state->draft, &session->config);
+		record->code.sample = state->draft;
 	}
 	delivered = unskew_ring_end(ring, &out, UNSKEW_RECORD_SAMPLE);
 

@@ -9,8 +9,9 @@
 #include "session.h"
 
 #define PRIVILEGE_FLAGS (UNSKEW_CONFIG_USER | UNSKEW_CONFIG_KERNEL)
-#define CONFIG_FLAGS \
-	(PRIVILEGE_FLAGS | UNSKEW_CONFIG_FREQUENCY | UNSKEW_CONFIG_FP | UNSKEW_CONFIG_CODE)
+#define CONFIG_FLAGS                                                                         \
+	(PRIVILEGE_FLAGS | UNSKEW_CONFIG_FREQUENCY | UNSKEW_CONFIG_FP | UNSKEW_CONFIG_CODE | \
+	 UNSKEW_CONFIG_FULL)
 #define MAX_PRECISE 3
 
 static void wake_readers(struct irq_work *work)

@@ -51,30 +51,35 @@ static enum unskew_stop follow(struct unskew_output *out, struct unskew_chain *c
 	return unwind_error(state) ? UNSKEW_STOP_UNWINDER_ERROR : UNSKEW_STOP_ROOT;
 }
 
-/* get_stack_info() is not exported, but the unwinder keeps its answer. */
-static struct unskew_range find_stack(const struct unwind_state *state, unsigned long sp)
+/*
+ * get_stack_info() is not exported, but the unwinder keeps its answer. At IP 0 it takes one step
+ * without any unwind data, and so stays on the stack that it starts from.
+ */
+struct unskew_range unskew_unwind_find_stack(unsigned long sp, unsigned long *outer_sp)
 {
-	struct unskew_range task_stack = unskew_stack_of_task();
-	struct unskew_range found = { (unsigned long)state->stack_info.begin,
-				      (unsigned long)state->stack_info.end };
+	struct pt_regs regs = { .cs = __KERNEL_CS, .sp = sp - sizeof(long), .bp = sp };
+	struct unskew_range stack = unskew_stack_of_task();
+	struct unwind_state state;
 
-	if (unskew_range_holds(task_stack, sp, 0))
-		return task_stack;
-	if (unskew_range_holds(found, sp, 0))
-		return found;
-	return (struct unskew_range){};
+	*outer_sp = 0;
+	if (unskew_range_holds(stack, sp, 0))
+		return stack;
+	unwind_start(&state, current, &regs, NULL);
+	stack.start = (unsigned long)state.stack_info.begin;
+	stack.end = (unsigned long)state.stack_info.end;
+	if (!unskew_range_holds(stack, sp, 0))
+		return (struct unskew_range){};
+	*outer_sp = (unsigned long)state.stack_info.next_sp;
+	return stack;
 }
 
-struct unskew_range unskew_unwind_from_pmi(struct unskew_output *out, struct unskew_chain *chain,
-					   struct pt_regs *regs)
+void unskew_unwind_from_pmi(struct unskew_output *out, struct unskew_chain *chain,
+			    struct pt_regs *regs)
 {
 	struct unwind_state state;
-	struct unskew_range stack;
 
 	unwind_start(&state, current, regs, NULL);
-	stack = find_stack(&state, regs->sp);
 	chain->stop = follow(out, chain, &state);
-	return stack;
 }
 
 void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *chain,

@@ -7,9 +7,13 @@
 
 #include "stack.h"
 
-/* Returns as much as is known of the stack that @regs are on; it is empty if they are on none. */
-struct unskew_range unskew_unwind_from_pmi(struct unskew_output *out, struct unskew_chain *chain,
-					   struct pt_regs *regs);
+/*
+ * The kernel stack that holds @sp, which is empty if there is none. @outer_sp gets the place on
+ * another stack that was left for it, or 0.
+ */
+struct unskew_range unskew_unwind_find_stack(unsigned long sp, unsigned long *outer_sp);
+void unskew_unwind_from_pmi(struct unskew_output *out, struct unskew_chain *chain,
+			    struct pt_regs *regs);
 void unskew_unwind_from_pebs(struct unskew_output *out, struct unskew_chain *chain,
 			     const struct unskew_regs *pebs);
 /*

@@ -24,6 +24,8 @@
 #define UNSKEW_MAX_BRANCHES 64U
 #define UNSKEW_CODE_LINE_SIZE 16U
 #define UNSKEW_MAX_CODE_LINES 12U
+#define UNSKEW_MAX_OUTER_STACKS 3U
+#define UNSKEW_MAX_HOOKS 256U
 
 /* DWARF's numbers, then the flags. */
 enum unskew_reg {
@@ -55,6 +57,7 @@ enum unskew_reg {
 #define UNSKEW_INFO_LBR_AT_PEBS (1U << 2) /* and the LBR */
 #define UNSKEW_INFO_ORC (1U << 3) /* else the kernel unwinds by frame pointers */
 #define UNSKEW_INFO_CODE (1U << 4) /* the module knows UNSKEW_CONFIG_CODE */
+#define UNSKEW_INFO_FULL (1U << 5) /* and UNSKEW_CONFIG_FULL */
 
 #define UNSKEW_PEBS_FORMAT_ADAPTIVE 4U /* the first of them */
 #define UNSKEW_PEBS_FORMAT_ARCHITECTURAL 15U
@@ -71,6 +74,7 @@ struct unskew_info {
 #define UNSKEW_CONFIG_FREQUENCY (1U << 2) /* @period is in samples a second */
 #define UNSKEW_CONFIG_FP (1U << 3)
 #define UNSKEW_CONFIG_CODE (1U << 4) /* each sample is a struct unskew_code_sample */
+#define UNSKEW_CONFIG_FULL (1U << 5) /* or a struct unskew_full_sample, which starts with one */
 
 enum unskew_lbr {
 	UNSKEW_LBR_OFF,
@@ -239,6 +243,7 @@ struct unskew_branch {
 #define UNSKEW_SAMPLE_KERNEL_BY_FP (1U << 8) /* the kernel's unwinder follows frame pointers */
 #define UNSKEW_SAMPLE_CODE (1U << 9) /* it starts a struct unskew_code_sample */
 #define UNSKEW_SAMPLE_LBR_MAY_BE_STALE (1U << 10) /* its outer calls may have returned unseen */
+#define UNSKEW_SAMPLE_FULL (1U << 11) /* it starts a struct unskew_full_sample */
 
 struct unskew_sample {
 	struct unskew_record_header header;
@@ -270,6 +275,28 @@ struct unskew_code_sample {
 	struct unskew_sample sample;
 	struct unskew_span
 		lines; /* the code around each of the sample's IPs, as it was at the PMI */
+};
+
+enum unskew_hook_kind {
+	UNSKEW_HOOK_GRAPH, /* function_graph, and fprobe since Linux 6.14 */
+	UNSKEW_HOOK_RETHOOK, /* kretprobes */
+	UNSKEW_HOOK_URETPROBE,
+	UNSKEW_NR_HOOK_KINDS,
+};
+
+/* If the word at @slot is the trampoline of this kind, it stands for the return address @address. */
+struct unskew_hook {
+	__u64 slot;
+	__u64 address;
+	__u32 kind;
+	__u32 reserved;
+};
+
+struct unskew_full_sample {
+	struct unskew_code_sample code;
+	/* The kernel stacks that were left for the PMI's, as for an interrupt; the task's is last. */
+	struct unskew_stack outer_stacks[UNSKEW_MAX_OUTER_STACKS];
+	struct unskew_span hooks; /* of those for one slot, the first that is no trampoline holds */
 };
 
 #endif

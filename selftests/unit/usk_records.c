@@ -73,6 +73,8 @@ static void make_sample(struct source *source, struct sample *sample)
 	if (!below(source, 4)) {
 		make_regs(source, &sample->user);
 		make_stack(source, &sample->kernel_stack);
+		for (u32 i = 0; i < MAX_OUTER_STACKS && !below(source, 3); i++)
+			make_stack(source, &sample->outer_stacks[i]);
 	}
 	if (below(source, 8))
 		make_stack(source, &sample->user_stack);
@@ -92,6 +94,12 @@ static void make_sample(struct source *source, struct sample *sample)
 	line->bytes[below(source, CODE_LINE_SIZE)] = below(source, 256);
 	sample->code =
 		(struct code_copy){ source->lines, below(source, ARRAY_SIZE(source->lines)) };
+
+	source->hooks[below(source, ARRAY_SIZE(source->hooks))] =
+		(struct hook){ any(source), any(source), below(source, NR_HOOK_KINDS) };
+	if (!below(source, 4))
+		sample->hooks =
+			(struct hooks){ source->hooks, below(source, ARRAY_SIZE(source->hooks)) };
 }
 
 static const struct orc_entry orc_entries[] = {
@@ -168,6 +176,19 @@ static bool same_chain(const struct chain *a, const struct chain *b)
 	return same;
 }
 
+static bool same_additions(const struct sample *a, const struct sample *b)
+{
+	for (u32 i = 0; i < MAX_OUTER_STACKS; i++)
+		if (!same_stack(&a->outer_stacks[i], &b->outer_stacks[i]))
+			return false;
+	for (u32 i = 0; i < MIN(a->hooks.nr, b->hooks.nr); i++)
+		if (!SAME(hooks.list[i].slot) || !SAME(hooks.list[i].address) ||
+		    !SAME(hooks.list[i].kind))
+			return false;
+	return SAME(hooks.nr) && SAME(code.nr) &&
+	       SAME_BYTES(code.lines, a->code.nr * sizeof(struct code_line));
+}
+
 static bool same_sample(const struct sample *a, const struct sample *b)
 {
 	for (int kind = 0; kind < NR_CHAINS; kind++) {
@@ -180,7 +201,7 @@ static bool same_sample(const struct sample *a, const struct sample *b)
 	       same_stack(&a->user_stack, &b->user_stack) &&
 	       same_stack(&a->kernel_stack, &b->kernel_stack) && SAME(lbr.nr) &&
 	       SAME(lbr.at_pebs) && SAME_BYTES(lbr.branches, a->lbr.nr * sizeof(struct branch)) &&
-	       SAME(code.nr) && SAME_BYTES(code.lines, a->code.nr * sizeof(struct code_line));
+	       same_additions(a, b);
 }
 
 bool same_record(const struct record *a, const struct record *b)

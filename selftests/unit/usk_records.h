@@ -15,6 +15,7 @@ struct source {
 	struct chain_link links[40];
 	struct code_line lines[6];
 	struct branch branches[32];
+	struct hook hooks[5];
 };
 
 struct source new_source(u32 seed, u32 max_stack);

@@ -15,6 +15,8 @@
 #define MAX_BUILD_ID 20
 #define CODE_LINE_SIZE 16U
 #define MAX_CODE_LINES 64U
+#define MAX_OUTER_STACKS 3U
+#define MAX_HOOKS 1024U
 #define NO_CPU UINT32_MAX
 #define KERNEL_PID UINT32_MAX
 #define KERNEL_DSO "[kernel.kallsyms]"
@@ -113,6 +115,25 @@ struct code_copy {
 	u32 nr;
 };
 
+enum hook_kind {
+	HOOK_GRAPH,
+	HOOK_RETHOOK,
+	HOOK_URETPROBE,
+	NR_HOOK_KINDS,
+};
+
+/* If the word at @slot is this kind's trampoline, a tracer has put that in place of @address. */
+struct hook {
+	u64 slot;
+	u64 address;
+	u32 kind;
+};
+
+struct hooks {
+	const struct hook *list;
+	u32 nr;
+};
+
 enum sample_flag {
 	/* @ip is from before its instruction, and @pebs, if any, from after it. */
 	SAMPLE_EVENTING_IP = 1 << 0,
@@ -158,6 +179,9 @@ struct sample {
 	struct chain chains[NR_CHAINS];
 	struct lbr lbr;
 	struct code_copy code;
+	/* The kernel stacks that were left for @kernel_stack; those that are not empty come first. */
+	struct stack_copy outer_stacks[MAX_OUTER_STACKS];
+	struct hooks hooks;
 };
 
 /* Executable mappings only. The kernel's and its modules' have the pid KERNEL_PID. */

@@ -19,6 +19,10 @@ SAME_FIELD(branch, unskew_branch, to);
 SAME_VALUE(sizeof(((struct stack_copy *)0)->holes), UNSKEW_HOLE_WORDS * sizeof(u64));
 SAME_VALUE(sizeof(struct code_line), sizeof(struct unskew_code_line));
 SAME_FIELD(code_line, unskew_code_line, bytes);
+SAME_VALUE(sizeof(struct hook), sizeof(struct unskew_hook));
+SAME_FIELD(hook, unskew_hook, kind);
+SAME_VALUE(HOOK_URETPROBE, UNSKEW_HOOK_URETPROBE);
+SAME_VALUE(MAX_OUTER_STACKS, UNSKEW_MAX_OUTER_STACKS);
 SAME_VALUE(NR_REGS, UNSKEW_NR_REGS);
 SAME_VALUE(NR_CHAINS, UNSKEW_NR_CHAINS);
 SAME_VALUE(CHAIN_UNWINDER_ERROR, UNSKEW_STOP_UNWINDER_ERROR);
@@ -115,13 +119,19 @@ static void read_stack(struct stack_copy *copy, const struct unskew_sample *raw,
 	memcpy(copy->holes, stack->holes, sizeof(copy->holes));
 }
 
-static struct code_copy read_code(const struct unskew_sample *raw)
+/* An older module leaves these out. */
+static void read_additions(struct sample *sample, const struct unskew_sample *raw)
 {
-	const struct unskew_code_sample *whole = (const void *)raw;
+	static const struct unskew_full_sample none;
+	const struct unskew_full_sample *full =
+		raw->flags & UNSKEW_SAMPLE_FULL ? (const void *)raw : &none;
+	const struct unskew_code_sample *code =
+		raw->flags & UNSKEW_SAMPLE_CODE ? (const void *)raw : &none.code;
 
-	if (!(raw->flags & UNSKEW_SAMPLE_CODE))
-		return (struct code_copy){};
-	return (struct code_copy){ span_start(raw, whole->lines), whole->lines.nr };
+	sample->code = (struct code_copy){ span_start(raw, code->lines), code->lines.nr };
+	for (u32 i = 0; i < MAX_OUTER_STACKS; i++)
+		read_stack(&sample->outer_stacks[i], raw, &full->outer_stacks[i]);
+	sample->hooks = (struct hooks){ span_start(raw, full->hooks), full->hooks.nr };
 }
 
 void unskew_ring_read(struct ring *ring, struct record *record)
@@ -155,5 +165,5 @@ void unskew_ring_read(struct ring *ring, struct record *record)
 	}
 	sample->lbr = (struct lbr){ span_start(raw, raw->branches), raw->branches.nr,
 				    raw->flags & UNSKEW_SAMPLE_LBR_AT_PEBS };
-	sample->code = read_code(raw);
+	read_additions(sample, raw);
 }

@@ -71,7 +71,8 @@ struct unskew_config unskew_session_config(const struct record_options *options,
 			 (event->kernel ? UNSKEW_CONFIG_KERNEL : 0) |
 			 (by_frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
 			 (options->fp ? UNSKEW_CONFIG_FP : 0) |
-			 (module->flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0),
+			 (module->flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0) |
+			 (module->flags & UNSKEW_INFO_FULL ? UNSKEW_CONFIG_FULL : 0),
 		.precise = event->precise,
 		.lbr = options->lbr,
 		.user_regs = regs_to_keep(options),

@@ -27,6 +27,32 @@ static void append_copy(GString *out, const char *key, const struct stack_copy *
 	append_literal(out, "\"}");
 }
 
+static void append_outer_stacks(GString *out, const struct stack_copy *copies)
+{
+	unskew_json_open(out, "outer_stacks", '[');
+	for (u32 i = 0; i < MAX_OUTER_STACKS && copies[i].size; i++)
+		append_copy(out, NULL, &copies[i]);
+	json_close(out, ']');
+}
+
+static void append_hooks(GString *out, const struct hooks *hooks)
+{
+	static const char *const kinds[NR_HOOK_KINDS] = { "graph", "rethook", "uretprobe" };
+
+	unskew_json_open(out, "hooks", '[');
+	for (u32 i = 0; i < hooks->nr; i++) {
+		const struct hook *hook = &hooks->list[i];
+
+		unskew_json_open(out, NULL, '{');
+		unskew_json_text(out, "kind",
+				 hook->kind < NR_HOOK_KINDS ? kinds[hook->kind] : NULL);
+		unskew_json_hex(out, "slot", hook->slot);
+		unskew_json_hex(out, "address", hook->address);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
 static void append_lbr(GString *out, const struct lbr *lbr, enum lbr_mode mode)
 {
 	static const char *const modes[] = {
@@ -81,6 +107,8 @@ void unskew_json_raw_sample(GString *out, GHashTable *texts, const struct decode
 	g_string_truncate(out, out->len - strlen("}\n"));
 	append_copy(out, "user_stack", &sample->user_stack);
 	append_copy(out, "kernel_stack", &sample->kernel_stack);
+	append_outer_stacks(out, sample->outer_stacks);
+	append_hooks(out, &sample->hooks);
 	append_lbr(out, &sample->lbr, decoder->evidence.event->lbr);
 	unskew_json_open(out, "mappings", '[');
 	append_mappings(out, decoder->thread->space);

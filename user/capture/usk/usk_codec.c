@@ -46,6 +46,7 @@ void unskew_usk_codec_clear(struct usk_codec *codec)
 		g_free(codec->side_out[side].data);
 	g_free(codec->branches.data);
 	g_free(codec->orc_entries.data);
+	g_free(codec->hooks.data);
 	for (int kind = 0; kind < NR_CHAINS; kind++)
 		g_free(codec->links[kind].data);
 }

@@ -83,6 +83,7 @@ struct usk_codec {
 	struct usk_buffer links[NR_CHAINS];
 	struct usk_buffer branches;
 	struct usk_buffer orc_entries;
+	struct usk_buffer hooks;
 	struct code_line lines[MAX_CODE_LINES];
 	/* The code so far, by the low bits of its address; or NULL. Only this outlasts a chunk. */
 	struct code_line *known_lines;
@@ -97,6 +98,7 @@ void unskew_usk_codec_clear(struct usk_codec *codec);
 void unskew_usk_code_info(struct usk_codec *codec, struct capture_info *info);
 void unskew_usk_code_record(struct usk_codec *codec, struct record *record);
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample);
+void unskew_usk_code_stack_flags(struct usk_codec *codec, struct stack_copy *copy);
 void unskew_usk_code_stack(struct usk_codec *codec, struct usk_window *window, u64 sp,
 			   struct stack_copy *copy);
 /* @old is what the register or the memory held before. */

@@ -189,6 +189,53 @@ static void code_lines(struct usk_codec *codec, struct code_copy *code, u64 ip)
 	}
 }
 
+/* As plain bytes, since a reader that skips them must not miss a change to the words it knows. */
+static void code_outer_stacks(struct usk_codec *codec, struct stack_copy *copies, u64 sp)
+{
+	u32 nr = 0;
+
+	while (nr < MAX_OUTER_STACKS && copies[nr].size)
+		nr++;
+	nr = code_bounded(codec, nr, MAX_OUTER_STACKS);
+	for (struct stack_copy *copy = copies; copy < copies + nr; copy++) {
+		unskew_usk_code_stack_flags(codec, copy);
+		copy->base = code_delta(codec, copy->base, sp);
+		copy->size =
+			code_limited(codec, copy->size, MAX_STACK_COPY, "bytes in a stack copy");
+		copy->data = code_bytes(codec, copy->data, copy->size);
+	}
+}
+
+static void code_hooks(struct usk_codec *codec, struct hooks *hooks)
+{
+	struct hook *list, hook = {};
+
+	hooks->nr = code_limited(codec, hooks->nr, MAX_HOOKS, "return hooks in a sample");
+	list = room_for(codec, &hooks->nr, &codec->hooks, sizeof(hook));
+	for (u32 i = 0; i < hooks->nr; i++) {
+		const struct hook *given = codec->writing ? &hooks->list[i] : &hook;
+
+		hook.slot = code_delta(codec, given->slot, hook.slot);
+		hook.address = code_delta(codec, given->address, hook.address);
+		hook.kind = code_number(codec, given->kind);
+		list[i] = hook;
+	}
+	hooks->list = list;
+}
+
+/* What the first release did not have. Each is there if it or a later one is needed. */
+static void code_additions(struct usk_codec *codec, struct sample *sample)
+{
+	bool has_second = sample->outer_stacks[0].size || sample->hooks.nr;
+
+	if (code_has_more(codec, sample->code.nr || has_second))
+		code_lines(codec, &sample->code, sample->ip);
+	if (!code_has_more(codec, has_second))
+		return;
+	code_outer_stacks(codec, sample->outer_stacks, sample->pmi.value[REG_SP]);
+	code_hooks(codec, &sample->hooks);
+}
+
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample)
 {
 	struct usk_thread *thread = find_thread(codec, tid);
@@ -226,6 +273,5 @@ void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct s
 		code_chain(codec, &sample->chains[kind], &codec->links[kind]);
 	if (parts & PART_LBR)
 		code_lbr(codec, &sample->lbr);
-	if (code_has_more(codec, sample->code.nr))
-		code_lines(codec, &sample->code, sample->ip);
+	code_additions(codec, sample);
 }

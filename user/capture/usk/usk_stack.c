@@ -112,7 +112,7 @@ static void read_changes(struct usk_codec *codec, u8 *known, u32 size)
 	}
 }
 
-static void code_flags_and_holes(struct usk_codec *codec, struct stack_copy *copy)
+void unskew_usk_code_stack_flags(struct usk_codec *codec, struct stack_copy *copy)
 {
 	u32 flags = copy->reaches_top ? STACK_REACHES_TOP : 0;
 
@@ -130,7 +130,7 @@ void unskew_usk_code_stack(struct usk_codec *codec, struct usk_window *window, u
 	u64 size = copy->size;
 	u8 *known;
 
-	code_flags_and_holes(codec, copy);
+	unskew_usk_code_stack_flags(codec, copy);
 	copy->base = code_delta(codec, copy->base, sp);
 	/* Either the top or the size limit stays the same from one sample to the next. */
 	if (copy->reaches_top)
