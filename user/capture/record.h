@@ -34,6 +34,8 @@ struct stack_copy {
 	const u8 *data;
 	/* Bit n is set if the nth page, counting from the one that holds @base, was unreadable. */
 	u64 holes[(MAX_STACK_PAGES + 63) / 64];
+	const struct stack_copy
+		*outer; /* where to read on; only the decoder's own copies have it */
 };
 
 static inline bool stack_copy_covers(const struct stack_copy *copy, u64 address)

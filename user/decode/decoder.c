@@ -93,6 +93,7 @@ void unskew_decoder_close(struct decoder *decoder)
 	unskew_trace_store_clear(&decoder->traces);
 	unskew_reconciler_clear(&decoder->reconciler);
 	unskew_stack_clear(&decoder->stack);
+	unskew_unhooked_clear(&decoder->unhooked);
 	unskew_machine_free(decoder->machine);
 	unskew_reader_close(decoder->reader);
 	g_free(decoder);
@@ -130,9 +131,10 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 
 	decoder->record = record;
 	decoder->thread = unskew_machine_sampled(decoder->machine, record);
-	evidence->sample = &record->sample;
 	evidence->event = info_event(&decoder->reader->info, record->sample.event);
 	evidence->space = decoder->thread->space;
+	evidence->sample = unskew_unhook(&decoder->unhooked, &record->sample, evidence->space);
+	evidence->recorded = &record->sample;
 	unskew_find_hidden_window(evidence);
 	evidence->traced =
 		decoder->tracer ? unskew_meet_trace(&decoder->reconciler, decoder->tracer, record) :
@@ -176,6 +178,7 @@ static bool take_synthesized(struct decoder *decoder)
 	decoder->record = record;
 	decoder->thread = &decoder->made_thread;
 	decoder->evidence.sample = &record->sample;
+	decoder->evidence.recorded = NULL;
 	decoder->evidence.event = info_event(info, record->sample.event);
 	decoder->evidence.space = decoder->made_thread.space;
 	decoder->evidence.traced = NULL;

@@ -8,6 +8,7 @@
 #include "reconcile/reconcile.h"
 #include "reconcile/verdict.h"
 #include "trace/tracer.h"
+#include "unwind/hooks.h"
 
 struct decoder_options {
 	struct search_paths paths;
@@ -43,6 +44,7 @@ struct decoder {
 	const struct record *record;
 	const struct thread *thread;
 	struct evidence evidence;
+	struct unhooked unhooked;
 	struct stack stack; /* by the chosen method */
 	struct judgement judgement; /* of that stack; VERDICT_NONE unless it is the best */
 	struct synthesized synthesized; /* for a sample with SAMPLE_SYNTHESIZED */

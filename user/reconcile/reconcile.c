@@ -108,10 +108,13 @@ static void view(struct reconciler *reconciler, enum method method, struct stack
 {
 	const struct evidence *evidence = reconciler->evidence;
 	u32 stale = window_is_empty(evidence) ? 0 : WALK_STALE;
+	struct evidence hooked;
 
 	switch (method) {
 	case METHOD_NAIVE:
-		naive_view(evidence, stack);
+		hooked = *evidence;
+		hooked.sample = evidence->recorded ?: evidence->sample;
+		naive_view(&hooked, stack);
 		break;
 	case METHOD_PMI:
 		unskew_stack_at_pmi(reconciler, 0, stack);

@@ -9,7 +9,8 @@
 #include "unwind/stack.h"
 
 struct evidence {
-	const struct sample *sample;
+	const struct sample *sample; /* with its return hooks undone */
+	const struct sample *recorded; /* without that; NULL if it is the same */
 	const struct event_info *event;
 	struct space *space;
 	const struct traced *traced; /* NULL unless the sample was found in a trace */

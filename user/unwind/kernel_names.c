@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/kernel_names.h"
 
+bool unskew_kernel_is(const struct function *function, const char *name)
+{
+	return function && !g_strcmp0(function->symbol, name);
+}
+
 bool unskew_kernel_is_named(const struct function *function, const char *prefix)
 {
 	return function && function->symbol && g_str_has_prefix(function->symbol, prefix);

@@ -5,6 +5,7 @@
 
 #include "x86/site.h"
 
+bool unskew_kernel_is(const struct function *function, const char *name);
 bool unskew_kernel_is_named(const struct function *function, const char *prefix);
 /* Whether @function stands in for an indirect jump or a return, against speculation. */
 bool unskew_kernel_is_thunk(const struct function *function);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "unwind/by_fp.h"
+#include "unwind/hooks.h"
 #include "unwind/walk.h"
 
 #define SYSCALL_LENGTH 2
+#define URETPROBE_PUSHES 3
 
 struct walk unskew_walk_new(const struct evidence *evidence, u32 flags, const struct regs *regs,
 			    struct stack *stack)
@@ -95,9 +97,31 @@ static enum stack_end take(struct walk *walk, const struct site *site, struct st
 	return END_NOT_YET;
 }
 
+/* The function has returned into the trampoline, which may have pushed a few words since. */
+static bool step_from_uretprobe(struct walk *walk)
+{
+	const struct evidence *evidence = walk->evidence;
+	u64 cfa = walk->at.regs.value[REG_SP];
+
+	for (int i = 0; i <= URETPROBE_PUSHES; i++, cfa += 8) {
+		u64 ip = unskew_hooked_address(evidence->sample, evidence->space, HOOK_URETPROBE,
+					       cfa - 8);
+
+		if (!ip)
+			continue;
+		stack_last(walk->stack)->cfa = cfa;
+		regs_set(&walk->at.regs, REG_SP, cfa);
+		regs_set(&walk->at.regs, REG_IP, ip);
+		return !unskew_walk_accept(walk, ip, true, SOURCE_KERNEL, DOUBT_UNCONFIRMED_RULE);
+	}
+	return false;
+}
+
 /* Nothing says that such a function has a frame pointer, so its caller may be skipped. */
 static enum stack_end step_without_rule(struct walk *walk, struct site *site)
 {
+	if (!(walk->flags & WALK_BLIND) && unskew_trampoline_around(site) == HOOK_URETPROBE)
+		return step_from_uretprobe(walk) ? END_NOT_YET : END_UNKNOWN_CALLER;
 	if (!(walk->flags & WALK_BLIND) && !step_by_fp(walk, site)) {
 		if (unskew_edge_fit(walk->evidence->space, stack_last(walk->stack)->site,
 				    site->function) != FIT_DIRECT)
