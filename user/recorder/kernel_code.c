@@ -154,6 +154,10 @@ void unskew_kernel_code_store_for(struct kernel_code *code, const struct sample 
 		want_call_site(code, sample->pmi.value[reg]);
 	}
 	want_words(code, &sample->kernel_stack);
+	for (u32 i = 0; i < MAX_OUTER_STACKS; i++)
+		want_words(code, &sample->outer_stacks[i]);
+	for (u32 i = 0; i < sample->hooks.nr; i++)
+		want_call_site(code, sample->hooks.list[i].address);
 	for (int kind = CHAIN_KERNEL_FP; kind < NR_CHAINS; kind++) {
 		for (u32 i = 0; i < sample->chains[kind].nr; i++)
 			want_call_site(code, sample->chains[kind].links[i].ip);
