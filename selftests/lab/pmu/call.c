@@ -54,6 +54,14 @@ static bool follow_return_address(struct cpu *cpu, struct task *task, u64 sp)
 	return false;
 }
 
+/* Ends the calls whose slots SP has risen above without a return. */
+void call_drop_abandoned(struct task *task, u64 sp)
+{
+	while (task->top->kind <= FRAME_THUNK &&
+	       sp - sizeof(u64) - task->top->slot < MAX_ABANDONED_BYTES)
+		frame_unwind_to(task, task->top->caller);
+}
+
 void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 {
 	struct task *task = &cpu->task;
@@ -61,9 +69,7 @@ void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 
 	if (loaded_sp)
 		follow_return_address(cpu, task, sp + sizeof(u64));
-	/* Calls whose slots were given up without a return. */
-	while (task->top->kind <= FRAME_THUNK && sp - task->top->slot < MAX_ABANDONED_BYTES)
-		frame_unwind_to(task, task->top->caller);
+	call_drop_abandoned(task, sp + sizeof(u64));
 	if (loaded_sp && task->top->caller)
 		task->top->loaded_sp = true;
 	frame_push(task, is_thunk(cpu, transfer) ? FRAME_THUNK : FRAME_CALL, transfer->next, sp);
@@ -76,16 +82,22 @@ static void verify(struct cpu *cpu, struct task *task)
 		frame_restart(task, FRAME_UNSEEN, 0);
 }
 
-static void return_from(struct cpu *cpu, struct frame *frame, u64 ip)
+void call_return_from(struct cpu *cpu, struct task *task, struct frame *frame, u64 ip)
 {
-	bool suspect = cpu->task.left_sp || frame->loaded_sp ||
-		       (frame->kind == FRAME_CALL && frame->address != ip);
+	u64 address = frame->address, slot = frame->slot;
+	bool diverted = (frame->kind == FRAME_CALL || frame->kind == FRAME_HOOKED) && address != ip;
+	enum diversion diversion = diverted ? divert_to(cpu, ip) : DIVERSION_JUMP;
+	bool suspect = task->left_sp || frame->loaded_sp || diversion == DIVERSION_UNKNOWN;
 
-	for (const struct frame *inner = cpu->task.top; inner != frame; inner = inner->caller)
+	for (const struct frame *inner = task->top; inner != frame; inner = inner->caller)
 		suspect |= inner->loaded_sp;
-	frame_unwind_to(&cpu->task, frame->caller);
+	frame_unwind_to(task, frame->caller);
+	if (diversion == DIVERSION_HOOK)
+		frame_push(task, FRAME_HOOKED, address, slot);
 	if (suspect && !is_kernel(ip))
-		verify(cpu, &cpu->task);
+		verify(cpu, task);
+	else if (diversion == DIVERSION_UNKNOWN)
+		frame_restart(task, FRAME_UNSEEN, 0);
 }
 
 /* The part of @stack that is left once SP has risen to @sp; NULL if that is in none of its frames. */
@@ -145,7 +157,7 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 
 	for (; frame->kind <= FRAME_SIGNAL; frame = frame->caller) {
 		if (frame->slot == slot) {
-			return_from(cpu, frame, ip);
+			call_return_from(cpu, task, frame, ip);
 			return;
 		}
 	}
@@ -160,7 +172,7 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 	/* The kernel's entry code moves its return address to make room for pt_regs. */
 	moved = task->top->kind == FRAME_THUNK && is_kernel(ip) ? task->top->caller : task->top;
 	if (moved->kind == FRAME_CALL && moved->address == ip) {
-		return_from(cpu, moved, ip);
+		call_return_from(cpu, task, moved, ip);
 		return;
 	}
 	/* PUSH and RET together are a jump. */

@@ -105,14 +105,19 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 
 	if (block->task_switch < event)
 		task_switch(cpu);
+	if (sampled && whole && (block->branch == BRANCH_JUMP || block->branch == BRANCH_RETURN))
+		task_note_sp(cpu, event_ip,
+			     guest_reg_at(cpu, at, SP) - (block->branch == BRANCH_RETURN ? 8 : 0));
 	if (sampled)
 		truth_event(cpu, event_ip);
 	if (block->task_switch == event)
 		task_switch(cpu);
 	if (whole && block->branch)
 		retire_branch(cpu, block, at);
-	if (sampled)
+	if (sampled) {
+		task_note_sp(cpu, at->ip, guest_reg_at(cpu, at, SP));
 		truth_pebs(cpu, at);
+	}
 	if (sampled & BIT(IBS_COUNTER))
 		ibs_record(cpu, event_ip);
 	for (sampled &= ~BIT(IBS_COUNTER); sampled; sampled &= sampled - 1)
@@ -235,6 +240,7 @@ void execute_interrupt(unsigned int index, enum qemu_plugin_discon_type type, u6
 
 	if (srso_finish_return(cpu, &at))
 		pushed.ip = at.ip;
+	task_note_sp(cpu, at.ip, at.sp);
 	pmi_overtaken(cpu, is_kernel(from));
 	counters_spread(cpu);
 	if (pmi_lands(cpu, &at, to) && settings.following)

@@ -73,7 +73,7 @@ bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame)
 
 		if (frame->kind == FRAME_CALL &&
 		    guest_read(cpu, frame->slot, &address, sizeof(address)) &&
-		    address != frame->address)
+		    address != frame->address && divert_to(cpu, address) != DIVERSION_HOOK)
 			return false;
 	}
 	return true;

@@ -13,6 +13,7 @@
 enum frame_kind {
 	FRAME_CALL,
 	FRAME_THUNK, /* a call that only steers speculation or reads IP: nobody's caller */
+	FRAME_HOOKED, /* a call that has returned to a trampoline, and not yet to its address */
 	FRAME_SIGNAL, /* the context that a signal interrupted */
 	FRAME_INTERRUPT, /* kernel code that was interrupted */
 	FRAME_ENTRY, /* user code that entered the kernel */
@@ -39,6 +40,7 @@ struct frame {
 	u64 address; /* where execution resumes */
 	u64 slot; /* one word below the stack pointer with which it does */
 	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */
+	u64 iret_frame; /* for FRAME_INTERRUPT: where the kernel keeps it, once that is known */
 	struct entry entry[]; /* for FRAME_ENTRY */
 };
 
@@ -55,7 +57,25 @@ void task_release(struct task *task);
 /* call.c: calls, returns and jumps within one privilege level */
 void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp);
 void call_return(struct cpu *cpu, u64 ip, u64 sp);
+void call_return_from(struct cpu *cpu, struct task *task, struct frame *frame, u64 ip);
 void call_jump(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
+void call_drop_abandoned(struct task *task, u64 sp);
+
+/* divert.c: returns that go elsewhere than to their call */
+enum diversion {
+	DIVERSION_UNKNOWN,
+	DIVERSION_HOOK,
+	DIVERSION_JUMP,
+};
+
+enum diversion divert_to(struct cpu *cpu, u64 ip);
+bool divert_finish(struct task *task, u64 ip);
+
+/* trap.c: handlers that change the place they return to */
+void trap_note_pt_regs(struct cpu *cpu, struct frame *frame, u64 sp);
+bool trap_is_redirected(struct cpu *cpu, const struct frame *frame, u64 *ip, u64 *sp);
+bool trap_follow_call(struct cpu *cpu, struct task *task, u64 from, u64 from_sp, u64 ip, u64 sp);
+void trap_return(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
 
 /* context.c: user contexts that wait to be resumed */
 GTree *contexts_new(void);

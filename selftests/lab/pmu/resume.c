@@ -79,7 +79,7 @@ static void resume(struct cpu *cpu, struct task *task, const struct expectation 
 	struct signal_frame signal;
 	struct regs interrupted;
 
-	if (is_expected(expected, regs))
+	if (divert_finish(task, regs->value[IP]) || is_expected(expected, regs))
 		return;
 
 	if (depth < MAX_STACKED_SIGNALS && read_signal_frame(cpu, regs, &signal, &interrupted)) {
@@ -93,9 +93,24 @@ static void resume(struct cpu *cpu, struct task *task, const struct expectation 
 	} else if (expected->may_exec) {
 		task_release(task);
 		frame_restart(task, FRAME_ROOT, sp);
-	} else {
+	} else if (task->top->kind != FRAME_HOOKED &&
+		   !trap_follow_call(cpu, task, expected->ip, expected->sp, regs->value[IP], sp)) {
 		call_jump(cpu, task, regs->value[IP], sp);
 	}
+}
+
+/* A call that a uprobe has stepped out of line gets its real return address afterwards. */
+static void follow_stepped_call(struct cpu *cpu, struct task *task, u64 sp)
+{
+	u64 address;
+
+	if (task->top->kind != FRAME_CALL || task->top->slot != sp ||
+	    !guest_read(cpu, sp, &address, sizeof(address)) || address == task->top->address ||
+	    divert_to(cpu, task->top->address & -4096ULL) != DIVERSION_HOOK ||
+	    divert_to(cpu, address) == DIVERSION_HOOK)
+		return;
+	frame_unwind_to(task, task->top->caller);
+	frame_push(task, FRAME_CALL, address, sp);
 }
 
 /* Takes @task out of the kernel, to the user state @regs. */
@@ -124,5 +139,6 @@ void resume_user(struct cpu *cpu, struct task *task, const struct regs *regs)
 		expected.sp = task->top->slot + sizeof(u64);
 		frame_unwind_to(task, task->top->caller);
 	}
+	follow_stepped_call(cpu, task, expected.sp);
 	resume(cpu, task, &expected, regs, 0);
 }

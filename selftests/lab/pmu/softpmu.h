@@ -171,6 +171,7 @@ void pt_output_drain(struct cpu *cpu);
 
 /* task.c: the true stack, through the kernel */
 void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at);
+void task_note_sp(struct cpu *cpu, u64 ip, u64 sp);
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip);
 void task_switch(struct cpu *cpu);
 void task_loads_sp(unsigned int index, void *unused);

@@ -43,6 +43,13 @@ static void enter_by_syscall(struct cpu *cpu, u64 return_ip, const struct bounda
 	push_entry(&cpu->task, &entry);
 }
 
+/* A BPF trampoline drops its own return address, and returns for the function that called it. */
+void task_note_sp(struct cpu *cpu, u64 ip, u64 sp)
+{
+	if (settings.following && is_kernel(ip))
+		call_drop_abandoned(current(cpu), sp);
+}
+
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip)
 {
 	struct entry entry = { .syscall = NO_SYSCALL };
@@ -56,23 +63,22 @@ void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip)
 	push_entry(current(cpu), &entry);
 }
 
-static void return_to_kernel(struct cpu *cpu, u64 sp)
+static struct frame *without_thunks(struct frame *frame)
 {
-	struct task *task = &cpu->task;
-	struct frame *frame = task->top;
-	bool emulated_call;
-
 	while (frame->kind == FRAME_THUNK)
 		frame = frame->caller;
+	return frame;
+}
+
+static void return_to_kernel(struct cpu *cpu, u64 ip, u64 sp)
+{
+	struct frame *frame = without_thunks(cpu->task.top);
+
 	/* From a function, IRET only serializes. */
 	if (frame->kind != FRAME_INTERRUPT)
 		return;
-
-	/* While it patches a call, the kernel makes that call from its INT3 handler. */
-	emulated_call = frame->slot == sp;
-	frame_unwind_to(task, frame->caller);
-	if (emulated_call)
-		frame_push(task, FRAME_CALL, guest_read_word(cpu, sp), sp);
+	frame_unwind_to(&cpu->task, frame);
+	trap_return(cpu, &cpu->task, ip, sp);
 }
 
 static void return_to_user(struct cpu *cpu, const struct boundary *at)
@@ -88,12 +94,14 @@ static void return_to_user(struct cpu *cpu, const struct boundary *at)
 }
 
 /* Entry code has saved every register by the time it calls C on the task's stack. */
-static void note_pt_regs(struct frame *frame, u64 address)
+static void note_pt_regs(struct cpu *cpu, u64 address)
 {
-	while (frame->kind == FRAME_THUNK)
-		frame = frame->caller;
+	struct frame *frame = without_thunks(cpu->task.top);
+
 	if (frame->kind == FRAME_ENTRY && is_task_pt_regs(address))
 		frame->entry->pt_regs = address;
+	else if (frame->kind == FRAME_INTERRUPT)
+		trap_note_pt_regs(cpu, frame, address);
 }
 
 static void note_leaving(struct cpu *cpu, struct frame *frame)
@@ -117,15 +125,16 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 	case BRANCH_CALL:
 	case BRANCH_INDIRECT_CALL:
 		if (kernel)
-			note_pt_regs(task->top, sp + sizeof(u64));
+			note_pt_regs(cpu, sp + sizeof(u64));
 		call_enter(cpu, transfer, sp);
 		break;
 	case BRANCH_RETURN:
 		call_return(cpu, transfer->to, sp);
+		divert_finish(task, transfer->to);
 		note_leaving(cpu, task->top);
 		break;
 	case BRANCH_INDIRECT_JUMP:
-		if (!kernel)
+		if (!divert_finish(task, transfer->to) && !kernel)
 			call_jump(cpu, task, transfer->to, sp);
 		break;
 	case BRANCH_SYSCALL:
@@ -133,7 +142,7 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 		break;
 	case BRANCH_FAR_RETURN:
 		if (kernel)
-			return_to_kernel(cpu, sp);
+			return_to_kernel(cpu, transfer->to, sp);
 		else if (is_kernel(transfer->from))
 			return_to_user(cpu, at);
 		break;

@@ -44,36 +44,47 @@ static void put_address(GString *json, u64 address)
 	put_hex(json, address);
 }
 
-/* Returns the frame at which it stopped: an entry or a root. */
-static const struct frame *put_frames(GString *json, const struct frame *frame)
+/* Returns the frame at which it stopped: an entry or a root. @copy is left anywhere before that. */
+static const struct frame *put_frames(struct cpu *cpu, GString *json, struct task *copy)
 {
-	for (; frame && frame->kind < FRAME_ENTRY; frame = frame->caller)
+	struct frame *frame = copy->top;
+	u64 ip, sp;
+
+	while (frame && frame->kind < FRAME_ENTRY) {
+		if (frame->kind == FRAME_INTERRUPT && trap_is_redirected(cpu, frame, &ip, &sp)) {
+			put_address(json, ip);
+			frame_unwind_to(copy, frame);
+			trap_return(cpu, copy, ip, sp);
+			frame = copy->top;
+			continue;
+		}
 		if (frame->kind != FRAME_THUNK)
 			put_address(json, frame->address);
+		frame = frame->caller;
+	}
 	return frame;
 }
 
 static void put_stack(struct cpu *cpu, GString *json, u64 ip)
 {
-	struct task user = { 0 };
+	struct task copy = { .top = frame_get(cpu->task.top) };
 	const struct frame *end;
 
 	g_string_append(json, ",\"stack\":[");
 	put_hex(json, ip);
-	end = put_frames(json, cpu->task.top);
+	end = put_frames(cpu, json, &copy);
 	if (end && end->kind == FRAME_ENTRY) {
 		struct regs regs;
 
 		/* An exec or a signal changes the user stack before the kernel returns to it. */
 		resume_user_regs(cpu, end->entry, &regs);
-		user.top = frame_get(cpu->task.top);
-		user.contexts = contexts_copy(cpu->task.contexts);
-		resume_user(cpu, &user, &regs);
+		copy.contexts = contexts_copy(cpu->task.contexts);
+		resume_user(cpu, &copy, &regs);
 		put_address(json, regs.value[IP]);
-		end = put_frames(json, user.top);
+		end = put_frames(cpu, json, &copy);
 	}
 	g_string_append(json, end && end->kind == FRAME_ROOT ? "]" : "],\"partial\":true");
-	task_release(&user);
+	task_release(&copy);
 }
 
 static void put_instant(struct cpu *cpu, GString *json, const char *name, const struct boundary *at)
