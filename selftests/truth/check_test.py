@@ -137,7 +137,7 @@ class Ordinary(unittest.TestCase):
             for found in check(boot[name].capture, "--known")["findings"]:
                 if found["kind"].startswith("kernel-"):
                     self.assertEqual("by_design" in found, bool(re.match(
-                        "error_entry$|__x86_indirect_", found["function"])), found)
+                        "error_entry$|asm_|__x86_indirect_", found["function"])), found)
 
 
 class Baseline(unittest.TestCase):

@@ -52,7 +52,6 @@ static const u8 kernel_code[0xb0] = {
 	[0x10] = 0x53, 0xe8, 0x0a, 0, 0, 0, 0x5b, 0xc3,
 	[0x20] = 0x90, 0x90, 0xc3,
 	[0x30] = 0xc3,
-	[0x40] = 0x90, 0xc3,
 	[0x50] = 0xff, 0xd0, 0xcc,
 	/* An entry stub calls a function that leaves through a return thunk and its helper. */
 	[0x60] = 0xe8, 0x0b, 0, 0, 0, 0xcc,
@@ -66,10 +65,10 @@ static const u8 kernel_code[0xb0] = {
 /* clang-format on */
 
 static const char kallsyms[] =
-	"ffffffff81000000 T asm_stub\nffffffff81000010 T middle\n"
+	"ffffffff81000000 T entry_stub\nffffffff81000010 T middle\n"
 	"ffffffff81000020 T leaf\nffffffff81000030 T __x86_indirect_thunk_rax\n"
-	"ffffffff81000040 T error_entry\nffffffff81000050 T entry_by_pointer\n"
-	"ffffffff81000060 T asm_other_stub\nffffffff81000070 T thunked\n"
+	"ffffffff81000050 T entry_by_pointer\n"
+	"ffffffff81000060 T entry_other_stub\nffffffff81000070 T thunked\n"
 	"ffffffff81000080 T srso_return_thunk\nffffffff81000090 T srso_safe_ret\n"
 	"ffffffff810000a0 T asm_fred_entrypoint_kernel\n"
 	"ffffffff81001000 T entry_without_code\n";
@@ -558,7 +557,7 @@ TEST_F(doubts, freds_return_is_stepped_back_over)
 		     decode_kernel_step(self, 0xa2, 0x21, true_chain, 2));
 }
 
-TEST_F(doubts, kernel_callers_that_are_put_back_are_inferred)
+TEST_F(doubts, kernel_callers_that_are_put_back_are_doubted)
 {
 	const struct chain_link past_target[] = { { KERNEL + 0x20, KERNEL_STACK },
 						  { KERNEL + 0x52, KERNEL_STACK + 8 } };
@@ -568,15 +567,12 @@ TEST_F(doubts, kernel_callers_that_are_put_back_are_inferred)
 		     decode_kernel(self, 0x30, CHAIN_KERNEL_PMI, past_target, 2));
 	self->sample.kernel_stack =
 		(struct stack_copy){ KERNEL_STACK, 8, .data = (u8 *)self->words };
-	self->words[0] = KERNEL + 0x05;
-	EXPECT_STREQ("checked one-instant inferred-caller 1/2 root",
-		     decode_kernel(self, 0x40, CHAIN_KERNEL_PMI, NULL, 0));
 	self->words[0] = KERNEL + 0x16;
 	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
 		     decode_kernel(self, 0x20, CHAIN_KERNEL_RESUMED, true_chain, 2));
 	self->sample.chains[CHAIN_KERNEL_RESUMED].nr = 0;
 	self->sample.flags |= SAMPLE_KERNEL_BY_FP;
-	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
+	EXPECT_STREQ("checked one-instant wrong-table 1/3 root",
 		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, true_chain + 1, 1));
 }
 

@@ -12,6 +12,7 @@ void unskew_audit_init(struct audit *audit, struct decoder *decoder, struct find
 void unskew_audit_clear(struct audit *audit)
 {
 	unskew_stack_clear(&audit->lbr);
+	g_clear_pointer(&audit->kernel_steps, g_array_unref);
 }
 
 struct claim unskew_audit_apply(const struct audit *audit, enum frame_source witness,

@@ -15,6 +15,7 @@ struct audit {
 	struct findings *findings;
 	struct decoder *decoder;
 	struct stack lbr;
+	GArray *kernel_steps;
 };
 
 void unskew_audit_init(struct audit *audit, struct decoder *decoder, struct findings *findings);

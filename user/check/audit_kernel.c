@@ -1,100 +1,217 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The kernel's own unwinder, against the running code and the raw stack. */
+/* The kernel's own unwinder and its ORC tables, against the running code and the raw stacks. */
 #include "check/audit.h"
+#include "unwind/by_kernel_code.h"
+#include "unwind/by_orc.h"
+#include "unwind/hooks.h"
 #include "unwind/kernel_names.h"
+#include "unwind/kernel_walk.h"
 
-static struct claim link_claim(const struct audit *audit, enum frame_source witness,
-			       const struct chain_link *link, const struct regs *regs)
+/* A fault may show only at a later frame, so nothing is reported until the walk has ended. */
+struct judged {
+	struct kernel_step step;
+	struct site *site; /* that is at fault, or was checked; NULL if neither */
+	bool faulty;
+	struct fault fault;
+};
+
+static struct judged *judged_at(const struct audit *audit, u32 frame)
 {
+	return &g_array_index(audit->kernel_steps, struct judged, frame);
+}
+
+static struct claim claim_of(const struct kernel_step *step, const struct answer *answer)
+{
+	bool has_caller = answer->kind == ANSWER_CALLER;
+
 	return (struct claim){
-		.witness = unskew_source_names[witness],
-		.ip = link->ip,
-		.site = space_site(audit->decoder->evidence.space, link->ip,
-				   !(link->flags & LINK_INTERRUPTED)),
-		.depth = link->sp && regs_has(regs, REG_SP) ? link->sp - regs->value[REG_SP] : 0,
+		.witness = unskew_source_names[answer->source],
+		.ip = has_caller ? answer_ip(answer) : 0,
+		.site = has_caller ? answer->site : NULL,
+		.rule = answer->rule,
+		.depth = has_caller && answer_sp(answer) && regs_has(&step->regs, REG_SP) ?
+				 answer_sp(answer) - step->regs.value[REG_SP] :
+				 0,
 	};
 }
 
-static void add_frame_pointer(const struct audit *audit, const struct regs *regs, s64 depth,
+static void add_frame_pointer(const struct evidence *evidence, const struct kernel_step *step,
 			      struct fault *fault)
 {
-	const struct chain *chain = &audit->decoder->evidence.sample->chains[CHAIN_KERNEL_FP];
+	const struct chain *chain = &evidence->sample->chains[CHAIN_KERNEL_FP];
 
 	for (u32 i = 0; i < chain->nr; i++) {
-		if (chain->links[i].sp == regs->value[REG_SP] + depth) {
-			struct claim claim = link_claim(audit, SOURCE_FP, &chain->links[i], regs);
+		if (chain->links[i].sp == answer_sp(&step->code) &&
+		    chain->links[i].ip == answer_ip(&step->code)) {
+			struct claim claim = claim_of(step, &step->code);
 
+			claim.witness = unskew_source_names[SOURCE_FP];
+			claim.rule = NULL;
 			fault_add_witness(fault, &claim);
 			return;
 		}
 	}
 }
 
-/* Entry code is not called, so the code's rule does not hold there. */
-static const struct rule *code_rule(struct site *site)
-{
-	const struct rule *rule = site_rule(site);
-
-	return rule && rule_is_ordinary(rule) && !unskew_kernel_is_entry(site->function) ? rule :
-											   NULL;
-}
-
-/* Checks @link, which is NULL past the chain's end, and moves @regs to it if it holds. */
-static bool step(struct audit *audit, struct site *site, const struct chain_link *link, u32 frame,
-		 struct regs *regs)
+static struct fault describe(const struct evidence *evidence, const struct kernel_step *step,
+			     const struct answer *accused, u32 frame)
 {
 	struct fault fault = {
-		.kind = link ? FAULT_KERNEL_WRONG : FAULT_KERNEL_STOPS,
-		.ip = regs->value[REG_IP],
+		.kind = accused->kind == ANSWER_CALLER ? FAULT_KERNEL_WRONG : FAULT_KERNEL_STOPS,
+		.ip = step->regs.value[REG_IP],
 		.frame = frame,
-		.accused.witness = unskew_source_names[SOURCE_KERNEL],
+		.accused = claim_of(step, accused),
+		.at_root = step->code.kind == ANSWER_ROOT,
 	};
-	struct claim *kernel = &fault.accused, code;
-	struct regs caller;
-	bool wrong;
+	struct claim code = claim_of(step, &step->code);
 
-	if (link)
-		*kernel = link_claim(audit, SOURCE_KERNEL, link, regs);
-	code = unskew_audit_apply(audit, SOURCE_CODE, code_rule(site), regs, &caller);
-	if (code.site && site_has_code(code.site) && unskew_audit_fit(audit, &code, site)) {
+	if (step->code_holds) {
 		fault_add_witness(&fault, &code);
-		add_frame_pointer(audit, regs, code.depth, &fault);
-		wrong = kernel->ip != code.ip || (kernel->depth && kernel->depth != code.depth);
-	} else if (link) {
-		caller.valid = 0;
-		wrong = !unskew_audit_fit(audit, kernel, site);
-		/* The two differ, but the capture lacks the code that would show which is right. */
-		if (!wrong && code.site && code.ip != kernel->ip && !site_has_code(code.site))
-			return false;
-	} else {
-		return false;
+		add_frame_pointer(evidence, step, &fault);
 	}
-	unskew_audit_report(audit, site, wrong ? &fault : NULL);
-	if (wrong || !link)
-		return false;
-	*regs = caller;
-	regs_set(regs, REG_IP, link->ip);
-	if (link->sp)
-		regs_set(regs, REG_SP, link->sp);
-	return true;
+	return fault;
+}
+
+static void blame(struct judged *judged, const struct fault *fault, enum culprit culprit)
+{
+	judged->site = judged->step.site;
+	judged->faulty = true;
+	judged->fault = *fault;
+	judged->fault.culprit = culprit;
+	judged->fault.has_entry = judged->step.entry;
+	if (judged->step.entry)
+		judged->fault.entry = *judged->step.entry;
+}
+
+static bool restores_bp(const struct kernel_step *step)
+{
+	return step->entry &&
+	       (step->entry->bp_base != ORC_BASE_UNDEFINED || step->entry->type == ORC_REGS);
+}
+
+/* The inner frame whose entry has given the kernel another BP than the code has at @frame. */
+static struct judged *loser_of_bp(const struct audit *audit, u32 frame)
+{
+	while (frame--) {
+		struct judged *inner = judged_at(audit, frame);
+		const struct regs *code = &inner->step.code.regs, *orc = &inner->step.orc.regs;
+
+		if (regs_has(code, REG_BP) && regs_has(orc, REG_BP) &&
+		    code->value[REG_BP] != orc->value[REG_BP])
+			return inner;
+		if (restores_bp(&inner->step))
+			break;
+	}
+	return NULL;
+}
+
+/* The entry here is right. Either one that was followed earlier is not, or the unwinder is at fault. */
+static void blame_elsewhere(const struct audit *audit, u32 frame, struct fault *fault)
+{
+	const struct evidence *evidence = &audit->decoder->evidence;
+	struct judged *here = judged_at(audit, frame), *inner = NULL;
+	const struct kernel_step *step = &here->step;
+
+	if (step->at_int3 && here[-1].step.entry && here[-1].step.entry->signal) {
+		inner = here - 1;
+	} else if (step->entry->sp_base == ORC_BASE_BP ||
+		   step->entry->sp_base == ORC_BASE_BP_INDIRECT) {
+		inner = loser_of_bp(audit, frame);
+		fault->kind = inner ? FAULT_WRONG_REGISTER : fault->kind;
+	}
+	blame(inner ?: here, fault, inner ? CULPRIT_TABLE : CULPRIT_UNWINDER);
+	/* A hook that the unwinder has not undone is no fault of the function that was hooked. */
+	if (!inner && unskew_trampoline_around(step->site) == NO_HOOK &&
+	    unskew_trampoline_at(evidence->space, fault->accused.ip) != NO_HOOK) {
+		here->site = space_site(evidence->space, fault->accused.ip, false);
+		here->fault.has_entry = false;
+	}
+}
+
+/* Whether the two differ only as the capture lacks the code that would show which is right. */
+static bool is_undecided(const struct kernel_step *step, const struct answer *accused)
+{
+	if (step->code_holds)
+		return step->code.site && unskew_call_is_unseen(step->code.site) &&
+		       !unskew_kernel_agrees(step, accused);
+	return accused != &step->chain || accused->kind != ANSWER_CALLER || accused->doubts ||
+	       answer_ip(accused) == answer_ip(&step->code);
+}
+
+static void judge(const struct audit *audit, u32 frame)
+{
+	const struct evidence *evidence = &audit->decoder->evidence;
+	struct judged *here = judged_at(audit, frame);
+	const struct kernel_step *step = &here->step;
+	const struct answer *accused = unskew_kernel_witness(step);
+	struct fault fault;
+
+	if (!step->site || !site_has_code(step->site) || !accused->kind ||
+	    (accused == &step->chain && !step->chain_unbroken) || is_undecided(step, accused) ||
+	    (step->code.doubts & (DOUBT_UNCONFIRMED_RULE | DOUBT_STACK_SWITCH)))
+		return;
+	/* That a call fits is too little to count as a check, but one that does not is a fault. */
+	if (!step->code_holds && unskew_answer_fits(evidence, accused, step->site))
+		return;
+	here->site = step->site;
+	if (step->code_holds && unskew_kernel_agrees(step, accused))
+		return;
+	fault = describe(evidence, step, accused, frame);
+	if (!step->entry)
+		blame(here, &fault, step->site->binary->orc ? CULPRIT_NO_ENTRY : CULPRIT_UNKNOWN);
+	else if (step->code_holds ? unskew_kernel_agrees(step, &step->orc) :
+				    unskew_answer_fits(evidence, &step->orc, step->site))
+		blame_elsewhere(audit, frame, &fault);
+	else
+		blame(here, &fault, CULPRIT_TABLE);
+}
+
+/* The kernel has given the stub's caller, in place of the stub. */
+static void note_skipped_frames(const struct audit *audit)
+{
+	for (u32 i = 1; i < audit->kernel_steps->len; i++) {
+		struct judged *inner = judged_at(audit, i - 1);
+		const struct kernel_step *next = &judged_at(audit, i)->step;
+		const struct answer *accused = unskew_kernel_witness(&inner->step);
+
+		inner->fault.skips_frame = inner->faulty && next->code_holds &&
+					   (next->code.kind == ANSWER_ROOT ?
+						    accused->kind == ANSWER_ROOT :
+						    answer_ip(accused) == answer_ip(&next->code));
+	}
 }
 
 void unskew_audit_kernel(struct audit *audit)
 {
 	const struct evidence *evidence = &audit->decoder->evidence;
-	const struct chain *chain = &evidence->sample->chains[CHAIN_KERNEL_PMI];
-	struct regs regs = evidence->sample->pmi;
-	struct site *site;
+	const struct regs *regs = &evidence->sample->pmi;
+	struct kernel_walk walk;
+	struct answer answer;
 
-	if (!chain->stop || !regs_has(&regs, REG_IP) || !is_kernel_address(regs.value[REG_IP]))
+	if (!evidence->sample->chains[CHAIN_KERNEL_PMI].stop || !regs_has(regs, REG_IP) ||
+	    !is_kernel_address(regs->value[REG_IP]))
 		return;
-	site = space_site(evidence->space, regs.value[REG_IP], false);
-	for (u32 i = 0; i <= chain->nr && site && site_has_code(site); i++) {
-		const struct chain_link *link = i < chain->nr ? &chain->links[i] : NULL;
+	if (!audit->kernel_steps)
+		audit->kernel_steps = g_array_new(FALSE, TRUE, sizeof(struct judged));
+	g_array_set_size(audit->kernel_steps, 0);
+	unskew_kernel_walk_start(&walk, evidence, regs, CHAIN_KERNEL_PMI);
+	for (u32 frame = 0; frame < MAX_KERNEL_FRAMES; frame++) {
+		g_array_set_size(audit->kernel_steps, frame + 1);
+		judged_at(audit, frame)->step = walk.step;
+		judge(audit, frame);
+		unskew_kernel_walk_choose(&walk, &answer);
+		/* Past a frame that may be wrong, nothing can be held against the kernel. */
+		if (answer.kind != ANSWER_CALLER ||
+		    (!walk.step.code_holds && !walk.step.chain_unbroken))
+			break;
+		unskew_kernel_walk_on(&walk, &answer);
+	}
+	note_skipped_frames(audit);
+	for (u32 frame = 0; frame < audit->kernel_steps->len; frame++) {
+		const struct judged *judged = judged_at(audit, frame);
 
-		if ((!link && chain->stop == CHAIN_FULL) || !step(audit, site, link, i, &regs) ||
-		    !link)
-			return;
-		site = space_site(evidence->space, link->ip, !(link->flags & LINK_INTERRUPTED));
+		if (judged->site)
+			unskew_audit_report(audit, judged->site,
+					    judged->faulty ? &judged->fault : NULL);
 	}
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Documentation/check.md has this list too. An entry hides real faults if it is any wider. */
 #include "check/by_design.h"
+#include "unwind/hooks.h"
 #include "unwind/kernel_names.h"
 #include "x86/startup.h"
 
@@ -23,13 +24,43 @@ static bool blames_kernel(const struct fault *fault)
 /* Its data leads past the entry stub that called it, to the interrupted code or to the end. */
 static bool skips_entry_stub(const struct site *site, const struct fault *fault)
 {
-	return blames_kernel(fault) && !g_strcmp0(site_symbol(site), "error_entry") &&
-	       !(fault->accused.site && fault->accused.site->is_return);
+	return blames_kernel(fault) && unskew_kernel_saves_regs(site->function) &&
+	       fault->skips_frame;
 }
 
 static bool is_retpoline(const struct site *site, const struct fault *fault)
 {
-	return blames_kernel(fault) && unskew_kernel_is_named(site->function, "__x86_indirect_");
+	return blames_kernel(fault) && unskew_kernel_is_thunk(site->function);
+}
+
+/* From the call that saves the registers to the move of SP behind it, the entry is still the old one. */
+static bool lags_behind_saver(const struct site *site, const struct fault *fault)
+{
+	const struct site *after;
+
+	if (!fault->has_entry || fault->entry.type != ORC_REGS_PARTIAL ||
+	    fault->entry.sp_base != ORC_BASE_SP || fault->entry.sp_offset != 8)
+		return false;
+	after = unskew_site_get(site->binary, site->vaddr, true);
+	return after->insn.kind == INSN_CALL &&
+	       unskew_kernel_saves_regs(unskew_function_at(site->binary, after->insn.operand));
+}
+
+/* Before a trampoline has made room for the return address, and once it has dropped that or its hook. */
+static bool is_bare_trampoline(const struct site *site, const struct fault *fault)
+{
+	if (!blames_kernel(fault) || unskew_trampoline_around(site) == NO_HOOK || !fault->nr_others)
+		return false;
+	return !fault->others[0].depth ||
+	       (site->vaddr != site->function->start && fault->accused.site &&
+		fault->accused.site->vaddr == site->function->start);
+}
+
+static bool is_generated(const struct site *site, const struct fault *fault)
+{
+	return blames_kernel(fault) && fault->culprit == CULPRIT_NO_ENTRY &&
+	       (unskew_kernel_is_slot(site->function) ||
+		unskew_kernel_is_named(site->function, "bpf_"));
 }
 
 static const struct {
@@ -40,6 +71,9 @@ static const struct {
 	{ is_bare_plt, "some linkers give the PLT no CFI" },
 	{ skips_entry_stub, "the kernel skips error_entry's caller" },
 	{ is_retpoline, "the kernel has no unwind data for retpolines" },
+	{ lags_behind_saver, "an entry stub's unwind data lags behind error_entry" },
+	{ is_bare_trampoline, "a return trampoline has no frame at its start and end" },
+	{ is_generated, "the kernel has no unwind data for BPF programs and kprobe slots" },
 };
 
 const char *unskew_by_design(const struct site *site, const struct fault *fault)

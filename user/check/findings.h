@@ -28,6 +28,14 @@ struct claim {
 	s64 depth; /* of the caller's SP above the frame's; 0 if unknown */
 };
 
+/* Which part of the kernel a fault is in. */
+enum culprit {
+	CULPRIT_UNKNOWN, /* it is not the kernel's, or the capture has no ORC tables */
+	CULPRIT_TABLE,
+	CULPRIT_NO_ENTRY,
+	CULPRIT_UNWINDER,
+};
+
 struct fault {
 	enum fault_kind kind;
 	u64 sample; /* 0 if it was found in the binary alone */
@@ -36,6 +44,12 @@ struct fault {
 	struct claim accused;
 	struct claim others[NR_SOURCES];
 	u32 nr_others;
+	/* The rest is for the kernel's faults alone. */
+	enum culprit culprit;
+	bool has_entry;
+	struct orc_entry entry;
+	bool at_root; /* the frame has no caller */
+	bool skips_frame; /* the accused has the caller's caller */
 };
 
 enum novelty {

@@ -2,6 +2,7 @@
 #include "check/disassembly.h"
 #include "check/findings_formats.h"
 #include "check/scan_formats.h"
+#include "image/orc.h"
 #include "report/json.h"
 #include "report/profile.h"
 
@@ -39,6 +40,27 @@ static void append_claim(GString *out, const char *key, const struct claim *clai
 	json_close(out, '}');
 }
 
+static void append_culprit(GString *out, const struct fault *fault)
+{
+	static const char *const names[] = {
+		[CULPRIT_TABLE] = "table",
+		[CULPRIT_NO_ENTRY] = "no-entry",
+		[CULPRIT_UNWINDER] = "unwinder",
+	};
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	unskew_json_text(out, "culprit", names[fault->culprit]);
+	if (!fault->has_entry) {
+		unskew_json_text(out, "orc", NULL);
+		return;
+	}
+	unskew_orc_format(&fault->entry, text);
+	unskew_json_open(out, "orc", '{');
+	unskew_json_hex(out, "start", fault->entry.start);
+	unskew_json_text(out, "entry", text->str);
+	json_close(out, '}');
+}
+
 static void append_example(GString *out, const struct fault *fault)
 {
 	unskew_json_open(out, "example", '{');
@@ -68,6 +90,7 @@ void unskew_finding_json(GString *out, const struct finding *finding)
 	append_offsets(out, finding->offsets);
 	unskew_json_count(out, "faults", finding->faults);
 	unskew_json_count(out, "steps", finding->steps);
+	append_culprit(out, finding->example);
 	if (finding->by_design)
 		unskew_json_text(out, "by_design", finding->by_design);
 	if (finding->novelty) {

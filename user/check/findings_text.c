@@ -3,6 +3,7 @@
 #include "check/disassembly.h"
 #include "check/findings_formats.h"
 #include "check/scan_formats.h"
+#include "image/orc.h"
 #include "report/profile.h"
 
 #define MAX_DETAILED 10
@@ -137,6 +138,27 @@ static void append_rules(GString *out, const struct finding *finding)
 			"  SP has moved by an amount that is not fixed, and the CFI has not followed.\n");
 }
 
+static void append_culprit(GString *out, const struct finding *finding)
+{
+	static const char *const texts[] = {
+		[CULPRIT_TABLE] = "The ORC table is wrong",
+		[CULPRIT_NO_ENTRY] = "No ORC table covers it",
+		[CULPRIT_UNWINDER] = "The unwinder is wrong, and the ORC table is right",
+	};
+	const struct fault *fault = finding->example;
+
+	if (!fault->culprit)
+		return;
+	g_string_append_printf(out, "  %s", texts[fault->culprit]);
+	if (fault->has_entry) {
+		g_string_append_printf(out, ": from +0x%" PRIx64 " it has ",
+				       MAX(fault->entry.start, finding->function->base) -
+					       finding->function->base);
+		unskew_orc_format(&fault->entry, out);
+	}
+	g_string_append(out, "\n");
+}
+
 void unskew_finding_details(GString *out, const struct finding *finding)
 {
 	const struct fault *fault = finding->example;
@@ -155,9 +177,10 @@ void unskew_finding_details(GString *out, const struct finding *finding)
 		append_claim(out, &fault->others[i]);
 	if (!fault->nr_others)
 		g_string_append(out,
-				fault->kind >= FAULT_THEIRS ?
+				fault->kind >= FAULT_THEIRS || fault->at_root ?
 					"  The stack has its root here.\n" :
 					"  No call that leads here comes before that address.\n");
+	append_culprit(out, finding);
 }
 
 static u32 count_fate(const struct baseline *baseline, enum fate fate)

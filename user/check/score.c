@@ -2,6 +2,7 @@
 #include "check/perf_script.h"
 #include "check/score.h"
 #include "check/trace_truth.h"
+#include "unwind/kernel_names.h"
 
 /* Which true stack a row is held against. */
 enum instant {
@@ -18,6 +19,7 @@ struct score *unskew_score_new(const struct scorer *scorer, enum method chosen)
 	score->nr_rows = nr;
 	score->rows[ROW_SYNTHESIZED].name = "synthesized";
 	score->rows[ROW_PERF].name = "perf";
+	score->rows[ROW_BEST_KERNEL].name = "best-kernel";
 	for (u32 i = 0; i < nr; i++) {
 		if (i < NR_METHODS)
 			score->rows[i].name = unskew_method_names[i];
@@ -91,6 +93,16 @@ static const struct true_instant *instant_of(const struct evidence *evidence,
 									 &truth->pebs;
 }
 
+static void keep_kernel_frames(struct stack *stack)
+{
+	for (u32 i = 0; i < stack->nr; i++) {
+		if (stack->frames[i].ip && !is_kernel_address(stack->frames[i].ip)) {
+			stack->nr = i;
+			stack->end = END_ROOT;
+		}
+	}
+}
+
 /* Returns false if the truth has no stack of that instant. */
 static bool expect(const struct evidence *evidence, const struct true_sample *truth,
 		   enum instant instant, struct stack *stack)
@@ -105,15 +117,13 @@ static bool expect(const struct evidence *evidence, const struct true_sample *tr
 	for (guint i = 0; known->stack && i < known->stack->len; i++) {
 		u64 ip = g_array_index(known->stack, u64, i);
 
-		if (instant == AT_PMI_IN_KERNEL && !is_kernel_address(ip)) {
-			stack->end = END_ROOT;
-			break;
-		}
 		/* A user-only session sees a PMI in the kernel from where the task entered it. */
 		if (stack->nr || !is_kernel_address(ip) || in_kernel)
 			stack_push(stack, ip, space_site(evidence->space, ip, stack->nr),
 				   SOURCE_SAMPLE);
 	}
+	if (instant == AT_PMI_IN_KERNEL)
+		keep_kernel_frames(stack);
 	return stack->nr;
 }
 
@@ -159,9 +169,9 @@ static enum grade score_row(struct row *row, const struct decoder *decoder,
 static enum grade score_method(struct row *row, struct scorer *scorer, struct decoder *decoder,
 			       const struct true_sample *truth, enum method method)
 {
-	enum instant instant = method == METHOD_KERNEL ? AT_PMI_IN_KERNEL :
-			       method == METHOD_PMI    ? AT_PMI :
-							 AT_SAMPLE;
+	enum instant instant = method == METHOD_KERNEL || method == METHOD_ORC ? AT_PMI_IN_KERNEL :
+			       method == METHOD_PMI			       ? AT_PMI :
+										 AT_SAMPLE;
 	bool applies = unskew_method_applies(&decoder->evidence, method);
 	bool chosen = method == decoder->options->method;
 	struct stack *expected = chosen ? &scorer->expected : &scorer->reference;
@@ -176,6 +186,24 @@ static enum grade score_method(struct row *row, struct scorer *scorer, struct de
 	row->applies |= applies;
 	return score_row(row, decoder, stack, expected,
 			 method == METHOD_BEST ? unskew_judge(stack).verdict : VERDICT_NONE);
+}
+
+static void score_kernel_part(struct row *row, struct scorer *scorer, struct decoder *decoder,
+			      const struct true_sample *truth)
+{
+	struct stack *expected = &scorer->reference, *stack = &scorer->scratch;
+
+	if (!is_kernel_address(decoder->evidence.sample->ip) ||
+	    !expect(&decoder->evidence, truth, AT_SAMPLE, expected))
+		return;
+	unskew_reconcile(&decoder->reconciler, METHOD_BEST, stack);
+	/* That is how a stack ends at the kernel's root, if the user's registers are not known. */
+	if (stack->end == END_NO_REGS && unskew_kernel_is_entry(stack_last(stack)->site))
+		stack->end = END_ROOT;
+	keep_kernel_frames(stack);
+	keep_kernel_frames(expected);
+	row->applies = true;
+	score_row(row, decoder, stack, expected, unskew_judge(stack).verdict);
 }
 
 /* A sample for which they have no stack counts as short. */
@@ -259,6 +287,7 @@ enum grade unskew_score_sample(struct score *score, struct scorer *scorer, struc
 		if (method == decoder->options->method)
 			grade = own;
 	}
+	score_kernel_part(&score->rows[ROW_BEST_KERNEL], scorer, decoder, truth);
 	score_outsiders(score, scorer, decoder, truth);
 	return grade;
 }

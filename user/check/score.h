@@ -11,6 +11,7 @@
 enum {
 	ROW_SYNTHESIZED = NR_METHODS,
 	ROW_PERF,
+	ROW_BEST_KERNEL, /* the kernel frames of the best stack */
 	ROW_FIRST_THEIRS,
 };
 

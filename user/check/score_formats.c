@@ -56,7 +56,8 @@ static void append_rows(GString *out, const char *first, int width, const struct
 		if (width)
 			append_name(out, first, width);
 		append_name(out, row->name, method_width(score));
-		append_tally(out, tally, i == METHOD_BEST || i == ROW_SYNTHESIZED);
+		append_tally(out, tally,
+			     i == METHOD_BEST || i == ROW_SYNTHESIZED || i == ROW_BEST_KERNEL);
 	}
 }
 

@@ -6,11 +6,13 @@
 #include "reconcile/verdict.h"
 #include "reconcile/window.h"
 #include "unwind/by_chain.h"
+#include "unwind/by_orc.h"
 
 const char *const unskew_method_names[NR_METHODS] = {
 	[METHOD_BEST] = "best",	    [METHOD_NAIVE] = "naive", [METHOD_PMI] = "pmi",
 	[METHOD_SPLICE] = "splice", [METHOD_PEBS] = "pebs",   [METHOD_FP] = "fp",
 	[METHOD_LBR] = "lbr",	    [METHOD_PT] = "pt",	      [METHOD_KERNEL] = "kernel",
+	[METHOD_ORC] = "orc",
 };
 
 void unskew_reconciler_clear(struct reconciler *reconciler)
@@ -59,6 +61,8 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method)
 		return evidence->traced && !is_kernel_address(sample->ip);
 	case METHOD_KERNEL:
 		return sample->chains[CHAIN_KERNEL_PMI].stop;
+	case METHOD_ORC:
+		return unskew_orc_applies(evidence);
 	default:
 		return false;
 	}
@@ -137,6 +141,9 @@ static void view(struct reconciler *reconciler, enum method method, struct stack
 		unskew_stack_at_event(reconciler, stale, NULL, stack);
 		if (!unskew_window_by_trace(reconciler, &evidence->traced->own, stack))
 			unskew_stack_leaf(evidence, END_TRACE_GAP, stack);
+		break;
+	case METHOD_ORC:
+		unskew_stack_by_orc(evidence, stack);
 		break;
 	default:
 		kernel_view(evidence, stack);

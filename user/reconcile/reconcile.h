@@ -16,6 +16,7 @@ enum method {
 	METHOD_LBR,
 	METHOD_PT,
 	METHOD_KERNEL,
+	METHOD_ORC,
 	NR_METHODS,
 };
 

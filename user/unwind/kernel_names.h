@@ -11,9 +11,14 @@ bool unskew_kernel_is_named(const struct function *function, const char *prefix)
 bool unskew_kernel_is_thunk(const struct function *function);
 /* Whether @site is the return address that a new task's stack is made up with. */
 bool unskew_kernel_starts_task(const struct site *site);
-/* Whether the CPU enters, leaves or starts the kernel in @function, which then has no caller. */
-bool unskew_kernel_is_entry(const struct function *function);
-/* Whether the kernel's frames can end with @function. */
-bool unskew_kernel_is_root(const struct function *function);
+/* Whether the CPU enters, leaves or starts the kernel at @site, which may be NULL. */
+bool unskew_kernel_is_entry(const struct site *site);
+/* Whether that is entry code which cannot have interrupted the kernel. */
+bool unskew_kernel_is_root(const struct site *site);
+bool unskew_kernel_is_int3(const struct site *site);
+/* Whether the entry stubs call @function to push their registers. */
+bool unskew_kernel_saves_regs(const struct function *function);
+/* Whether @function is a page of kprobes, which runs copies of other functions' instructions. */
+bool unskew_kernel_is_slot(const struct function *function);
 
 #endif

@@ -4,7 +4,8 @@
 const char *const unskew_source_names[NR_SOURCES] = {
 	[SOURCE_SAMPLE] = "sample", [SOURCE_CFI] = "cfi",   [SOURCE_CODE] = "code",
 	[SOURCE_FP] = "fp",	    [SOURCE_LBR] = "lbr",   [SOURCE_PT] = "pt",
-	[SOURCE_KERNEL] = "kernel", [SOURCE_SKEW] = "skew",
+	[SOURCE_KERNEL] = "kernel", [SOURCE_SKEW] = "skew", [SOURCE_ORC] = "orc",
+	[SOURCE_ENTRY] = "entry",
 };
 
 const char *const unskew_end_names[NR_ENDS] = {

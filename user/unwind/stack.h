@@ -17,6 +17,8 @@ enum frame_source {
 	SOURCE_PT,
 	SOURCE_KERNEL,
 	SOURCE_SKEW,
+	SOURCE_ORC,
+	SOURCE_ENTRY,
 	NR_SOURCES,
 };
 
