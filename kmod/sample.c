@@ -164,6 +164,10 @@ static void capture_kernel(struct unskew_output *out, struct unskew_sample *samp
 	    !(sample->flags & UNSKEW_SAMPLE_WINDOW_EMPTY))
 		walk_from_pebs(out, sample, stack);
 
+	if (!stack.end && config->flags & UNSKEW_CONFIG_FULL) {
+		stack = unskew_stack_of_next_task(regs->sp);
+		sample->flags |= stack.end ? UNSKEW_SAMPLE_NEXT_STACK : 0;
+	}
 	if (stack.end)
 		unskew_stack_copy_kernel(out, &sample->kernel_stack, stack, regs->sp,
 					 event_sp(sample, regs->sp, config), config->stack_size);

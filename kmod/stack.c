@@ -31,6 +31,19 @@ struct unskew_range unskew_stack_of_task(void)
 	return (struct unskew_range){ start, start + THREAD_SIZE };
 }
 
+/*
+ * A context switch changes SP well before it changes current. The other code that runs on no known
+ * stack is next to SYSCALL and SYSRET, where the user has chosen SP, and which holds no lock.
+ */
+struct unskew_range unskew_stack_of_next_task(unsigned long sp)
+{
+	unsigned long start = round_down(sp, THREAD_SIZE);
+
+	if (!(preempt_count() & PREEMPT_MASK) || sp < PAGE_OFFSET)
+		return (struct unskew_range){};
+	return (struct unskew_range){ start, start + THREAD_SIZE };
+}
+
 static bool read_user(void *to, unsigned long from, size_t size)
 {
 	return !copy_from_user_nmi(to, (const void __user *)from, size);

@@ -244,6 +244,7 @@ struct unskew_branch {
 #define UNSKEW_SAMPLE_CODE (1U << 9) /* it starts a struct unskew_code_sample */
 #define UNSKEW_SAMPLE_LBR_MAY_BE_STALE (1U << 10) /* its outer calls may have returned unseen */
 #define UNSKEW_SAMPLE_FULL (1U << 11) /* it starts a struct unskew_full_sample */
+#define UNSKEW_SAMPLE_NEXT_STACK (1U << 12) /* @kernel_stack is that of the task that runs next */
 
 struct unskew_sample {
 	struct unskew_record_header header;

@@ -154,6 +154,8 @@ enum sample_flag {
 	SAMPLE_SYNTHESIZED = 1 << 9, /* made from a trace */
 	/* The outer calls in the LBR may be from before a stay on another kind of core. */
 	SAMPLE_LBR_MAY_BE_STALE = 1 << 10,
+	/* In a context switch: the kernel stack is the next task's, and all else the last one's. */
+	SAMPLE_NEXT_STACK = 1 << 12,
 };
 
 /*

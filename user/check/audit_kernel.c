@@ -53,6 +53,20 @@ static void add_frame_pointer(const struct evidence *evidence, const struct kern
 	}
 }
 
+/* For a fault that the callers do not show. */
+static const char *detail_of(const struct kernel_step *step, const struct answer *accused)
+{
+	if (accused != &step->orc || !step->code_holds || !answer_ip(accused) ||
+	    answer_ip(accused) != answer_ip(&step->code))
+		return NULL;
+	if (unskew_kernel_loses_bp(step))
+		return "The caller gets a wrong BP.";
+	if (accused->interrupted == step->code.interrupted)
+		return NULL;
+	return accused->interrupted ? "A return address is taken for an interrupted IP." :
+				      "An interrupted IP is taken for a return address.";
+}
+
 static struct fault describe(const struct evidence *evidence, const struct kernel_step *step,
 			     const struct answer *accused, u32 frame)
 {
@@ -61,6 +75,7 @@ static struct fault describe(const struct evidence *evidence, const struct kerne
 		.ip = step->regs.value[REG_IP],
 		.frame = frame,
 		.accused = claim_of(step, accused),
+		.detail = detail_of(step, accused),
 		.at_root = step->code.kind == ANSWER_ROOT,
 	};
 	struct claim code = claim_of(step, &step->code);
@@ -83,48 +98,26 @@ static void blame(struct judged *judged, const struct fault *fault, enum culprit
 		judged->fault.entry = *judged->step.entry;
 }
 
-static bool restores_bp(const struct kernel_step *step)
+/* The entry here is right. Either the one that led here is not, or the unwinder is at fault. */
+static void blame_elsewhere(const struct evidence *evidence, struct judged *here,
+			    const struct fault *fault)
 {
-	return step->entry &&
-	       (step->entry->bp_base != ORC_BASE_UNDEFINED || step->entry->type == ORC_REGS);
-}
-
-/* The inner frame whose entry has given the kernel another BP than the code has at @frame. */
-static struct judged *loser_of_bp(const struct audit *audit, u32 frame)
-{
-	while (frame--) {
-		struct judged *inner = judged_at(audit, frame);
-		const struct regs *code = &inner->step.code.regs, *orc = &inner->step.orc.regs;
-
-		if (regs_has(code, REG_BP) && regs_has(orc, REG_BP) &&
-		    code->value[REG_BP] != orc->value[REG_BP])
-			return inner;
-		if (restores_bp(&inner->step))
-			break;
-	}
-	return NULL;
-}
-
-/* The entry here is right. Either one that was followed earlier is not, or the unwinder is at fault. */
-static void blame_elsewhere(const struct audit *audit, u32 frame, struct fault *fault)
-{
-	const struct evidence *evidence = &audit->decoder->evidence;
-	struct judged *here = judged_at(audit, frame), *inner = NULL;
 	const struct kernel_step *step = &here->step;
 
 	if (step->at_int3 && here[-1].step.entry && here[-1].step.entry->signal) {
-		inner = here - 1;
-	} else if (step->entry->sp_base == ORC_BASE_BP ||
-		   step->entry->sp_base == ORC_BASE_BP_INDIRECT) {
-		inner = loser_of_bp(audit, frame);
-		fault->kind = inner ? FAULT_WRONG_REGISTER : fault->kind;
+		blame(here - 1, fault, CULPRIT_TABLE);
+		here[-1].fault.detail =
+			"The next frame is unwound as if the instruction under the int3 had run.";
+		return;
 	}
-	blame(inner ?: here, fault, inner ? CULPRIT_TABLE : CULPRIT_UNWINDER);
+	blame(here, fault, CULPRIT_UNWINDER);
 	/* A hook that the unwinder has not undone is no fault of the function that was hooked. */
-	if (!inner && unskew_trampoline_around(step->site) == NO_HOOK &&
+	if (unskew_trampoline_around(step->site) == NO_HOOK &&
 	    unskew_trampoline_at(evidence->space, fault->accused.ip) != NO_HOOK) {
 		here->site = space_site(evidence->space, fault->accused.ip, false);
 		here->fault.has_entry = false;
+		here->fault.detail =
+			"The trampoline is given in place of the hooked function's caller.";
 	}
 }
 
@@ -148,7 +141,7 @@ static void judge(const struct audit *audit, u32 frame)
 
 	if (!step->site || !site_has_code(step->site) || !accused->kind ||
 	    (accused == &step->chain && !step->chain_unbroken) || is_undecided(step, accused) ||
-	    (step->code.doubts & (DOUBT_UNCONFIRMED_RULE | DOUBT_STACK_SWITCH)))
+	    (step->code.doubts & DOUBT_UNCONFIRMED_RULE))
 		return;
 	/* That a call fits is too little to count as a check, but one that does not is a fault. */
 	if (!step->code_holds && unskew_answer_fits(evidence, accused, step->site))
@@ -161,7 +154,7 @@ static void judge(const struct audit *audit, u32 frame)
 		blame(here, &fault, step->site->binary->orc ? CULPRIT_NO_ENTRY : CULPRIT_UNKNOWN);
 	else if (step->code_holds ? unskew_kernel_agrees(step, &step->orc) :
 				    unskew_answer_fits(evidence, &step->orc, step->site))
-		blame_elsewhere(audit, frame, &fault);
+		blame_elsewhere(evidence, here, &fault);
 	else
 		blame(here, &fault, CULPRIT_TABLE);
 }

@@ -48,6 +48,7 @@ struct fault {
 	enum culprit culprit;
 	bool has_entry;
 	struct orc_entry entry;
+	const char *detail; /* a sentence, or NULL */
 	bool at_root; /* the frame has no caller */
 	bool skips_frame; /* the accused has the caller's caller */
 };

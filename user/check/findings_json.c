@@ -50,6 +50,7 @@ static void append_culprit(GString *out, const struct fault *fault)
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	unskew_json_text(out, "culprit", names[fault->culprit]);
+	unskew_json_text(out, "detail", fault->detail);
 	if (!fault->has_entry) {
 		unskew_json_text(out, "orc", NULL);
 		return;

@@ -147,6 +147,8 @@ static void append_culprit(GString *out, const struct finding *finding)
 	};
 	const struct fault *fault = finding->example;
 
+	if (fault->detail)
+		g_string_append_printf(out, "  %s\n", fault->detail);
 	if (!fault->culprit)
 		return;
 	g_string_append_printf(out, "  %s", texts[fault->culprit]);

@@ -49,6 +49,8 @@ static void kernel_stack(struct reconciler *reconciler, u32 flags, const struct 
 	if (kind == CHAIN_KERNEL_PMI && sample->chains[CHAIN_KERNEL_RESUMED].nr)
 		kind = CHAIN_KERNEL_RESUMED;
 	unskew_kernel_frames(evidence, regs, kind, stack);
+	if (stack->end == END_ROOT && (sample->flags & SAMPLE_NEXT_STACK))
+		stack->end = END_NO_REGS;
 	if (stack->end != END_ROOT)
 		return;
 	/* A task's user registers stand still while it is in the kernel. */

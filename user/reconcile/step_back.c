@@ -51,10 +51,12 @@ static struct site *return_site(const struct evidence *evidence, u64 ip)
 }
 
 /* Whether the sampled instruction is the one that has left the stack which @next is no longer on. */
-static bool switches_stack(struct site *event, struct site *next)
+static bool switches_stack(const struct evidence *evidence, struct site *event, struct site *next)
 {
-	return next && event->binary->elf && event->insn.kind == INSN_PLAIN &&
-	       unskew_site_examine(next)->switched && !unskew_site_examine(event)->switched;
+	/* The kernel's entry code changes stacks too, but keeps its callers. */
+	return next && (event->binary->elf || (evidence->sample->flags & SAMPLE_NEXT_STACK)) &&
+	       event->insn.kind == INSN_PLAIN && unskew_site_examine(next)->switched &&
+	       !unskew_site_examine(event)->switched;
 }
 
 bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
@@ -64,7 +66,8 @@ bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
 
 	if (!(evidence->sample->flags & SAMPLE_EVENTING_IP))
 		return leaf->ip == event.ip;
-	if (!unskew_can_follow(evidence, leaf->ip) || switches_stack(event.site, leaf->site))
+	if (!unskew_can_follow(evidence, leaf->ip) ||
+	    switches_stack(evidence, event.site, leaf->site))
 		return false;
 	if (insn_is_call(&event.site->insn) &&
 	    !unskew_is_retpoline(event.site->binary, event.site->vaddr) &&
@@ -158,7 +161,7 @@ void unskew_walk_from_event(struct walk *walk, const struct guesser *guesser)
 
 	regs_set(&walk->at.regs, REG_IP, eventing ? undo(walk, &event, &target) : event.ip);
 	unskew_walk_start(walk, SOURCE_SAMPLE);
-	if (eventing && switches_stack(event.site, stack->frames[0].site)) {
+	if (eventing && switches_stack(evidence, event.site, stack->frames[0].site)) {
 		evidence_note(evidence,
 			      "the sampled instruction has left its stack, and SP with it");
 		stack->end = END_UNKNOWN_CALLER;

@@ -33,7 +33,6 @@ static void by_rule(const struct evidence *evidence, struct site *site, const st
 		return;
 	answer->kind = ANSWER_CALLER;
 	answer->rule = rule;
-	answer->doubts = site_has_switched(site) ? DOUBT_STACK_SWITCH : 0;
 	if (regs_has(caller, REG_IP))
 		answer_set_caller(answer, evidence->space, caller->value[REG_IP], false);
 }

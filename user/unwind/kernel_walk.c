@@ -13,11 +13,20 @@ static bool same_caller(const struct answer *a, const struct answer *b)
 	       (!answer_sp(a) || !answer_sp(b) || answer_sp(a) == answer_sp(b));
 }
 
+bool unskew_kernel_loses_bp(const struct kernel_step *step)
+{
+	const struct regs *code = &step->code.regs, *orc = &step->orc.regs;
+
+	return step->code_holds && same_caller(&step->code, &step->orc) && regs_has(code, REG_BP) &&
+	       regs_has(orc, REG_BP) && code->value[REG_BP] != orc->value[REG_BP];
+}
+
 bool unskew_kernel_agrees(const struct kernel_step *step, const struct answer *answer)
 {
 	if (step->code.kind != ANSWER_ROOT)
 		return same_caller(&step->code, answer) &&
-		       step->code.interrupted == answer->interrupted;
+		       step->code.interrupted == answer->interrupted &&
+		       !unskew_kernel_loses_bp(step);
 	/* To give up at the root loses nothing, unless it was for registers that are not there. */
 	return answer->kind == ANSWER_ROOT ||
 	       (answer->kind == ANSWER_STOP && (!step->orc.kind || step->orc.kind == ANSWER_ROOT ||
@@ -26,11 +35,12 @@ bool unskew_kernel_agrees(const struct kernel_step *step, const struct answer *a
 
 const struct answer *unskew_kernel_witness(const struct kernel_step *step)
 {
-	/* The chain does not show whether the next entry was looked up as for a return address. */
-	bool signal_differs = same_caller(&step->orc, &step->chain) &&
-			      step->orc.interrupted != step->chain.interrupted;
+	/* The chain shows neither BP nor whether the next entry is looked up as for a call. */
+	bool hides_fault =
+		same_caller(&step->orc, &step->chain) &&
+		(step->orc.interrupted != step->chain.interrupted || unskew_kernel_loses_bp(step));
 
-	if (step->orc.kind && (!step->chain_unbroken || !step->chain.kind || signal_differs))
+	if (step->orc.kind && (!step->chain_unbroken || !step->chain.kind || hides_fault))
 		return &step->orc;
 	return &step->chain;
 }
@@ -120,11 +130,12 @@ static void ask(struct kernel_walk *walk, bool after_int3)
 void unskew_kernel_walk_start(struct kernel_walk *walk, const struct evidence *evidence,
 			      const struct regs *regs, enum chain_kind kind)
 {
-	*walk = (struct kernel_walk){ evidence, kind, &evidence->sample->chains[kind],
-				      .on_chain = true };
+	*walk = (struct kernel_walk){ evidence, kind, .chain = &evidence->sample->chains[kind] };
 	walk->step.regs = *regs;
 	walk->step.site = space_site(evidence->space, regs->value[REG_IP], false);
-	walk->step.chain_unbroken = true;
+	/* The kernel's unwinder does not read a stack that is not yet the current task's. */
+	walk->on_chain = !(evidence->sample->flags & SAMPLE_NEXT_STACK);
+	walk->step.chain_unbroken = walk->on_chain;
 	ask(walk, false);
 }
 

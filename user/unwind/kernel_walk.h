@@ -39,6 +39,8 @@ void unskew_kernel_walk_on(struct kernel_walk *walk, const struct answer *answer
 
 /* The one that stands for the kernel's unwinder in @step. */
 const struct answer *unskew_kernel_witness(const struct kernel_step *step);
+/* Whether the ORC entry has the right caller, but another BP for it than the code. */
+bool unskew_kernel_loses_bp(const struct kernel_step *step);
 /* Whether @answer is what the code says. */
 bool unskew_kernel_agrees(const struct kernel_step *step, const struct answer *answer);
 
