@@ -14,8 +14,8 @@ dkms_dir := $(DESTDIR)$(DKMS_PREFIX)/src/unskew-$(VERSION)
 
 manual := README.md $(wildcard $(addprefix Documentation/,*.md *.png walk-throughs/* examples/*))
 module_files := Kbuild include/uapi/unskew.h $(filter-out %.mod.c,$(wildcard kmod/*.[ch]))
-lab_programs := $(addprefix selftests/lab/,run setup perf build-module build-kernel guest/init)
-lab_files := $(wildcard $(addprefix selftests/lab/,Makefile lab/*.py pmu/*.[ch] guest/*.c config/*))
+lab_programs := $(addprefix selftests/lab/,run gate setup perf build-module build-kernel guest/init)
+lab_files := $(wildcard $(addprefix selftests/lab/,Makefile lab/*.py pmu/*.[ch] guest/*.c load/*.[ch] config/*))
 
 # $(call copy_tree,MODE,FILES,DIRECTORY)
 copy_tree = for file in $2; do install -D -m $1 $$file "$3/$$file" || exit; done
@@ -46,9 +46,11 @@ install-lab:
 	ln -sf ../share/unskew/selftests/lab/run "$(prefix)/bin/unskew-lab"
 	ln -sf ../share/unskew/selftests/lab/build-kernel "$(prefix)/bin/unskew-lab-kernel"
 	ln -sf ../share/unskew/selftests/lab/perf "$(prefix)/bin/unskew-lab-perf"
+	ln -sf ../share/unskew/selftests/lab/gate "$(prefix)/bin/unskew-lab-gate"
 	install -D -m 644 -t "$(man_dir)" Documentation/man/unskew-lab.1
 	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-perf.1"
 	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-kernel.1"
+	ln -sf unskew-lab.1 "$(man_dir)/unskew-lab-gate.1"
 
 deb:
 	selftests/install-packages deb

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# The software PMU and its guest command. The runner calls this with both variables set.
+# The software PMU, its guest command and the stock load. The runner calls this with both variables set.
 
 OUTPUT ?= $(abspath ../../build/lab)
 QEMU_INCLUDE ?= $(shell ./setup qemu-include)
 
-LAB_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes
+LAB_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes
 PMU_CFLAGS = $(LAB_CFLAGS) -isystem $(QEMU_INCLUDE) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
 
-all: $(OUTPUT)/softpmu.so $(OUTPUT)/labctl
+all: $(OUTPUT)/softpmu.so $(OUTPUT)/labctl $(OUTPUT)/load
 
 # Renamed into place, because another run may be loading the old one.
 $(OUTPUT)/softpmu.so: $(wildcard pmu/*.[ch]) Makefile | $(OUTPUT)
@@ -18,6 +18,11 @@ $(OUTPUT)/softpmu.so: $(wildcard pmu/*.[ch]) Makefile | $(OUTPUT)
 
 $(OUTPUT)/labctl: guest/labctl.c pmu/control.h Makefile | $(OUTPUT)
 	$(CC) $(LAB_CFLAGS) $< -o $@.new
+	mv $@.new $@
+
+# Static, so that no loader runs before it and its stacks are short.
+$(OUTPUT)/load: $(wildcard load/*.[ch]) Makefile | $(OUTPUT)
+	$(CC) $(LAB_CFLAGS) -static -pthread $(filter %.c,$^) -o $@.new
 	mv $@.new $@
 
 $(OUTPUT):

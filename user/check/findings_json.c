@@ -163,6 +163,7 @@ void unskew_findings_json(GString *out, const struct check_result *result)
 	unskew_json_open(out, NULL, '{');
 	unskew_json_machine(out, decoder ? &decoder->reader->info : &no_capture);
 	unskew_json_count(out, "samples", decoder ? decoder->totals.samples : 0);
+	unskew_json_count(out, "lost", decoder ? decoder->totals.losses[LOSS_SAMPLES] : 0);
 	unskew_json_pmu_time(out, decoder ? &decoder->totals.pmu_time : &(struct pmu_time){});
 	unskew_json_count(out, "checked", findings->samples_checked);
 	unskew_json_count(out, "faulty", findings->samples_faulty);

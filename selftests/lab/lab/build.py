@@ -15,6 +15,7 @@ from .process import LabError, call, environment
 OUTPUT = BUILD / "lab"
 PLUGIN = OUTPUT / "softpmu.so"
 LABCTL = OUTPUT / "labctl"
+LOAD = OUTPUT / "load"
 UNSKEW = TOP.parents[1] / "bin/unskew" if INSTALLED else BUILD / "unskew"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 STAMP = "digest"
