@@ -6,6 +6,7 @@ void unskew_audit_init(struct audit *audit, struct decoder *decoder, struct find
 	*audit = (struct audit){
 		.findings = findings,
 		.decoder = decoder,
+		.sides = ALL_SIDES,
 	};
 }
 
@@ -48,16 +49,50 @@ enum fit unskew_audit_fit(const struct audit *audit, const struct claim *claim,
 
 void unskew_audit_report(struct audit *audit, struct site *site, const struct fault *fault)
 {
+	audit->kernel_stops |= fault && fault->kind == FAULT_KERNEL_STOPS;
 	unskew_findings_add(audit->findings, audit->decoder->totals.samples, site, fault);
+}
+
+/* Without the stack's bytes, only a caller whose call cannot lead to its callee is seen to be wrong. */
+static bool audit_kernel_side(struct audit *audit)
+{
+	const struct sample *sample = audit->decoder->evidence.sample;
+	const struct chain *chain = &sample->chains[CHAIN_KERNEL_PMI];
+	const struct stack_copy *copy = &sample->kernel_stack;
+	struct findings *findings = audit->findings;
+
+	/* In any capture, a few samples have none: those from before an entry has found its stack. */
+	audit->copies_kernel_stacks |= stack_copy_covers(copy, sample->pmi.value[REG_SP]);
+	findings->blind = chain->stop && !(sample->flags & SAMPLE_FROM_PERF) &&
+			  !audit->copies_kernel_stacks;
+	audit->kernel_stops = false;
+	unskew_audit_kernel(audit);
+	unskew_early_ends_add_chain(&findings->ends[SIDE_KERNEL], chain, audit->kernel_stops);
+	return findings->blind;
+}
+
+static bool audit_user_side(struct audit *audit)
+{
+	const struct evidence *evidence = &audit->decoder->evidence;
+
+	audit->findings->blind = false;
+	if (evidence->sample->flags & (SAMPLE_32BIT | SAMPLE_USER_REGS_UNSURE))
+		return false;
+	unskew_audit_user(audit);
+	unskew_early_ends_add_stack(&audit->findings->ends[SIDE_USER], &audit->decoder->stack);
+	return !evidence->sample->user_stack.size && is_user_address(evidence->sample->ip);
 }
 
 void unskew_audit_sample(struct audit *audit)
 {
-	const struct evidence *evidence = &audit->decoder->evidence;
+	bool blind = false;
 
-	if (evidence->foreign || (audit->decoder->record->sample.flags & SAMPLE_SYNTHESIZED))
+	if (audit->decoder->evidence.foreign ||
+	    (audit->decoder->record->sample.flags & SAMPLE_SYNTHESIZED))
 		return;
-	unskew_audit_kernel(audit);
-	if (!(evidence->sample->flags & (SAMPLE_32BIT | SAMPLE_USER_REGS_UNSURE)))
-		unskew_audit_user(audit);
+	if (audit->sides & BIT(SIDE_KERNEL))
+		blind |= audit_kernel_side(audit);
+	if (audit->sides & BIT(SIDE_USER))
+		blind |= audit_user_side(audit);
+	audit->findings->samples_blind += blind;
 }

@@ -14,6 +14,9 @@
 struct audit {
 	struct findings *findings;
 	struct decoder *decoder;
+	u32 sides; /* a bit for each enum side that is checked; at first, both */
+	bool copies_kernel_stacks; /* the capture has shown that it does */
+	bool kernel_stops; /* in the current sample */
 	struct stack lbr;
 	GArray *kernel_steps;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Holds findings against those of an earlier check --json, by symbol, so that two builds compare. */
+/* An earlier check --json. Its functions go by name, so that two builds compare. */
 #ifndef UNSKEW_CHECK_BASELINE_H
 #define UNSKEW_CHECK_BASELINE_H
 
@@ -11,11 +11,20 @@ enum fate {
 	FATE_NOT_SAMPLED,
 };
 
+/* A function as one of the two runs saw it. */
+struct version {
+	u64 digest; /* of its layout; 0 if unknown, as in a baseline from release 1.0 */
+	u64 size;
+	u32 instructions; /* 0 if unknown */
+	GArray *offsets; /* of u64, rising: the instructions that were checked */
+};
+
 struct old_finding {
 	char *key;
 	char *function;
 	char *dso;
 	char *kind;
+	u64 digest;
 	GArray *offsets;
 	bool by_design; /* then it excuses no finding that is not */
 	enum fate fate;
@@ -23,12 +32,18 @@ struct old_finding {
 
 struct baseline {
 	GPtrArray *findings; /* of struct old_finding */
-	GHashTable *coverage;
+	GHashTable *versions; /* see unskew_versions_new() */
+	struct early_ends ends[NR_SIDES]; /* zeroes if it does not say */
 };
 
-struct baseline *unskew_baseline_read(const char *path, GError **error);
+/* Keeps the findings on @sides, which has a bit for each. */
+struct baseline *unskew_baseline_read(const char *path, u32 sides, GError **error);
 void unskew_baseline_free(struct baseline *baseline);
-/* Sets the novelty of each finding, and the fate of each old one. */
-void unskew_baseline_compare(struct baseline *baseline, struct findings *findings);
+char *unskew_baseline_key(const char *dso, const char *function);
+
+/* From a key to a GArray of the versions that share it, as static functions may. */
+GHashTable *unskew_versions_new(void);
+/* Takes over @key, and a reference to the offsets. */
+void unskew_versions_add(GHashTable *versions, char *key, const struct version *version);
 
 #endif

@@ -4,10 +4,10 @@
 #include "base/sorted.h"
 #include "check/by_design.h"
 #include "check/findings.h"
+#include "check/layout.h"
 
 /* Outside any function, faults this near are taken for one. */
 #define MAX_GAP 64
-#define MAX_FUNCTION_SIZE (16U << 20)
 
 const char *const unskew_fault_names[NR_FAULT_KINDS] = {
 	[FAULT_WRONG_CFI] = "wrong-cfi",
@@ -26,6 +26,7 @@ struct point {
 	u64 faults;
 	const struct fault *example;
 	const char *by_design;
+	u64 end; /* of its instruction; only in a finding's own points */
 };
 
 static void free_point(void *data)
@@ -37,11 +38,12 @@ static void free_point(void *data)
 static void free_finding(void *data)
 {
 	g_array_unref(((struct finding *)data)->offsets);
+	g_clear_pointer(&((struct finding *)data)->points, g_ptr_array_unref);
 	g_free((void *)((struct finding *)data)->example);
 	g_free(data);
 }
 
-void unskew_coverage_free(void *data)
+static void free_coverage(void *data)
 {
 	g_array_unref(((struct coverage *)data)->offsets);
 	g_free(data);
@@ -53,7 +55,7 @@ void unskew_findings_init(struct findings *findings)
 		.points = g_hash_table_new_full(NULL, NULL, NULL, free_point),
 		.list = g_ptr_array_new_with_free_func(free_finding),
 		.by_design = g_ptr_array_new_with_free_func(free_finding),
-		.coverage = g_ptr_array_new_with_free_func(unskew_coverage_free),
+		.coverage = g_ptr_array_new_with_free_func(free_coverage),
 	};
 }
 
@@ -71,14 +73,18 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 	struct point *point = g_hash_table_lookup(findings->points, site);
 	const char *by_design;
 
+	if (findings->blind && !fault)
+		return;
 	if (!point) {
 		point = g_new0(struct point, 1);
 		point->site = site;
 		g_hash_table_insert(findings->points, site, point);
 	}
 	point->steps++;
-	findings->samples_checked += findings->last_checked != sample;
-	findings->last_checked = sample;
+	if (!findings->blind) {
+		findings->samples_checked += findings->last_checked != sample;
+		findings->last_checked = sample;
+	}
 	if (!fault)
 		return;
 	by_design = unskew_by_design(site, fault);
@@ -131,32 +137,16 @@ bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 		       sorted_compare_u64);
 }
 
-/* A symbol without a size runs on to the next, or off the end of its module. Its code does not. */
-static void trim(struct coverage *coverage)
-{
-	u64 reach = offset_at(coverage->offsets, coverage->offsets->len - 1);
-	struct insn insn;
-
-	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
-		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
-		if (insn.kind == INSN_UNKNOWN)
-			return;
-		if ((insn.kind == INSN_BRANCH || insn.kind == INSN_JUMP) &&
-		    insn.operand - coverage->base < coverage->size)
-			reach = MAX(reach, insn.operand - coverage->base);
-		if (at >= reach && (insn.kind == INSN_RETURN || insn.kind == INSN_JUMP))
-			coverage->size = at + insn.length;
-	}
-}
-
 /* No interrupt lands on padding, or inside a fused pair. */
 static void count_instructions(struct coverage *coverage)
 {
 	bool fusible = false;
 	struct insn insn;
 
-	if (coverage->size && !coverage->site->function->sized)
-		trim(coverage);
+	if (coverage->size)
+		coverage->size = unskew_layout_size(coverage->site->function,
+						    offset_at(coverage->offsets,
+							      coverage->offsets->len - 1));
 	for (u64 at = 0; at < MIN(coverage->size, MAX_FUNCTION_SIZE); at += insn.length) {
 		insn = unskew_insn_at(coverage->site->binary, coverage->base + at);
 		if (insn.kind == INSN_UNKNOWN)
@@ -196,10 +186,52 @@ static struct finding *start_finding(struct findings *findings, const struct cov
 	finding->function = function;
 	finding->start = address;
 	finding->offsets = g_array_new(FALSE, FALSE, sizeof(u64));
+	finding->points = findings->divisible ? g_ptr_array_new_with_free_func(free_point) : NULL;
 	finding->example = g_memdup2(point->example, sizeof(*point->example));
 	finding->by_design = point->by_design;
 	g_ptr_array_add(point->by_design ? findings->by_design : findings->list, finding);
 	return finding;
+}
+
+static void add_point(struct finding *finding, u64 address, u64 end, const struct point *point)
+{
+	struct point *own;
+
+	finding->end = end;
+	finding->steps += point->steps;
+	finding->faults += point->faults;
+	add_offset(finding->offsets, address - finding->function->base);
+	if (!finding->points)
+		return;
+	if (finding->points->len < finding->offsets->len) {
+		own = g_new0(struct point, 1);
+		own->example = g_memdup2(point->example, sizeof(*point->example));
+		own->by_design = point->by_design;
+		g_ptr_array_add(finding->points, own);
+	}
+	own = finding->points->pdata[finding->points->len - 1];
+	own->end = end;
+	own->steps += point->steps;
+	own->faults += point->faults;
+}
+
+struct finding *unskew_findings_divide(struct findings *findings, struct finding *finding,
+				       guint first)
+{
+	struct point **points = (struct point **)finding->points->pdata;
+	u64 base = finding->function->base;
+	struct finding *rest = start_finding(findings, finding->function,
+					     base + offset_at(finding->offsets, first),
+					     points[first]);
+
+	for (guint i = first; i < finding->points->len; i++)
+		add_point(rest, base + offset_at(finding->offsets, i), points[i]->end, points[i]);
+	finding->end = points[first - 1]->end;
+	finding->steps -= rest->steps;
+	finding->faults -= rest->faults;
+	g_array_set_size(finding->offsets, first);
+	g_ptr_array_set_size(finding->points, (gint)first);
+	return rest;
 }
 
 /* A range runs on over instructions that were not checked, up to one that was found right. */
@@ -218,10 +250,7 @@ static void extend(struct findings *findings, u64 address, u32 length, const str
 	    open->by_design != point->by_design ||
 	    (!function->size && address > open->end + MAX_GAP))
 		open = start_finding(findings, function, address, point);
-	open->end = address + MAX(length, 1);
-	open->steps += point->steps;
-	open->faults += point->faults;
-	add_offset(open->offsets, address - function->base);
+	add_point(open, address, address + MAX(length, 1), point);
 	findings->open = open;
 }
 

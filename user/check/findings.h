@@ -3,7 +3,7 @@
 #ifndef UNSKEW_CHECK_FINDINGS_H
 #define UNSKEW_CHECK_FINDINGS_H
 
-#include "unwind/stack.h"
+#include "check/early_ends.h"
 
 enum fault_kind {
 	FAULT_WRONG_CFI,
@@ -75,6 +75,7 @@ struct finding {
 	u64 steps;
 	u64 faults;
 	GArray *offsets; /* of u64: the instructions seen at fault */
+	GPtrArray *points; /* one for each offset, if the findings are divisible */
 	const struct fault *example;
 	const char *by_design; /* the reason, if it is */
 	enum novelty novelty;
@@ -85,6 +86,10 @@ struct findings {
 	GHashTable *points;
 	u64 samples_checked;
 	u64 samples_faulty;
+	u64 samples_blind; /* they lack a stack copy, so that most faults would go unseen */
+	struct early_ends ends[NR_SIDES];
+	bool divisible; /* set before the first step, for unskew_findings_divide() */
+	bool blind; /* of the current sample: its faults count, but it vouches for nothing */
 	u64 last_checked;
 	u64 last_faulty;
 	struct finding *open; /* the range that the next instruction may extend */
@@ -107,8 +112,10 @@ struct coverage *unskew_findings_enter(struct findings *findings, struct site *s
 void unskew_findings_append(struct findings *findings, u64 vaddr, u32 length,
 			    const struct fault *fault);
 void unskew_findings_finish(struct findings *findings);
+/* Moves the offsets of @finding from number @first on to a new one, which it returns. */
+struct finding *unskew_findings_divide(struct findings *findings, struct finding *finding,
+				       guint first);
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset);
-void unskew_coverage_free(void *data);
 
 /* Those that are by design come last. */
 static inline guint findings_count(const struct findings *findings, bool with_by_design)
@@ -121,6 +128,11 @@ static inline struct finding *finding_at(const struct findings *findings, guint 
 	return index < findings->list->len ?
 		       findings->list->pdata[index] :
 		       findings->by_design->pdata[index - findings->list->len];
+}
+
+static inline bool finding_is_unsampled(const struct finding *finding)
+{
+	return finding->novelty == NOVELTY_NEW && !finding->baseline_covered;
 }
 
 static inline u64 offset_at(const GArray *offsets, guint index)

@@ -7,6 +7,8 @@
 #include "check/scan.h"
 #include "check/theirs.h"
 
+#define BLIND_SAMPLES "have no stack copy, as with --stack-size 0, which blinds the check"
+
 struct check_result {
 	const struct decoder *decoder; /* one of these two is NULL */
 	const struct scan *scan;
@@ -16,7 +18,33 @@ struct check_result {
 	char **functions; /* those whose coverage is shown by instruction; may be NULL */
 	bool verbose;
 	bool by_design; /* those findings are shown too */
+	bool allow_unsampled;
 };
+
+/* Why @finding fails no run, or NULL if it does. */
+static inline const char *result_excuse(const struct check_result *result,
+					const struct finding *finding)
+{
+	if (finding->by_design)
+		return "by design";
+	if (finding->novelty == NOVELTY_KNOWN)
+		return "in the baseline";
+	return result->allow_unsampled && finding_is_unsampled(finding) ?
+		       "not sampled in the baseline" :
+		       NULL;
+}
+
+static inline bool result_compares_ends(const struct check_result *result, enum side side)
+{
+	return result->baseline && result->baseline->ends[side].stacks &&
+	       result->findings->ends[side].stacks;
+}
+
+static inline bool result_ends_rose(const struct check_result *result, enum side side)
+{
+	return result->baseline &&
+	       unskew_early_ends_rose(&result->baseline->ends[side], &result->findings->ends[side]);
+}
 
 void unskew_findings_text(GString *out, const struct check_result *result);
 void unskew_findings_ktap(GString *out, const struct check_result *result);
@@ -30,6 +58,8 @@ void unskew_file_text(GString *out, const char *dso);
 void unskew_finding_headline(GString *out, const struct finding *finding);
 void unskew_finding_json(GString *out, const struct finding *finding);
 void unskew_finding_details(GString *out, const struct finding *finding);
+/* "12.0% of 500 kernel stacks end early", and the baseline's share, as a line. */
+void unskew_early_ends_text(GString *out, const struct check_result *result, enum side side);
 void unskew_findings_summary(GString *out, const struct check_result *result);
 
 #endif

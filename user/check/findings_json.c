@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/disassembly.h"
 #include "check/findings_formats.h"
+#include "check/layout.h"
 #include "check/scan_formats.h"
 #include "image/orc.h"
 #include "report/json.h"
@@ -16,8 +17,12 @@ static void append_offsets(GString *out, const GArray *offsets)
 
 static void append_function(GString *out, const struct coverage *function)
 {
+	u64 digest = unskew_layout_digest(function->site->function);
+
 	unskew_json_text(out, "function", unskew_site_label(function->site));
 	unskew_json_text(out, "dso", site_dso(function->site));
+	if (digest)
+		unskew_json_hex(out, "digest", digest);
 }
 
 static void append_claim(GString *out, const char *key, const struct claim *claim)
@@ -154,6 +159,20 @@ static void append_theirs(GString *out, const struct theirs *theirs)
 	json_close(out, '}');
 }
 
+static void append_ends(GString *out, const struct check_result *result)
+{
+	unskew_json_open(out, "early_ends", '{');
+	for (int side = 0; side < NR_SIDES; side++) {
+		unskew_json_open(out, unskew_side_names[side], '{');
+		unskew_json_count(out, "stacks", result->findings->ends[side].stacks);
+		unskew_json_count(out, "early", result->findings->ends[side].early);
+		if (result_compares_ends(result, side))
+			unskew_json_bool(out, "rose", result_ends_rose(result, side));
+		json_close(out, '}');
+	}
+	json_close(out, '}');
+}
+
 void unskew_findings_json(GString *out, const struct check_result *result)
 {
 	static const struct capture_info no_capture;
@@ -166,8 +185,10 @@ void unskew_findings_json(GString *out, const struct check_result *result)
 	unskew_json_count(out, "lost", decoder ? decoder->totals.losses[LOSS_SAMPLES] : 0);
 	unskew_json_pmu_time(out, decoder ? &decoder->totals.pmu_time : &(struct pmu_time){});
 	unskew_json_count(out, "checked", findings->samples_checked);
+	unskew_json_count(out, "blind", findings->samples_blind);
 	unskew_json_count(out, "faulty", findings->samples_faulty);
 	unskew_json_count(out, "by_design", findings->by_design->len);
+	append_ends(out, result);
 	if (result->scan)
 		unskew_scan_json(out, result->scan);
 	if (result->theirs)

@@ -29,14 +29,20 @@ void unskew_findings_ktap(GString *out, const struct check_result *result)
 			       result->scan ? "binaries" : "samples");
 	for (guint i = 0; i < findings_count(result->findings, result->by_design); i++) {
 		const struct finding *finding = finding_at(result->findings, i);
-		const char *excuse = finding->novelty == NOVELTY_KNOWN ? "in the baseline" : NULL;
+		const char *excuse = result_excuse(result, finding);
 
-		excuse = finding->by_design ? "by design" : excuse;
 		unskew_finding_details(text, finding);
 		append_comment(tests, text);
 		g_string_append_printf(tests, "%s %u ", excuse ? "ok" : "not ok", ++count);
 		unskew_finding_headline(tests, finding);
 		g_string_append_printf(tests, "%s%s\n", excuse ? " # XFAIL " : "", excuse ?: "");
+	}
+	for (int side = 0; side < NR_SIDES; side++) {
+		/* As with findings, only a failure is a test. The summary has the shares. */
+		if (!result_ends_rose(result, side))
+			continue;
+		g_string_append_printf(tests, "not ok %u ", ++count);
+		unskew_early_ends_text(tests, result, side);
 	}
 	if (result->theirs && result->theirs->unplaced)
 		g_string_append_printf(

@@ -58,7 +58,7 @@ void unskew_finding_headline(GString *out, const struct finding *finding)
 				       finding->faults == 1 ? "" : "s");
 	if (finding->by_design)
 		g_string_append_printf(out, "; %s", finding->by_design);
-	else if (finding->novelty == NOVELTY_NEW && !finding->baseline_covered)
+	else if (finding_is_unsampled(finding))
 		g_string_append(out, "; the baseline did not sample it");
 }
 
@@ -194,6 +194,18 @@ static u32 count_fate(const struct baseline *baseline, enum fate fate)
 	return count;
 }
 
+void unskew_early_ends_text(GString *out, const struct check_result *result, enum side side)
+{
+	const struct early_ends *now = &result->findings->ends[side];
+	const struct early_ends *before = &result->baseline->ends[side];
+
+	g_string_append_printf(
+		out, "%.1f%% of %" PRIu64 " %s stacks end early, %s %.1f%% in the baseline\n",
+		percent(now->early, now->stacks), now->stacks, unskew_side_names[side],
+		result_ends_rose(result, side) ? "which is a rise from" : "against",
+		percent(before->early, before->stacks));
+}
+
 void unskew_findings_summary(GString *out, const struct check_result *result)
 {
 	const struct findings *findings = result->findings;
@@ -211,6 +223,9 @@ void unskew_findings_summary(GString *out, const struct check_result *result)
 				       result->decoder->totals.samples);
 	else
 		unskew_scan_summary(out, result->scan);
+	if (findings->samples_blind)
+		g_string_append_printf(out, "; %" PRIu64 " " BLIND_SAMPLES,
+				       findings->samples_blind);
 	if (findings->by_design->len)
 		g_string_append_printf(out, "; %u more by design%s", findings->by_design->len,
 				       result->by_design ? "" : ", which --known shows");
@@ -226,6 +241,9 @@ void unskew_findings_summary(GString *out, const struct check_result *result)
 			out, "Against the baseline: %u new, %u known, %u fixed, %u not sampled\n",
 			new, findings->list->len - new, count_fate(result->baseline, FATE_FIXED),
 			count_fate(result->baseline, FATE_NOT_SAMPLED));
+	for (int side = 0; side < NR_SIDES; side++)
+		if (result_compares_ends(result, side))
+			unskew_early_ends_text(out, result, side);
 	if (theirs)
 		g_string_append_printf(
 			out,

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/parse.h"
+#include "check/early_ends.h"
 #include "cli/check.h"
 
 static guint count(char **names)
@@ -39,8 +41,14 @@ static bool options_agree(const struct check *check, GError **error)
 {
 	if (check->json && check->ktap)
 		return unskew_misuse(error, "--json and --ktap are two formats; give one of them");
+	if (check->allow_unsampled && !check->baseline)
+		return unskew_misuse(error,
+				     "--allow-unsampled needs a baseline; add --baseline FILE");
 	if (check->binaries)
 		return true;
+	if (check->only && (check->truths || check->trace_truths || check->theirs))
+		return unskew_misuse(
+			error, "--truth and --theirs grade whole stacks; drop them, or --only");
 	if (check->perf_script && !check->truths)
 		return unskew_misuse(error,
 				     "--perf-script is scored against a truth; add --truth FILE");
@@ -52,6 +60,16 @@ static bool options_agree(const struct check *check, GError **error)
 				     count(check->theirs) > 1 ? "theirs" : "input");
 	if (check->decoding.options.method != METHOD_BEST)
 		return unskew_misuse(error, "check uses every witness; drop --stacks");
+	return true;
+}
+
+static bool read_sides(struct check *check, GError **error)
+{
+	u32 side = 0;
+
+	if (!unskew_parse_choice("--only", check->only, unskew_side_names, NR_SIDES, &side, error))
+		return false;
+	check->sides = check->only ? BIT(side) : ALL_SIDES;
 	return true;
 }
 
@@ -68,6 +86,11 @@ int unskew_cmd_check(int argc, char **argv)
 		{ 0, "ktap", NULL, "print KTAP", .set = &check.ktap },
 		{ 0, "baseline", "FILE", "fail only on what is new since this output of --json",
 		  .text = &check.baseline, .once = true },
+		{ 0, "allow-unsampled", NULL,
+		  "report, but do not fail on, a new finding where the baseline has no sample",
+		  .set = &check.allow_unsampled },
+		{ 0, "only", "kernel|user", "check only the frames in that code",
+		  .text = &check.only, .once = true },
 		{ 0, "theirs", "FILE", "check another unwinder's stacks, given as JSON Lines",
 		  .texts = &check.theirs },
 		{ 0, "function", "NAME",
@@ -100,7 +123,7 @@ int unskew_cmd_check(int argc, char **argv)
 
 	unskew_options_add(&line, options);
 	if (!unskew_decoding_parse(&check.decoding, &line, argc, argv, &error) ||
-	    !options_agree(&check, &error))
+	    !read_sides(&check, &error) || !options_agree(&check, &error))
 		return unskew_exit_with(error);
 	if (check.binaries)
 		return unskew_check_binaries(&check, &line);

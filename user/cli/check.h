@@ -14,6 +14,9 @@ struct check {
 	char **theirs;
 	char **binaries;
 	char **functions;
+	char *only;
+	u32 sides; /* what that leaves: a bit for each enum side */
+	bool allow_unsampled;
 	bool by_design; /* --known */
 	bool json;
 	bool ktap;

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* 'unskew check --binary', which needs no capture. */
 #include "check/findings_formats.h"
+#include "check/novelty.h"
 #include "cli/check.h"
 #include "image/named.h"
 
 static bool needs_no_capture(const struct command_line *line, GError **error)
 {
-	static const char *const usable[] = { "binary",	  "known",    "json",	 "ktap",
-					      "baseline", "function", "verbose", "symfs",
-					      "binaries", "quiet",    NULL };
+	static const char *const usable[] = { "binary",	 "known",	    "json",
+					      "ktap",	 "baseline",	    "function",
+					      "verbose", "symfs",	    "binaries",
+					      "quiet",	 "allow-unsampled", NULL };
 	const char *other = unskew_options_besides(line, usable);
 
 	return !other ||
@@ -54,12 +56,13 @@ static int scan_all(const struct check *check, const GPtrArray *binaries, struct
 	int status;
 
 	unskew_findings_init(&findings);
+	findings.divisible = baseline;
 	unskew_scan_init(&scan, &findings);
 	for (guint i = 0; i < binaries->len && !error; i++)
 		unskew_scan_binary(&scan, binaries->pdata[i], &error);
 	unskew_findings_finish(&findings);
 	if (baseline)
-		unskew_baseline_compare(baseline, &findings);
+		unskew_novelty_judge(baseline, &findings);
 	if (error)
 		status = unskew_exit_with(error);
 	else
@@ -81,7 +84,7 @@ int unskew_check_binaries(const struct check *check, const struct command_line *
 
 	if (needs_no_capture(line, &error) && open_all(check, locator, binaries, &error) &&
 	    check->baseline)
-		baseline = unskew_baseline_read(check->baseline, &error);
+		baseline = unskew_baseline_read(check->baseline, ALL_SIDES, &error);
 	status = error ? unskew_exit_with(error) : scan_all(check, binaries, baseline);
 	g_clear_pointer(&baseline, unskew_baseline_free);
 	g_ptr_array_unref(binaries);

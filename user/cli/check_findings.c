@@ -1,14 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/audit.h"
 #include "check/findings_formats.h"
+#include "check/novelty.h"
 #include "cli/check.h"
 
-static bool gather(struct decoder *decoder, struct theirs *theirs, struct findings *findings,
-		   GError **error)
+static bool fail_unchecked(const struct check *check, const struct findings *findings,
+			   GError **error)
+{
+	if (findings->samples_blind)
+		return unskew_fail(error,
+				   "no sample could be checked: %" PRIu64 " " BLIND_SAMPLES
+				   "; record with stack copies",
+				   findings->samples_blind);
+	if (check->sides == BIT(SIDE_KERNEL))
+		return unskew_fail(
+			error,
+			"no kernel frame could be checked; record an event that counts the kernel with unskew record, or drop --only");
+	return unskew_fail(
+		error, "no sample could be checked; that takes stack copies and the binaries, %s",
+		check->only ? "and samples of user tasks" : "or kernel samples from unskew record");
+}
+
+static bool gather(const struct check *check, struct decoder *decoder, struct theirs *theirs,
+		   struct findings *findings, GError **error)
 {
 	struct audit audit;
 
 	unskew_audit_init(&audit, decoder, findings);
+	audit.sides = check->sides;
 	while (unskew_decoder_next(decoder, error)) {
 		if (theirs)
 			unskew_theirs_sample(theirs, decoder, findings);
@@ -17,13 +36,14 @@ static bool gather(struct decoder *decoder, struct theirs *theirs, struct findin
 	}
 	unskew_audit_clear(&audit);
 	unskew_findings_finish(findings);
-	if (*error || (theirs ? unskew_theirs_judged(theirs) : findings->samples_checked))
-		return !*error;
-	return unskew_fail(
-		error,
-		theirs ?
-			"none of their stacks could be judged; make them from this capture's script --json --raw" :
-			"no sample could be checked; that takes stack copies and the binaries, or kernel samples from unskew record");
+	if (*error)
+		return false;
+	if (!theirs)
+		return findings->samples_checked || fail_unchecked(check, findings, error);
+	return unskew_theirs_judged(theirs) ||
+	       unskew_fail(
+		       error,
+		       "none of their stacks could be judged; make them from this capture's script --json --raw");
 }
 
 int unskew_check_print(const struct check *check, struct check_result *result)
@@ -34,6 +54,7 @@ int unskew_check_print(const struct check *check, struct check_result *result)
 	result->functions = check->functions;
 	result->verbose = check->verbose;
 	result->by_design = check->by_design;
+	result->allow_unsampled = check->allow_unsampled;
 	if (check->json)
 		unskew_findings_json(out, result);
 	else if (check->ktap)
@@ -44,7 +65,10 @@ int unskew_check_print(const struct check *check, struct check_result *result)
 	if (result->theirs && result->theirs->unplaced)
 		return EXIT_FINDINGS;
 	for (guint i = 0; i < list->len; i++)
-		if (((struct finding *)list->pdata[i])->novelty != NOVELTY_KNOWN)
+		if (!result_excuse(result, list->pdata[i]))
+			return EXIT_FINDINGS;
+	for (int side = 0; side < NR_SIDES; side++)
+		if (result_ends_rose(result, side))
 			return EXIT_FINDINGS;
 	return EXIT_DONE;
 }
@@ -58,12 +82,13 @@ int unskew_check_findings(const struct check *check, struct decoder *decoder)
 	int status;
 
 	unskew_findings_init(&findings);
+	findings.divisible = check->baseline;
 	if (check->baseline)
-		baseline = unskew_baseline_read(check->baseline, &error);
+		baseline = unskew_baseline_read(check->baseline, check->sides, &error);
 	if (!error && check->theirs)
 		theirs = unskew_theirs_read(*check->theirs, &error);
-	if (!error && gather(decoder, theirs, &findings, &error) && baseline)
-		unskew_baseline_compare(baseline, &findings);
+	if (!error && gather(check, decoder, theirs, &findings, &error) && baseline)
+		unskew_novelty_judge(baseline, &findings);
 	unskew_decoding_finish(&check->decoding, decoder);
 	if (error)
 		status = unskew_exit_with(error);

@@ -19,12 +19,11 @@ UNWINDER_WARNING = (r"WARNING: (can't (access|dereference) |missing \w+ value |s
 def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     """The guest's shell command for one sweep.
 
-    It takes all that runs on CPU 0, with idle and kernel threads. The recorder keeps to CPU 1: there
-    it adds no samples of its own, and can empty the ring while the kernel is busy.
+    It takes all that runs on CPU 0: the load, idle and kernel threads. The recorder keeps to CPU 1,
+    where it adds no samples of its own, and can empty the ring while the kernel is busy.
     """
     command = ["taskset", "-c", "1", "unskew", "record", "-q", "-C", "0", "-e", event, "-c",
-               "100003", "-m", "256M", "-o", "/tmp/sweep.usk", "--",
-               "taskset", "-c", "0", str(build.LOAD), *parts]
+               "100003", "-m", "256M", "-o", "/tmp/sweep.usk", "--", str(build.LOAD), *parts]
     return f"{shlex.join(command)}\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
 
 
