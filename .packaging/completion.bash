@@ -18,7 +18,7 @@ _unskew() {
 			sed -n 's/^ \+\(-., \)\?\(--[a-z-]\+\).*/\2/p')
 	else
 		case ${previous%=} in
-		--stacks) words="best naive pmi splice pebs fp lbr pt kernel" ;;
+		--stacks) words="best naive pmi splice pebs fp lbr pt kernel orc sframe" ;;
 		--to) words="folded perf timeline" ;;
 		--lbr) words="any call-stack" ;;
 		--pt-timing) words="tsc mtc cyc" ;;

@@ -97,6 +97,7 @@ PIN(code_sample, lines, 744);
 PIN_SIZE(hook, 24);
 PIN(hook, address, 8);
 PIN(hook, kind, 16);
-PIN_SIZE(full_sample, 952);
+PIN_SIZE(full_sample, 968);
 PIN(full_sample, outer_stacks, 752);
 PIN(full_sample, hooks, 944);
+PIN(full_sample, callchain, 952);

@@ -4,6 +4,7 @@
 #include <linux/sched/task.h>
 #include <linux/slab.h>
 
+#include "callchain.h"
 #include "compat.h"
 #include "counter.h"
 #include "ibs.h"
@@ -90,6 +91,7 @@ static int create_event(struct unskew_counter *counter, struct task_struct *task
 	if (err)
 		return err;
 	fill_attr(&attr, counter);
+	unskew_callchain_request(&attr, &counter->session->config);
 	event = perf_event_create_kernel_counter(&attr, counter->request.cpu, task,
 						 unskew_sample_take, counter);
 	if (IS_ERR(event)) {

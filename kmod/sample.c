@@ -5,6 +5,7 @@
  */
 #include <linux/sched/clock.h>
 
+#include "callchain.h"
 #include "code.h"
 #include "compat.h"
 #include "counter.h"
@@ -26,7 +27,7 @@
 struct overflow {
 	struct unskew_session *session;
 	struct perf_event *event;
-	const struct perf_sample_data *data;
+	struct perf_sample_data *data;
 	const struct pt_regs *regs; /* as perf gave them */
 	struct pt_regs *pmi_regs; /* NULL if a precise event's PMI was no NMI, as under Xen */
 	u64 tsc;
@@ -234,8 +235,9 @@ static void copy_outer_stacks(struct unskew_output *out, struct unskew_stack *co
 
 /* Fills in what follows @sample in @record, as far as the session has asked for it. */
 static void extend(struct unskew_output *out, struct unskew_full_sample *record,
-		   struct unskew_sample *sample, const struct unskew_config *config)
+		   struct unskew_sample *sample, const struct overflow *overflow)
 {
+	const struct unskew_config *config = &overflow->session->config;
 	bool in_kernel = sample->flags & UNSKEW_SAMPLE_PMI_IN_KERNEL && sees_kernel(config);
 
 	if (!(config->flags & (UNSKEW_CONFIG_CODE | UNSKEW_CONFIG_FULL)))
@@ -250,6 +252,10 @@ static void extend(struct unskew_output *out, struct unskew_full_sample *record,
 		copy_outer_stacks(out, record->outer_stacks, sample->pmi.value[UNSKEW_REG_SP],
 				  config->stack_size);
 	record->hooks = unskew_hooks_copy(out, in_kernel);
+	record->callchain = (struct unskew_chain){};
+	if (config->flags & UNSKEW_CONFIG_CALLCHAIN && overflow->pmi_regs)
+		record->callchain = unskew_callchain_copy(out, overflow->event, overflow->data,
+							  overflow->pmi_regs);
 }
 
 static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
@@ -266,7 +272,7 @@ static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
 	record = unskew_output_take(&out, fixed_size(&session->config));
 	if (record) {
 		build(&out, &state->draft, overflow);
-		extend(&out, record, &state->draft, &session->config);
+		extend(&out, record, &state->draft, overflow);
 		record->code.sample = state->draft;
 	}
 	delivered = unskew_ring_end(ring, &out, UNSKEW_RECORD_SAMPLE);

@@ -4,6 +4,7 @@
 #include <linux/sched/clock.h>
 #include <linux/slab.h>
 
+#include "callchain.h"
 #include "counter.h"
 #include "ring.h"
 #include "session.h"
@@ -11,7 +12,7 @@
 #define PRIVILEGE_FLAGS (UNSKEW_CONFIG_USER | UNSKEW_CONFIG_KERNEL)
 #define CONFIG_FLAGS                                                                         \
 	(PRIVILEGE_FLAGS | UNSKEW_CONFIG_FREQUENCY | UNSKEW_CONFIG_FP | UNSKEW_CONFIG_CODE | \
-	 UNSKEW_CONFIG_FULL)
+	 UNSKEW_CONFIG_FULL | UNSKEW_CONFIG_CALLCHAIN)
 #define MAX_PRECISE 3
 
 static void wake_readers(struct irq_work *work)
@@ -69,6 +70,8 @@ static bool config_is_valid(const struct unskew_config *config)
 		return false;
 	if (config->flags & UNSKEW_CONFIG_FP && !config->fp_max_frame)
 		return false;
+	if (config->flags & UNSKEW_CONFIG_CALLCHAIN && !(config->flags & UNSKEW_CONFIG_FULL))
+		return false;
 	if (config->lbr == UNSKEW_LBR_CALL_STACK && !(config->flags & UNSKEW_CONFIG_USER))
 		return false;
 	return config->period && config->period <= max_period && config->precise <= MAX_PRECISE &&
@@ -78,11 +81,15 @@ static bool config_is_valid(const struct unskew_config *config)
 
 int unskew_session_configure(struct unskew_session *session, const struct unskew_config *config)
 {
-	int err = -EBUSY;
+	int err;
 
 	if (!config_is_valid(config))
 		return -EINVAL;
+	err = config->flags & UNSKEW_CONFIG_CALLCHAIN ? unskew_callchain_prepare() : 0;
+	if (err)
+		return err;
 
+	err = -EBUSY;
 	mutex_lock(&session->lock);
 	if (!session->configured) {
 		session->config = *config;

@@ -26,6 +26,7 @@
 #define UNSKEW_MAX_CODE_LINES 12U
 #define UNSKEW_MAX_OUTER_STACKS 3U
 #define UNSKEW_MAX_HOOKS 256U
+#define UNSKEW_MAX_CALLCHAIN 127U /* with the IP that it starts from */
 
 /* DWARF's numbers, then the flags. */
 enum unskew_reg {
@@ -57,7 +58,7 @@ enum unskew_reg {
 #define UNSKEW_INFO_LBR_AT_PEBS (1U << 2) /* and the LBR */
 #define UNSKEW_INFO_ORC (1U << 3) /* else the kernel unwinds by frame pointers */
 #define UNSKEW_INFO_CODE (1U << 4) /* the module knows UNSKEW_CONFIG_CODE */
-#define UNSKEW_INFO_FULL (1U << 5) /* and UNSKEW_CONFIG_FULL */
+#define UNSKEW_INFO_FULL (1U << 5) /* and UNSKEW_CONFIG_FULL and UNSKEW_CONFIG_CALLCHAIN */
 
 #define UNSKEW_PEBS_FORMAT_ADAPTIVE 4U /* the first of them */
 #define UNSKEW_PEBS_FORMAT_ARCHITECTURAL 15U
@@ -75,6 +76,7 @@ struct unskew_info {
 #define UNSKEW_CONFIG_FP (1U << 3)
 #define UNSKEW_CONFIG_CODE (1U << 4) /* each sample is a struct unskew_code_sample */
 #define UNSKEW_CONFIG_FULL (1U << 5) /* or a struct unskew_full_sample, which starts with one */
+#define UNSKEW_CONFIG_CALLCHAIN (1U << 6) /* with UNSKEW_CONFIG_FULL: fill in its @callchain */
 
 enum unskew_lbr {
 	UNSKEW_LBR_OFF,
@@ -198,6 +200,7 @@ enum unskew_stop {
 	UNSKEW_STOP_UNREADABLE,
 	UNSKEW_STOP_NOT_CODE,
 	UNSKEW_STOP_UNWINDER_ERROR,
+	UNSKEW_STOP_UNRECORDED, /* perf does not say why its callchains end */
 };
 
 #define UNSKEW_LINK_INTERRUPTED (1U << 0) /* @ip is where an interrupt struck */
@@ -298,6 +301,8 @@ struct unskew_full_sample {
 	/* The kernel stacks that were left for the PMI's, as for an interrupt; the task's is last. */
 	struct unskew_stack outer_stacks[UNSKEW_MAX_OUTER_STACKS];
 	struct unskew_span hooks; /* of those for one slot, the first that is no trampoline holds */
+	struct unskew_chain
+		callchain; /* perf's own, of user code, from the PMI; its links have no SP */
 };
 
 #endif

@@ -135,7 +135,6 @@ class Options(unittest.TestCase):
                 ("report --html unskew.usk", "the capture itself"),
                 ("export --to timeline --count", "for folded"),
                 ("record", "nothing to record"), ("record -e a -e b x", "twice"),
-                ("record -g x", "always recorded"),
                 ("record --call-graph=dwarf x", "always recorded"),
                 ("record -c 1M x", "plain digits"), ("record -c 1 -F 1 x", "one of them"),
                 ("record -C 3-1", "backwards"), ("record -C '1 -2'", "lacks an end"),

@@ -16,6 +16,7 @@ BP_SP_IP = 0x1c0
 SAMPLE_ID_ALL, EXCLUDE_KERNEL = 1 << 18, 1 << 5
 MISC_USER, MISC_EXACT_IP, MISC_BUILD_ID = 2, 1 << 14, 1 << 14
 MISC_KERNEL, CONTEXT_KERNEL, CONTEXT_USER = 1, 2**64 - 128, 2**64 - 512
+CONTEXT_USER_DEFERRED = 2**64 - 640
 BASE, STACK = 0x7f0000000000, 0x7ffc00000000
 PID = 4242
 
@@ -104,18 +105,22 @@ class PerfData:
 
     def sample(self, ip: int, stack: Sequence[int] = (), chain: Sequence[int] = (), *,
                event: int = 0, period: int = 100, pid: int = PID,
-               time: Optional[int] = None) -> None:
+               time: Optional[int] = None, bp: int = 0, cookie: int = 0) -> None:
         """`stack` is the words from SP up, and `chain` a recorded frame-pointer chain."""
         self.time += 1000
         in_kernel = ip >> 63
         entries = [CONTEXT_KERNEL if in_kernel else CONTEXT_USER, *chain] if chain else []
+        entries += [CONTEXT_USER_DEFERRED, cookie] if cookie else []
         words = struct.pack(f"<{len(stack)}Q", *stack)
         body = struct.pack(f"<QQIIQQQQ{len(entries)}Q", event + 1, ip, pid, pid, time or self.time,
                            self.cpu, period, len(entries), *entries)
-        body += struct.pack("<QQQQQ", 2, 0, STACK, ip, len(words))
+        body += struct.pack("<QQQQQ", 2, bp, STACK, ip, len(words))
         body += words + struct.pack("<Q", len(words)) if words else b""
         exact = MISC_EXACT_IP if self.events[event].endswith("pp") else 0
         self.records.append(record(9, body, (MISC_KERNEL if in_kernel else MISC_USER) | exact))
+
+    def deferred(self, cookie: int, chain: Sequence[int]) -> None:
+        self.sideband(22, struct.pack(f"<QQ{len(chain)}Q", cookie, len(chain), *chain))
 
     def end_round(self) -> None:
         self.records.append(record(68, b""))
@@ -123,7 +128,8 @@ class PerfData:
     def attr(self, name: str) -> bytes:
         precise = len(name) - len(name.rstrip("p"))
         flags = SAMPLE_ID_ALL | EXCLUDE_KERNEL | precise << 15
-        return struct.pack("<IIQQQQQ32xQI", 0, self.attr_size, 0, 100, SAMPLE_TYPE, 0, flags,
+        kind = 2 if name.startswith("probe_") else 0
+        return struct.pack("<IIQQQQQ32xQI", kind, self.attr_size, 0, 100, SAMPLE_TYPE, 0, flags,
                            BP_SP_IP, 8192).ljust(self.attr_size, b"\0")
 
     def features(self) -> dict[int, bytes]:

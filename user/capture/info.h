@@ -3,6 +3,8 @@
 #ifndef UNSKEW_CAPTURE_INFO_H
 #define UNSKEW_CAPTURE_INFO_H
 
+#include <linux/perf_event.h>
+
 #include "capture/record.h"
 
 struct event_info {
@@ -22,6 +24,12 @@ struct event_info {
 static inline bool is_ibs(const struct event_info *event)
 {
 	return !strncmp(event->programmed ?: event->name, "ibs_", 4);
+}
+
+/* A tracepoint or a uprobe. It is a uprobe if its samples are in user code. */
+static inline bool is_probe(const struct event_info *event)
+{
+	return event->type == PERF_TYPE_TRACEPOINT || g_str_has_prefix(event->name, "uprobe");
 }
 
 /* What a decoder must know of an Intel PT stream. */

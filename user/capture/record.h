@@ -186,6 +186,8 @@ struct sample {
 	/* The kernel stacks that were left for @kernel_stack; those that are not empty come first. */
 	struct stack_copy outer_stacks[MAX_OUTER_STACKS];
 	struct hooks hooks;
+	/* The kernel's own, of user code, from the PMI. In a perf.data it is CHAIN_USER_FP as well. */
+	struct chain callchain;
 };
 
 /* Executable mappings only. The kernel's and its modules' have the pid KERNEL_PID. */

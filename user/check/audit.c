@@ -75,12 +75,13 @@ static bool audit_user_side(struct audit *audit)
 {
 	const struct evidence *evidence = &audit->decoder->evidence;
 
-	audit->findings->blind = false;
+	audit->findings->blind = !evidence->sample->user_stack.size;
 	if (evidence->sample->flags & (SAMPLE_32BIT | SAMPLE_USER_REGS_UNSURE))
 		return false;
 	unskew_audit_user(audit);
+	unskew_audit_callchain(audit);
 	unskew_early_ends_add_stack(&audit->findings->ends[SIDE_USER], &audit->decoder->stack);
-	return !evidence->sample->user_stack.size && is_user_address(evidence->sample->ip);
+	return audit->findings->blind && is_user_address(evidence->sample->ip);
 }
 
 void unskew_audit_sample(struct audit *audit)

@@ -25,8 +25,9 @@ void unskew_audit_init(struct audit *audit, struct decoder *decoder, struct find
 void unskew_audit_clear(struct audit *audit);
 void unskew_audit_sample(struct audit *audit);
 
-/* For the two halves. */
+/* For the parts. */
 void unskew_audit_user(struct audit *audit);
+void unskew_audit_callchain(struct audit *audit);
 void unskew_audit_kernel(struct audit *audit);
 /* What @rule, which may be NULL, makes of @regs. */
 struct claim unskew_audit_apply(const struct audit *audit, enum frame_source witness,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The CFI of user code, against the instructions, the frame pointers, the LBR and PT. */
 #include "check/audit.h"
+#include "image/sframe.h"
 #include "unwind/by_fp.h"
 #include "unwind/by_lbr.h"
 #include "x86/jumps.h"
@@ -163,6 +164,40 @@ static bool outvoted(const struct user_audit *walk, const struct fault *fault, e
 	       !(fault->accused.site && insn_is_call(&fault->accused.site->insn));
 }
 
+/* @caller is what @right, of the CFI or the code, gives. */
+static bool sframe_is_wrong(const struct user_audit *walk, const struct claim *right,
+			    const struct regs *caller, struct claim *sframe)
+{
+	const struct site *site = walk->here.site;
+	const struct rule *rule = unskew_sframe_rule(site->binary, site_place(site));
+	struct regs regs;
+
+	if (!rule)
+		return false;
+	*sframe = unskew_audit_apply(walk->audit, SOURCE_SFRAME, rule, &walk->here.regs, &regs);
+	if (rule->root || !regs_has(&regs, REG_SP))
+		return rule->root;
+	return sframe->depth != right->depth || (sframe->ip && sframe->ip != right->ip) ||
+	       (regs_has(&regs, REG_BP) && regs_has(caller, REG_BP) &&
+		regs.value[REG_BP] != caller->value[REG_BP]);
+}
+
+/* Reports a step in which the CFI is right or absent, so that only SFrame can be wrong. */
+static bool blame_sframe(const struct user_audit *walk, const struct claim *cfi,
+			 const struct claim *code, const struct regs *caller)
+{
+	struct claim sframe;
+	struct fault fault;
+
+	if (!sframe_is_wrong(walk, cfi->rule ? cfi : code, caller, &sframe))
+		return false;
+	fault = gather(walk, &sframe, code);
+	fault.kind = FAULT_WRONG_SFRAME;
+	fault_add_witness(&fault, cfi);
+	unskew_audit_report(walk->audit, walk->here.site, &fault);
+	return true;
+}
+
 static bool move_on(struct user_audit *walk, const struct claim *claim, const struct regs *caller)
 {
 	walk->callee = walk->here;
@@ -194,7 +229,8 @@ static bool step(struct user_audit *walk)
 	if ((taken.doubts & (DOUBT_WRONG_TABLE | DOUBT_NO_TABLE)) &&
 	    unskew_audit_fit(audit, &code, site)) {
 		fault = gather(walk, &cfi, &code);
-		unskew_audit_report(audit, site, &fault);
+		if (site->cfi || !blame_sframe(walk, &cfi, &code, &by_code))
+			unskew_audit_report(audit, site, &fault);
 		return move_on(walk, &code, &by_code);
 	}
 	fit = unskew_audit_fit(audit, &cfi, site);
@@ -212,7 +248,8 @@ static bool step(struct user_audit *walk)
 	}
 	if (!fit)
 		return false;
-	unskew_audit_report(audit, site, NULL);
+	if (!blame_sframe(walk, &cfi, &code, &by_cfi))
+		unskew_audit_report(audit, site, NULL);
 	return move_on(walk, &cfi, &by_cfi);
 }
 

@@ -16,6 +16,11 @@ static bool is_bare_plt(const struct site *site, const struct fault *fault)
 	return fault->kind == FAULT_MISSING_CFI && site->function && site->function->is_plt;
 }
 
+static bool has_no_frame(const struct site *site G_GNUC_UNUSED, const struct fault *fault)
+{
+	return fault->kind == FAULT_CALLCHAIN_SKIPS;
+}
+
 static bool blames_kernel(const struct fault *fault)
 {
 	return fault->kind == FAULT_KERNEL_WRONG || fault->kind == FAULT_KERNEL_STOPS;
@@ -69,6 +74,7 @@ static const struct {
 } list[] = {
 	{ is_startup_stub, "gcc's start-up stubs have no CFI" },
 	{ is_bare_plt, "some linkers give the PLT no CFI" },
+	{ has_no_frame, "no frame pointer leads to it" },
 	{ skips_entry_stub, "the kernel skips error_entry's caller" },
 	{ is_retpoline, "the kernel has no unwind data for retpolines" },
 	{ lags_behind_saver, "an entry stub's unwind data lags behind error_entry" },

@@ -13,6 +13,9 @@ const char *const unskew_fault_names[NR_FAULT_KINDS] = {
 	[FAULT_WRONG_CFI] = "wrong-cfi",
 	[FAULT_MISSING_CFI] = "missing-cfi",
 	[FAULT_WRONG_REGISTER] = "wrong-register",
+	[FAULT_WRONG_SFRAME] = "wrong-sframe",
+	[FAULT_CALLCHAIN_WRONG] = "callchain-wrong",
+	[FAULT_CALLCHAIN_SKIPS] = "callchain-skips",
 	[FAULT_KERNEL_WRONG] = "kernel-wrong",
 	[FAULT_KERNEL_STOPS] = "kernel-stops",
 	[FAULT_THEIRS] = "theirs-wrong",
@@ -101,6 +104,18 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 		point->example = example;
 		point->by_design = by_design;
 	}
+}
+
+void unskew_findings_amend(struct findings *findings, u64 sample, struct site *site,
+			   const struct fault *fault)
+{
+	struct point *point = g_hash_table_lookup(findings->points, site);
+
+	if (point && point->faults && !point->by_design && unskew_by_design(site, fault))
+		return;
+	if (point && point->steps > point->faults)
+		point->steps--;
+	unskew_findings_add(findings, sample, site, fault);
 }
 
 /* A return address stands for its call. */

@@ -9,6 +9,9 @@ enum fault_kind {
 	FAULT_WRONG_CFI,
 	FAULT_MISSING_CFI,
 	FAULT_WRONG_REGISTER,
+	FAULT_WRONG_SFRAME,
+	FAULT_CALLCHAIN_WRONG,
+	FAULT_CALLCHAIN_SKIPS,
 	FAULT_KERNEL_WRONG,
 	FAULT_KERNEL_STOPS,
 	FAULT_THEIRS,
@@ -104,6 +107,9 @@ void unskew_findings_clear(struct findings *findings);
 /* The step from @site to its caller was checked in this sample. @fault is NULL if it held. */
 void unskew_findings_add(struct findings *findings, u64 sample, struct site *site,
 			 const struct fault *fault);
+/* A further witness is at fault in a step, which may have been added already. */
+void unskew_findings_amend(struct findings *findings, u64 sample, struct site *site,
+			   const struct fault *fault);
 /*
  * Where each instruction is checked once and in order, these two keep nothing of it but its offset.
  * The first starts the function of @site, and the caller counts that function's instructions.

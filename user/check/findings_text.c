@@ -15,6 +15,9 @@ static const char *const fault_phrases[NR_FAULT_KINDS] = {
 	[FAULT_WRONG_CFI] = "the CFI is wrong",
 	[FAULT_MISSING_CFI] = "the CFI is missing",
 	[FAULT_WRONG_REGISTER] = "the CFI restores a register wrongly",
+	[FAULT_WRONG_SFRAME] = "the SFrame is wrong",
+	[FAULT_CALLCHAIN_WRONG] = "the kernel's user callchain is wrong",
+	[FAULT_CALLCHAIN_SKIPS] = "the kernel's user callchain skips the caller",
 	[FAULT_KERNEL_WRONG] = "the kernel's unwinder is wrong",
 	[FAULT_KERNEL_STOPS] = "the kernel's unwinder stops early",
 	[FAULT_THEIRS] = "their unwinder is wrong",
@@ -130,9 +133,9 @@ static void append_rules(GString *out, const struct finding *finding)
 	g_string_append_printf(out, "  At +0x%" PRIx64 ", address 0x%" PRIx64 ":\n",
 			       offset_at(finding->offsets, 0), fault->ip);
 	append_rule(out, &fault->accused);
-	if (fault->nr_others)
-		append_rule(out, &fault->others[0]);
-	else
+	for (u32 i = 0; i < fault->nr_others; i++)
+		append_rule(out, &fault->others[i]);
+	if (!fault->nr_others)
 		g_string_append(
 			out,
 			"  SP has moved by an amount that is not fixed, and the CFI has not followed.\n");

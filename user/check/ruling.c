@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/ruling.h"
+#include "image/sframe.h"
 #include "image/unwind_table.h"
 #include "unwind/step.h"
 #include "x86/frame_rule.h"
@@ -124,4 +125,53 @@ enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 	if (cursor && !site.cfi->root && unskew_frame_rule(site.binary, &cursor->state))
 		return judge_from_entry(&site, cursor, fault);
 	return judge_to_return(&site, fault);
+}
+
+static bool same_location(const struct rule *a, const struct rule *b, enum reg reg)
+{
+	const struct location *first = rule_location(a, reg), *second = rule_location(b, reg);
+
+	return first && second ? !memcmp(first, second, sizeof(*first)) : first == second;
+}
+
+/* SFrame is made from the CFI's directives, so where the two compare at all they have to agree. */
+static bool contradicts_cfi(const struct rule *sframe, const struct rule *cfi, u64 vaddr)
+{
+	s64 by_sframe = depth_by(sframe, vaddr), by_cfi = depth_by(cfi, vaddr);
+
+	if (sframe->root || (by_sframe && by_cfi && by_sframe != by_cfi))
+		return true;
+	if (cfi->cfa.base == BASE_EXPRESSION || sframe->cfa.base != cfi->cfa.base)
+		return false;
+	return sframe->cfa.offset != cfi->cfa.offset || !same_location(sframe, cfi, REG_IP) ||
+	       !same_location(sframe, cfi, REG_BP);
+}
+
+bool unskew_ruling_on_sframe(struct binary *binary, u64 vaddr, const struct frame_cursor *cursor,
+			     struct fault *fault)
+{
+	const struct rule *sframe = unskew_sframe_rule(binary, vaddr), *cfi, *code;
+	u32 regs = FRAME_REGS | BIT(REG_BP);
+	bool wrong;
+
+	cfi = sframe ? unskew_cfi_rule(binary, vaddr) : NULL;
+	if (!sframe || (cfi && (cfi->root || cfi->signal)))
+		return false;
+	code = cursor ? unskew_frame_rule(binary, &cursor->state) : NULL;
+	if (code && !sframe->root && !(unskew_frame_disputes(&cursor->state, sframe) & regs))
+		return false;
+	wrong = cfi && contradicts_cfi(sframe, cfi, vaddr);
+	/* What it has copied from the CFI is that table's fault, or is excused with it. */
+	if (!wrong && code && !sframe->root && (!cfi || sframe->cfa.base != cfi->cfa.base))
+		wrong = unskew_frame_refutes(&cursor->state, sframe) & regs;
+	if (!wrong)
+		return false;
+	*fault = (struct fault){ .kind = FAULT_WRONG_SFRAME,
+				 .ip = vaddr,
+				 .accused = claim_of(SOURCE_SFRAME, sframe, vaddr) };
+	if (code)
+		fault->others[fault->nr_others++] = claim_of(SOURCE_CODE, code, vaddr);
+	if (cfi)
+		fault->others[fault->nr_others++] = claim_of(SOURCE_CFI, cfi, vaddr);
+	return true;
 }

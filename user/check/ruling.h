@@ -30,5 +30,11 @@ enum ruling {
  */
 enum ruling unskew_ruling_at(struct function *function, u64 vaddr,
 			     const struct frame_cursor *cursor, struct fault *fault);
+/*
+ * The same for SFrame, which the code or the CFI has to refute. Returns whether it is wrong, and then
+ * sets @fault.
+ */
+bool unskew_ruling_on_sframe(struct binary *binary, u64 vaddr, const struct frame_cursor *cursor,
+			     struct fault *fault);
 
 #endif

@@ -46,15 +46,27 @@ static bool may_be_data(const struct pass *pass)
 	       !pass->function->jumps_indirectly;
 }
 
+/* An instruction has one finding. Wrong CFI goes first, as SFrame is made from it. */
+static enum ruling with_sframe(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor,
+			       enum ruling of_cfi)
+{
+	if (of_cfi == RULING_FAULTY && pass->fault.kind != FAULT_MISSING_CFI)
+		return of_cfi;
+	return unskew_ruling_on_sframe(pass->function->binary, vaddr, cursor, &pass->fault) ?
+		       RULING_FAULTY :
+		       of_cfi;
+}
+
 static enum ruling judge_unreached(struct pass *pass, u64 vaddr)
 {
 	enum ruling ruling = unskew_ruling_at(pass->function, vaddr, NULL, &pass->fault);
 
+	ruling = with_sframe(pass, vaddr, NULL, ruling);
 	return ruling == RULING_FAULTY && may_be_data(pass) ? RULING_UNREACHED : ruling;
 }
 
 /* Only a dispute needs a site. Most instructions change neither the table nor the state. */
-static enum ruling judge(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
+static enum ruling judge_cfi(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
 {
 	const struct rule *table = unskew_cfi_rule(pass->function->binary, vaddr);
 
@@ -68,6 +80,11 @@ static enum ruling judge(struct pass *pass, u64 vaddr, const struct frame_cursor
 	pass->table = table;
 	memcpy(&pass->state, &cursor->state, emulation_size(&cursor->state));
 	return RULING_RIGHT;
+}
+
+static enum ruling judge(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
+{
+	return with_sframe(pass, vaddr, cursor, judge_cfi(pass, vaddr, cursor));
 }
 
 static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, enum ruling ruling)

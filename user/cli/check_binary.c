@@ -4,6 +4,7 @@
 #include "check/novelty.h"
 #include "cli/check.h"
 #include "image/named.h"
+#include "image/sframe.h"
 
 static bool needs_no_capture(const struct command_line *line, GError **error)
 {
@@ -38,6 +39,8 @@ static bool open_all(const struct check *check, struct locator *locator, GPtrArr
 			return false;
 		if (!is_among(binaries, binary)) {
 			g_ptr_array_add(binaries, binary);
+			if (!check->decoding.quiet && unskew_sframe_problem(binary))
+				unskew_say("warning: %s", unskew_sframe_problem(binary));
 			continue;
 		}
 		if (!check->decoding.quiet)

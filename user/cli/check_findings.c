@@ -38,8 +38,10 @@ static bool gather(const struct check *check, struct decoder *decoder, struct th
 	unskew_findings_finish(findings);
 	if (*error)
 		return false;
+	/* A blind capture can show a fault, but cannot pass for as good as a baseline. */
 	if (!theirs)
-		return findings->samples_checked || fail_unchecked(check, findings, error);
+		return findings->samples_checked || (findings->list->len && !check->baseline) ||
+		       fail_unchecked(check, findings, error);
 	return unskew_theirs_judged(theirs) ||
 	       unskew_fail(
 		       error,

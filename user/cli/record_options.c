@@ -6,7 +6,8 @@
 #include "recorder/sysfs.h"
 
 #define MAX_FP_FRAME (1U << 30)
-#define STACKS_ARE_ON "stacks are always recorded; drop it, and see --stack-size, --fp and --lbr"
+#define STACKS_ARE_ON \
+	"stacks are always recorded; drop it, and see --stack-size, --fp, --lbr and -g"
 
 void unskew_recording_add_options(struct recording *recording, struct command_line *line)
 {
@@ -35,6 +36,8 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 		{ 0, "fp", NULL, "walk the frame pointers too", .set = &options->fp },
 		{ 0, "fp-max-frame", "BYTES", "end that walk at a frame this large (default: 1M)",
 		  .text = &recording->fp_max_frame },
+		{ 'g', "callchain", NULL, "keep the kernel's own user callchain too, for check",
+		  .set = &options->callchain },
 		{ 0, "lbr", "any|call-stack", "keep the last branches, or the CPU's own call stack",
 		  .text = &recording->lbr },
 		{ 0, "pt", "snapshot",
@@ -50,7 +53,7 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 		{ 'm', "mmap-pages", "RING[,TRACE]",
 		  "each CPU's buffers, in pages or as a size such as 8M",
 		  .texts = &recording->buffers },
-		{ 'g', "call-graph", .refusal = STACKS_ARE_ON },
+		{ 0, "call-graph", .refusal = STACKS_ARE_ON },
 		{},
 	};
 

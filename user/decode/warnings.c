@@ -2,6 +2,7 @@
 /* What a decoding lacked, summed up once. */
 #include "base/units.h"
 #include "decode/decoder.h"
+#include "image/sframe.h"
 
 #define MAX_BINARIES_NAMED 5
 
@@ -98,6 +99,19 @@ static void warn_of_code(const struct decoder *decoder, GPtrArray *warnings)
 				"mapping records may have been lost, so stacks through older mappings are not exact from there on; record again, with a larger ring (-m) or on a quieter machine"));
 }
 
+/* Only of tables that were asked for. */
+static void warn_of_sframe(const struct decoder *decoder, GPtrArray *warnings)
+{
+	const GPtrArray *binaries = decoder->machine->binaries;
+
+	for (guint i = 0; i < binaries->len; i++) {
+		struct binary *binary = binaries->pdata[i];
+
+		if (binary->sframe && unskew_sframe_problem(binary))
+			g_ptr_array_add(warnings, g_strdup(unskew_sframe_problem(binary)));
+	}
+}
+
 static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 {
 	const struct trace_totals *totals = &decoder->tracer->totals;
@@ -156,6 +170,7 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 				g_strdup_printf("the event %s: " PMU_TIME_CAUSES, counted));
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);
+	warn_of_sframe(decoder, warnings);
 	if (decoder->tracer)
 		warn_of_trace(decoder, warnings);
 	return warnings;

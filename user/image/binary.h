@@ -55,6 +55,7 @@ struct binary {
 	struct functions *functions;
 	struct linkage *linkage;
 	struct cfi *cfi;
+	struct sframe *sframe;
 	GTree *orc;
 	struct call_index *call_index;
 	struct startup *startup;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The methods: the best stack, and each view alone. */
+#include "image/sframe.h"
 #include "reconcile/best.h"
 #include "reconcile/code_doubts.h"
 #include "reconcile/instant.h"
@@ -9,10 +10,10 @@
 #include "unwind/by_orc.h"
 
 const char *const unskew_method_names[NR_METHODS] = {
-	[METHOD_BEST] = "best",	    [METHOD_NAIVE] = "naive", [METHOD_PMI] = "pmi",
-	[METHOD_SPLICE] = "splice", [METHOD_PEBS] = "pebs",   [METHOD_FP] = "fp",
-	[METHOD_LBR] = "lbr",	    [METHOD_PT] = "pt",	      [METHOD_KERNEL] = "kernel",
-	[METHOD_ORC] = "orc",
+	[METHOD_BEST] = "best",	    [METHOD_NAIVE] = "naive",	[METHOD_PMI] = "pmi",
+	[METHOD_SPLICE] = "splice", [METHOD_PEBS] = "pebs",	[METHOD_FP] = "fp",
+	[METHOD_LBR] = "lbr",	    [METHOD_PT] = "pt",		[METHOD_KERNEL] = "kernel",
+	[METHOD_ORC] = "orc",	    [METHOD_SFRAME] = "sframe",
 };
 
 void unskew_reconciler_clear(struct reconciler *reconciler)
@@ -40,6 +41,15 @@ void unskew_reconciler_learn(struct reconciler *reconciler, const struct stack *
 		unskew_odds_learn(&reconciler->experience.odds, stack);
 }
 
+static bool has_sframe(const struct evidence *evidence)
+{
+	const struct sample *sample = evidence->sample;
+	u64 ip = is_user_address(sample->ip) ? sample->ip : unskew_user_regs(sample)->value[REG_IP];
+	const struct site *site = space_site(evidence->space, ip, false);
+
+	return sample->user_stack.size && site && unskew_sframe_is_present(site->binary);
+}
+
 bool unskew_method_applies(const struct evidence *evidence, enum method method)
 {
 	const struct sample *sample = evidence->sample;
@@ -63,6 +73,8 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method)
 		return sample->chains[CHAIN_KERNEL_PMI].stop;
 	case METHOD_ORC:
 		return unskew_orc_applies(evidence);
+	case METHOD_SFRAME:
+		return has_sframe(evidence);
 	default:
 		return false;
 	}
@@ -132,6 +144,9 @@ static void view(struct reconciler *reconciler, enum method method, struct stack
 		break;
 	case METHOD_FP:
 		unskew_stack_at_event(reconciler, stale | WALK_FP, NULL, stack);
+		break;
+	case METHOD_SFRAME:
+		unskew_stack_at_event(reconciler, stale | WALK_SFRAME, NULL, stack);
 		break;
 	case METHOD_LBR:
 		unskew_stack_by_lbr(evidence, stack);

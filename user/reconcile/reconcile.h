@@ -17,6 +17,7 @@ enum method {
 	METHOD_PT,
 	METHOD_KERNEL,
 	METHOD_ORC,
+	METHOD_SFRAME,
 	NR_METHODS,
 };
 

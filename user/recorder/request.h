@@ -41,6 +41,7 @@ struct record_options {
 	u32 stack_size;
 	u32 user_regs; /* those asked for, beyond what unwinding needs */
 	bool fp;
+	bool callchain;
 	u32 fp_max_frame;
 	enum lbr_mode lbr;
 	enum pt_mode pt;

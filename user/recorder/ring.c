@@ -25,7 +25,7 @@ SAME_VALUE(HOOK_URETPROBE, UNSKEW_HOOK_URETPROBE);
 SAME_VALUE(MAX_OUTER_STACKS, UNSKEW_MAX_OUTER_STACKS);
 SAME_VALUE(NR_REGS, UNSKEW_NR_REGS);
 SAME_VALUE(NR_CHAINS, UNSKEW_NR_CHAINS);
-SAME_VALUE(CHAIN_UNWINDER_ERROR, UNSKEW_STOP_UNWINDER_ERROR);
+SAME_VALUE(CHAIN_UNRECORDED, UNSKEW_STOP_UNRECORDED);
 SAME_VALUE(LINK_INTERRUPTED, UNSKEW_LINK_INTERRUPTED);
 SAME_VALUE(LINK_GUESSED, UNSKEW_LINK_GUESSED);
 SAME_VALUE(SAMPLE_EVENTING_IP, UNSKEW_SAMPLE_EVENTING_IP);
@@ -120,6 +120,11 @@ static void read_stack(struct stack_copy *copy, const struct unskew_sample *raw,
 	memcpy(copy->holes, stack->holes, sizeof(copy->holes));
 }
 
+static struct chain read_chain(const struct unskew_sample *raw, const struct unskew_chain *chain)
+{
+	return (struct chain){ span_start(raw, chain->links), chain->links.nr, chain->stop };
+}
+
 /* An older module leaves these out. */
 static void read_additions(struct sample *sample, const struct unskew_sample *raw)
 {
@@ -133,6 +138,7 @@ static void read_additions(struct sample *sample, const struct unskew_sample *ra
 	for (u32 i = 0; i < MAX_OUTER_STACKS; i++)
 		read_stack(&sample->outer_stacks[i], raw, &full->outer_stacks[i]);
 	sample->hooks = (struct hooks){ span_start(raw, full->hooks), full->hooks.nr };
+	sample->callchain = read_chain(raw, &full->callchain);
 }
 
 void unskew_ring_read(struct ring *ring, struct record *record)
@@ -158,12 +164,8 @@ void unskew_ring_read(struct ring *ring, struct record *record)
 	read_regs(&sample->user, &raw->user);
 	read_stack(&sample->user_stack, raw, &raw->user_stack);
 	read_stack(&sample->kernel_stack, raw, &raw->kernel_stack);
-	for (int kind = 0; kind < NR_CHAINS; kind++) {
-		const struct unskew_chain *chain = &raw->chains[kind];
-
-		sample->chains[kind] = (struct chain){ span_start(raw, chain->links),
-						       chain->links.nr, chain->stop };
-	}
+	for (int kind = 0; kind < NR_CHAINS; kind++)
+		sample->chains[kind] = read_chain(raw, &raw->chains[kind]);
 	sample->lbr = (struct lbr){ span_start(raw, raw->branches), raw->branches.nr,
 				    raw->flags & UNSKEW_SAMPLE_LBR_AT_PEBS };
 	read_additions(sample, raw);

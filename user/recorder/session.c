@@ -29,7 +29,7 @@ static u32 regs_to_keep(const struct record_options *options)
 		return UNSKEW_ALL_REGS;
 	if (options->fp)
 		regs |= BIT(REG_IP) | BIT(REG_SP) | BIT(REG_BP);
-	if (options->lbr != LBR_OFF || options->pt != PT_OFF)
+	if (options->lbr != LBR_OFF || options->pt != PT_OFF || options->callchain)
 		regs |= BIT(REG_IP) | BIT(REG_SP);
 	return regs;
 }
@@ -44,6 +44,13 @@ static bool check_options(const struct record_options *options, const struct eve
 				   "-F %" PRIu64 " is over the kernel's limit of %" PRId64
 				   "; lower it, or raise kernel.perf_event_max_sample_rate",
 				   options->frequency, max_rate);
+	if (options->callchain &&
+	    unskew_sysfs_number(INT64_MAX, "/proc/sys/kernel/perf_event_max_stack") <
+		    UNSKEW_MAX_CALLCHAIN)
+		return unskew_fail(
+			error,
+			"-g needs room for %u frames; raise kernel.perf_event_max_stack to that",
+			UNSKEW_MAX_CALLCHAIN);
 	if (options->lbr != LBR_OFF && event->is_clock)
 		return unskew_fail(
 			error,
@@ -71,6 +78,7 @@ struct unskew_config unskew_session_config(const struct record_options *options,
 			 (event->kernel ? UNSKEW_CONFIG_KERNEL : 0) |
 			 (by_frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
 			 (options->fp ? UNSKEW_CONFIG_FP : 0) |
+			 (options->callchain ? UNSKEW_CONFIG_CALLCHAIN : 0) |
 			 (module->flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0) |
 			 (module->flags & UNSKEW_INFO_FULL ? UNSKEW_CONFIG_FULL : 0),
 		.precise = event->precise,
@@ -97,6 +105,10 @@ struct unskew_counter_request unskew_counter_request(const struct event_counter 
 
 static bool configure(struct session *session, GError **error)
 {
+	if (session->options->callchain && !(session->module.flags & UNSKEW_INFO_FULL))
+		return unskew_fail(
+			error,
+			"the module is too old for -g; load the one that came with this unskew");
 	session->config = unskew_session_config(session->options, session->event, &session->module);
 	return !ioctl(session->fd, UNSKEW_IOC_CONFIGURE, &session->config) ||
 	       unskew_fail(

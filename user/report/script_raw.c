@@ -53,6 +53,16 @@ static void append_hooks(GString *out, const struct hooks *hooks)
 	json_close(out, ']');
 }
 
+static void append_callchain(GString *out, const struct chain *chain)
+{
+	if (!chain->stop)
+		return;
+	unskew_json_open(out, "callchain", '[');
+	for (u32 i = 0; i < chain->nr; i++)
+		unskew_json_hex(out, NULL, chain->links[i].ip);
+	json_close(out, ']');
+}
+
 static void append_lbr(GString *out, const struct lbr *lbr, enum lbr_mode mode)
 {
 	static const char *const modes[] = {
@@ -109,6 +119,7 @@ void unskew_json_raw_sample(GString *out, GHashTable *texts, const struct decode
 	append_copy(out, "kernel_stack", &sample->kernel_stack);
 	append_outer_stacks(out, sample->outer_stacks);
 	append_hooks(out, &sample->hooks);
+	append_callchain(out, &sample->callchain);
 	append_lbr(out, &sample->lbr, decoder->evidence.event->lbr);
 	unskew_json_open(out, "mappings", '[');
 	append_mappings(out, decoder->thread->space);

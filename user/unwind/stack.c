@@ -2,10 +2,10 @@
 #include "unwind/stack.h"
 
 const char *const unskew_source_names[NR_SOURCES] = {
-	[SOURCE_SAMPLE] = "sample", [SOURCE_CFI] = "cfi",   [SOURCE_CODE] = "code",
-	[SOURCE_FP] = "fp",	    [SOURCE_LBR] = "lbr",   [SOURCE_PT] = "pt",
-	[SOURCE_KERNEL] = "kernel", [SOURCE_SKEW] = "skew", [SOURCE_ORC] = "orc",
-	[SOURCE_ENTRY] = "entry",
+	[SOURCE_SAMPLE] = "sample", [SOURCE_CFI] = "cfi",	[SOURCE_CODE] = "code",
+	[SOURCE_FP] = "fp",	    [SOURCE_LBR] = "lbr",	[SOURCE_PT] = "pt",
+	[SOURCE_KERNEL] = "kernel", [SOURCE_SKEW] = "skew",	[SOURCE_ORC] = "orc",
+	[SOURCE_ENTRY] = "entry",   [SOURCE_SFRAME] = "sframe",
 };
 
 const char *const unskew_end_names[NR_ENDS] = {
@@ -31,6 +31,7 @@ const char *const unskew_end_names[NR_ENDS] = {
 	[END_LBR_END] = "lbr-end",
 	[END_KERNEL_ERROR] = "kernel-error",
 	[END_TRACE_GAP] = "trace-gap",
+	[END_NO_SFRAME] = "no-sframe",
 };
 
 void unskew_stack_grow(struct stack *stack, u32 capacity)

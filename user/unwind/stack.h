@@ -19,6 +19,7 @@ enum frame_source {
 	SOURCE_SKEW,
 	SOURCE_ORC,
 	SOURCE_ENTRY,
+	SOURCE_SFRAME,
 	NR_SOURCES,
 };
 
@@ -46,6 +47,7 @@ enum stack_end {
 	END_LBR_END,
 	END_KERNEL_ERROR,
 	END_TRACE_GAP,
+	END_NO_SFRAME,
 	NR_ENDS,
 };
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/sframe.h"
 #include "unwind/by_fp.h"
 #include "unwind/hooks.h"
 #include "unwind/walk.h"
@@ -63,7 +64,9 @@ static enum stack_end step_by_fp(struct walk *walk, struct site *site)
 
 static enum stack_end take(struct walk *walk, const struct site *site, struct step *step)
 {
-	enum frame_source source = step->rule == site->cfi ? SOURCE_CFI : SOURCE_CODE;
+	enum frame_source source = walk->flags & WALK_SFRAME ? SOURCE_SFRAME :
+				   step->rule == site->cfi   ? SOURCE_CFI :
+							       SOURCE_CODE;
 	const struct stack_copy *copy = walk->at.copy;
 	bool signal = step->rule->signal, guided = walk->nr_guide && !signal;
 	struct frame *frame = stack_last(walk->stack);
@@ -157,6 +160,20 @@ static enum stack_end step_by_rules(struct walk *walk, struct site *site, struct
 	return end;
 }
 
+static enum stack_end step_by_sframe(struct walk *walk, struct site *site)
+{
+	const struct rule *rule = unskew_sframe_rule(site->binary, site_place(site));
+	struct step step;
+
+	/* Version 2 cannot mark a root. */
+	if (site_is_root(site) || (rule && rule->root))
+		return END_ROOT;
+	if (!rule)
+		return END_NO_SFRAME;
+	unskew_step_by_rule(rule, &walk->at, &step);
+	return take(walk, site, &step);
+}
+
 /*
  * A task in rt_sigreturn has its IP just past the restorer, where another function may start. The
  * system call instruction has left that IP in CX.
@@ -187,6 +204,8 @@ static enum stack_end step(struct walk *walk)
 
 	if (!site)
 		return END_NO_MAPPING;
+	if (walk->flags & WALK_SFRAME)
+		return step_by_sframe(walk, site);
 	rule = blind ? unskew_site_examine(site)->cfi : site_rule(site);
 	if (!rule)
 		return step_without_rule(walk, site);

@@ -11,6 +11,7 @@ enum walk_flag {
 	WALK_STALE = 1 << 1, /* the memory may be from later than the registers */
 	WALK_FP = 1 << 2, /* frame pointers, wherever a function has one */
 	WALK_INFER = 1 << 3, /* repair/ may work out a return address that is lost */
+	WALK_SFRAME = 1 << 4, /* SFrame, and nothing else */
 };
 
 struct walk {

@@ -19,18 +19,20 @@ UNWINDER_WARNING = (r"WARNING: (can't (access|dereference) |missing \w+ value |s
 def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     """The guest's shell command for one sweep.
 
-    It takes all that runs on CPU 0: the load, idle and kernel threads. The recorder keeps to CPU 1,
-    where it adds no samples of its own, and can empty the ring while the kernel is busy.
+    Each new instruction is a sample, so the recorder has to go before the load when the ring fills.
+    It cannot while it starts, so the sweep begins only after that. It writes to memory, because a
+    write to the host would sleep.
     """
-    command = ["taskset", "-c", "1", "unskew", "record", "-q", "-C", "0", "-e", event, "-c",
-               "100003", "-m", "256M", "-o", "/tmp/sweep.usk", "--", str(build.LOAD), *parts]
-    return f"{shlex.join(command)}\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
+    load = f"labctl sweep 1 && exec {shlex.join([str(build.LOAD), *parts])}"
+    command = ["chrt", "--reset-on-fork", "--fifo", "2", "unskew", "record", "-q", "-a", "-e", event,
+               "-c", str(2**31 - 1), "-m", "256M", "--stack-size", "8k", "-o", "/tmp/sweep.usk",
+               "--", "sh", "-c", load]
+    return f"{shlex.join(command)}\nlabctl sweep 0\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
 
 
 def boot(directory: Path, script: str, options: Sequence[Argument]) -> None:
     """Runs a script of sweeps, which leaves its captures and the kernel's log in `directory`."""
     build.lab()
-    call([LAB / "run", "--sweep", "1", "--smp", "2", "--console", "console.log",
-          "--share", build.OUTPUT, "--allow-warning", UNWINDER_WARNING, *options,
-          "--", "sh", "-ec", script],
+    call([LAB / "run", "--console", "console.log", "--share", build.OUTPUT,
+          "--allow-warning", UNWINDER_WARNING, *options, "--", "sh", "-ec", script],
          f"the sweep failed; see above, and {directory / 'console.log'}", cwd=directory, show=True)

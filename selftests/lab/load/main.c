@@ -4,7 +4,6 @@
  * nothing: it leads the kernel down many different paths, and into as many kinds of entry as it can.
  */
 #include <glob.h>
-#include <sched.h>
 #include <sys/wait.h>
 
 #include "load.h"
@@ -92,19 +91,6 @@ static const struct part *find(const char *name)
 	return NULL;
 }
 
-/* It moves only once it runs: the recorder waits for the exec, whose samples would fill the ring. */
-static bool move_to_first_cpu(void)
-{
-	cpu_set_t first;
-
-	CPU_ZERO(&first);
-	CPU_SET(0, &first);
-	if (!sched_setaffinity(0, sizeof(first), &first))
-		return true;
-	fprintf(stderr, "load: cannot move to CPU 0: %m; bring it online\n");
-	return false;
-}
-
 int main(int argc, char **argv)
 {
 	if (argc == 2 && !strcmp(argv[1], DO_NOTHING))
@@ -118,8 +104,6 @@ int main(int argc, char **argv)
 		fputc('\n', stderr);
 		return 2;
 	}
-	if (!move_to_first_cpu())
-		return 1;
 	for (size_t i = 0; i < (argc > 1 ? (size_t)argc - 1 : ARRAY_SIZE(parts)); i++)
 		if (!run(argc > 1 ? find(argv[i + 1]) : &parts[i]))
 			return 1;

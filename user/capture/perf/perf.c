@@ -45,6 +45,10 @@ static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
 		/* One without a time stays where it is in the file. */
 		if (origin.time && origin.time != UINT64_MAX)
 			timed.time = origin.time;
+		/* A pipe has no survey, but its samples wait for a round before they are parsed. */
+		if (!perf->reader.size)
+			unskew_perf_deferred_note(&perf->survey.deferred,
+						  header_attr(&perf->header, event), header);
 	}
 	if (!unskew_perf_order_push(&perf->order, timed))
 		unskew_reader_warn(
@@ -129,13 +133,15 @@ static bool parse(struct perf_reader *perf, const struct timed_record *timed)
 	unskew_perf_times_note(&perf->times, attr, header);
 	if (header->type == PERF_RECORD_SAMPLE) {
 		bool whole = unskew_perf_parse_sample(&perf->header, timed->event, header,
-						      perf->links, &record->sample);
+						      &perf->survey.deferred, perf->links,
+						      &record->sample);
 
 		record->type = RECORD_SAMPLE;
 		unskew_perf_parse_origin(attr, header, record);
 		perf->damaged += !whole;
 		return whole;
 	}
+	unskew_perf_deferred_forget(&perf->survey.deferred, header);
 	if (!unskew_perf_parse_sideband(attr, header, record))
 		return false;
 	if (record->type == RECORD_MAPPING)
@@ -194,6 +200,12 @@ static const struct record *perf_next(struct reader *reader, GError **error)
 	}
 	if (!*error && give_times(perf))
 		return &perf->record;
+	if (perf->survey.deferred.unjoined)
+		unskew_reader_warn(
+			reader,
+			"%" PRIu64
+			" samples lack their deferred user callchain, as the task exited, ran another program or was still in the kernel, or records were lost; record without 'defer' to have them all",
+			perf->survey.deferred.unjoined);
 	if (!perf->damaged || *error)
 		return NULL;
 	unskew_reader_warn(reader, "%" PRIu64 " damaged records were skipped", perf->damaged);

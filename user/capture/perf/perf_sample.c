@@ -16,6 +16,8 @@ static const u8 perf_regs[] = {
 struct parser {
 	const struct perf_header *file;
 	const struct perf_event_attr *attr;
+	const struct perf_event_header *header;
+	struct perf_deferred *deferred;
 	struct cursor in;
 	struct sample *sample;
 	/* The first entry of each part of the callchain, which is no caller but an IP. */
@@ -24,11 +26,18 @@ struct parser {
 	struct regs user_regs;
 	struct regs intr_regs;
 	bool ibs;
+	bool joined; /* the user callchain was deferred */
 };
 
 static bool has(const struct parser *parser, u64 field)
 {
 	return parser->attr->sample_type & field;
+}
+
+static bool is_precise(const struct parser *parser)
+{
+	return parser->ibs ||
+	       (parser->attr->precise_ip && parser->attr->type != PERF_TYPE_SOFTWARE);
 }
 
 static void skip_words(struct parser *parser, u64 fields)
@@ -47,6 +56,22 @@ static void skip_counts(struct parser *parser)
 	cursor_take(&parser->in, members, 8 * words);
 }
 
+static void join_deferred(struct parser *parser, u64 cookie, struct chain_link *links)
+{
+	struct chain *chain = &parser->sample->chains[CHAIN_USER_FP];
+	struct record origin;
+	struct cursor in;
+
+	unskew_perf_parse_origin(parser->attr, parser->header, &origin);
+	in = unskew_perf_deferred_find(parser->deferred, cookie, &origin);
+	if (!in.left)
+		return;
+	parser->joined = true;
+	parser->user_chain_ip = cursor_u64(&in);
+	for (*chain = (struct chain){ links, 0, CHAIN_UNRECORDED }; in.left; chain->nr++)
+		links[chain->nr] = (struct chain_link){ .ip = cursor_u64(&in) };
+}
+
 static void parse_callchain(struct parser *parser, struct chain_link *links)
 {
 	u64 count = cursor_u64(&parser->in), *first = NULL;
@@ -60,12 +85,11 @@ static void parse_callchain(struct parser *parser, struct chain_link *links)
 			chain = &parser->sample->chains[kernel ? CHAIN_KERNEL_PMI : CHAIN_USER_FP];
 			*chain = (struct chain){ links, 0, CHAIN_UNRECORDED };
 			first = kernel ? &parser->kernel_chain_ip : &parser->user_chain_ip;
+		} else if (entry == CONTEXT_USER_DEFERRED && count == 2) {
+			join_deferred(parser, cursor_u64(&parser->in), links);
+			return;
 		} else if (entry >= PERF_CONTEXT_MAX) {
 			chain = NULL;
-			if (entry == CONTEXT_USER_DEFERRED)
-				unskew_reader_warn(
-					parser->file->reader,
-					"deferred user callchains are not joined to their samples; record without 'defer'");
 		} else if (chain && first) {
 			*first = entry;
 			first = NULL;
@@ -80,10 +104,33 @@ static void parse_callchain(struct parser *parser, struct chain_link *links)
 static void notice_full_chain(struct parser *parser)
 {
 	struct chain *chain = &parser->sample->chains[CHAIN_KERNEL_PMI];
+	struct chain *user = &parser->sample->callchain;
 	u32 room = parser->attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH;
 
 	if (chain->stop && !parser->user_chain_ip && chain->nr + 1 == room)
 		chain->stop = CHAIN_FULL;
+	*user = parser->sample->chains[CHAIN_USER_FP];
+	if (user->stop && !!chain->stop + chain->nr + 1 + user->nr >= room)
+		user->stop = CHAIN_FULL;
+}
+
+/*
+ * A deferred chain is made as the task leaves the kernel. If it leaves for another place, as after
+ * sigreturn, the chain is not the sample's. A uprobe only steps over its instruction.
+ */
+static void drop_moved_chain(struct parser *parser, u32 event, bool in_kernel)
+{
+	const struct regs *user = &parser->user_regs;
+	struct sample *sample = parser->sample;
+	u64 ip = in_kernel ? (regs_has(user, REG_IP) ? user->value[REG_IP] : 0) :
+			     (is_precise(parser) ? 0 : sample->ip);
+
+	if (!parser->joined || !ip || ip == parser->user_chain_ip ||
+	    (!in_kernel && is_probe(info_event(&parser->file->reader->info, event))))
+		return;
+	sample->chains[CHAIN_USER_FP] = (struct chain){};
+	parser->user_chain_ip = 0;
+	parser->deferred->unjoined++;
 }
 
 static void parse_branches(struct parser *parser)
@@ -177,12 +224,6 @@ static void parse_fields(struct parser *parser, struct chain_link *links)
 	parse_regs(parser, attr->sample_regs_intr, &parser->intr_regs);
 }
 
-static bool is_precise(const struct parser *parser)
-{
-	return parser->ibs ||
-	       (parser->attr->precise_ip && parser->attr->type != PERF_TYPE_SOFTWARE);
-}
-
 /*
  * perf gives one mixed set. Its IP is the sample's. The rest is the PEBS record's with --intr-regs
  * or adaptive PEBS, and the PMI's otherwise. The PMI's own IP only heads the callchain, but
@@ -222,13 +263,17 @@ static void assign_regs(struct parser *parser, bool in_kernel)
 }
 
 bool unskew_perf_parse_sample(const struct perf_header *file, u32 event,
-			      const struct perf_event_header *header, struct chain_link *links,
+			      const struct perf_event_header *header,
+			      struct perf_deferred *deferred, struct chain_link *links,
 			      struct sample *sample)
 {
+	bool in_kernel = (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
 	const struct perf_event_attr *attr = header_attr(file, event);
 	struct parser parser = {
 		.file = file,
 		.attr = attr,
+		.header = header,
+		.deferred = deferred,
 		.in = perf_record_body(header),
 		.sample = sample,
 		.ibs = is_ibs(info_event(&file->reader->info, event)),
@@ -242,8 +287,8 @@ bool unskew_perf_parse_sample(const struct perf_header *file, u32 event,
 	if (is_precise(&parser) && (header->misc & PERF_RECORD_MISC_EXACT_IP))
 		sample->flags |= SAMPLE_EVENTING_IP;
 	parse_fields(&parser, links);
+	drop_moved_chain(&parser, event, in_kernel);
 	notice_full_chain(&parser);
-	assign_regs(&parser,
-		    (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
+	assign_regs(&parser, in_kernel);
 	return !parser.in.overrun;
 }

@@ -95,6 +95,8 @@ static void note_record(struct pass *pass, const struct perf_event_header *heade
 
 	if (event < 0)
 		return;
+	unskew_perf_deferred_note(&pass->survey->deferred, header_attr(pass->events, event),
+				  header);
 	if (unskew_perf_parse_sideband(header_attr(pass->events, event), header, &record)) {
 		if (record.type == RECORD_MAPPING) {
 			note_mapping(pass, &record);
@@ -148,6 +150,7 @@ void unskew_perf_survey_init(struct perf_survey *survey, struct reader *reader,
 		.losses = g_array_new(FALSE, FALSE, sizeof(u64)),
 		.paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 	};
+	unskew_perf_deferred_init(&survey->deferred);
 	if (!reader->size)
 		return;
 	second = unskew_reader_new(sizeof(*second), dup(reader->fd));
@@ -166,6 +169,8 @@ void unskew_perf_survey_init(struct perf_survey *survey, struct reader *reader,
 
 void unskew_perf_survey_clear(struct perf_survey *survey)
 {
+	if (survey->losses)
+		unskew_perf_deferred_clear(&survey->deferred);
 	g_clear_pointer(&survey->losses, g_array_unref);
 	g_clear_pointer(&survey->paths, g_hash_table_unref);
 }

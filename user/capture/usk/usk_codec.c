@@ -47,6 +47,7 @@ void unskew_usk_codec_clear(struct usk_codec *codec)
 	g_free(codec->branches.data);
 	g_free(codec->orc_entries.data);
 	g_free(codec->hooks.data);
+	g_free(codec->callchain.data);
 	for (int kind = 0; kind < NR_CHAINS; kind++)
 		g_free(codec->links[kind].data);
 }

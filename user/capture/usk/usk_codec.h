@@ -84,6 +84,7 @@ struct usk_codec {
 	struct usk_buffer branches;
 	struct usk_buffer orc_entries;
 	struct usk_buffer hooks;
+	struct usk_buffer callchain;
 	struct code_line lines[MAX_CODE_LINES];
 	/* The code so far, by the low bits of its address; or NULL. Only this outlasts a chunk. */
 	struct code_line *known_lines;

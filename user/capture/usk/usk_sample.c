@@ -226,7 +226,8 @@ static void code_hooks(struct usk_codec *codec, struct hooks *hooks)
 /* What the first release did not have. Each is there if it or a later one is needed. */
 static void code_additions(struct usk_codec *codec, struct sample *sample)
 {
-	bool has_second = sample->outer_stacks[0].size || sample->hooks.nr;
+	bool has_second = sample->outer_stacks[0].size || sample->hooks.nr ||
+			  sample->callchain.stop;
 
 	if (code_has_more(codec, sample->code.nr || has_second))
 		code_lines(codec, &sample->code, sample->ip);
@@ -234,6 +235,8 @@ static void code_additions(struct usk_codec *codec, struct sample *sample)
 		return;
 	code_outer_stacks(codec, sample->outer_stacks, sample->pmi.value[REG_SP]);
 	code_hooks(codec, &sample->hooks);
+	if (code_has_more(codec, sample->callchain.stop))
+		code_chain(codec, &sample->callchain, &codec->callchain);
 }
 
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample)
