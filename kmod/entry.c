@@ -11,6 +11,7 @@
 
 #include "entry.h"
 #include "regs.h"
+#include "unwind.h"
 
 /* The entry and exit code borrow these, so they may hold the kernel's values. */
 #define BORROWED_REGS (BIT(UNSKEW_REG_AX) | BIT(UNSKEW_REG_SI) | BIT(UNSKEW_REG_DI))
@@ -78,6 +79,28 @@ static u32 read_frame(struct unskew_regs *user, struct pt_regs *frame, const str
 	return mode_flags(frame);
 }
 
+/* An IRET to user mode has faulted, and that fault's frame lies where the registers would be. */
+static bool is_bad_iret(const struct pt_regs *frame, unsigned long sp)
+{
+	const struct pt_regs *fault = (struct pt_regs *)PTR_ALIGN_DOWN(&frame->ip, 16) - 1;
+
+	return sp <= (unsigned long)&fault->ip && READ_ONCE_NOCHECK(fault->cs) == __KERNEL_CS &&
+	       READ_ONCE_NOCHECK(fault->sp) == (unsigned long)&frame->ip;
+}
+
+/* #DB and #MC start on stacks of their own, and move to the task's only if they are from user mode. */
+static struct pt_regs *user_frame_on_exception_stack(unsigned long sp)
+{
+	const struct cpu_entry_area *area = get_cpu_entry_area(smp_processor_id());
+	unsigned long outer_sp;
+	struct pt_regs *frame;
+
+	if (sp - (unsigned long)&area->estacks >= sizeof(area->estacks))
+		return NULL;
+	frame = (struct pt_regs *)unskew_unwind_find_stack(sp, &outer_sp).end;
+	return frame && user_mode(frame - 1) ? frame - 1 : NULL;
+}
+
 u32 unskew_entry_read_regs(struct unskew_regs *user, const struct pt_regs *pmi_regs,
 			   const struct unskew_regs *pebs)
 {
@@ -91,13 +114,17 @@ u32 unskew_entry_read_regs(struct unskew_regs *user, const struct pt_regs *pmi_r
 		return UNSKEW_SAMPLE_KERNEL_THREAD;
 
 	if (sp >= (unsigned long)entry_stack && sp <= (unsigned long)(entry_stack + 1)) {
-		if (sp <= (unsigned long)&entry_frame->ip)
+		if (is_bad_iret(entry_frame, sp))
+			flags = UNSKEW_SAMPLE_USER_REGS_UNSURE;
+		else if (sp <= (unsigned long)&entry_frame->ip)
 			frame = entry_frame;
 		else if (mode_flags(frame)) /* SYSENTER starts here; otherwise this is an exit */
 			flags = UNSKEW_SAMPLE_USER_REGS_UNSURE;
 	} else if (sp < PAGE_OFFSET ||
 		   (sp > (unsigned long)&frame->ip && sp <= (unsigned long)(frame + 1))) {
 		return read_syscall_gap(user, pmi_regs);
+	} else {
+		frame = user_frame_on_exception_stack(sp) ?: frame;
 	}
 
 	/* An exec replaces the memory first, and the registers last. */

@@ -30,7 +30,6 @@ static const char *const stubs[] = {
 	"irq_entries_start",
 	"spurious_entries_start",
 	"__irqentry_text_start",
-	"int80_emulation",
 };
 
 /* These are only named like them. */

@@ -99,10 +99,8 @@ static void ask_code_at_int3(struct kernel_walk *walk)
 	if (!ask_code(walk, before, &answer) ||
 	    (step->code_holds && same_caller(&answer, &step->code)))
 		return;
-	if (step->code_holds && before->insn.kind != INSN_TRAP) {
-		step->code.doubts |= DOUBT_UNCONFIRMED_RULE;
-		return;
-	}
+	if (step->code_holds && before->insn.kind != INSN_TRAP)
+		answer.doubts |= DOUBT_UNCONFIRMED_RULE;
 	step->site = before;
 	step->code = answer;
 	step->code_holds = true;
@@ -222,8 +220,13 @@ void unskew_kernel_walk_choose(const struct kernel_walk *walk, struct answer *an
 	choose_table(walk, answer);
 	if (answer->kind == ANSWER_ROOT)
 		answer->doubts |= DOUBT_KERNEL_ROOT;
-	if (answer->kind == ANSWER_CALLER &&
-	    !unskew_answer_fits(walk->evidence, answer, step->site))
+	if (answer->kind != ANSWER_CALLER || unskew_answer_fits(walk->evidence, answer, step->site))
+		return;
+	/* The fix-up of an exception is entered by no jump, and a static call may have changed since. */
+	if (same_caller(answer, &step->code) && window_is_empty(walk->evidence) &&
+	    unskew_answer_fits(walk->evidence, answer, NULL))
+		answer->doubts = (answer->doubts & ~DOUBT_UNCONFIRMED_RULE) | DOUBT_UNSEEN_CALL;
+	else
 		answer->kind = ANSWER_STOP;
 }
 
