@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""One sweep of a kernel with old bugs in its ORC table: check finds each, and best gets past it."""
+
+import json
+import sys
+import unittest
+from pathlib import Path
+
+import edit_orc
+import guest
+import kernel_bugs
+import tap
+import tool
+from edit_orc import CALL, END_OF_STACK, REGS, Edit
+from findings import check
+
+sys.path.append(str(tool.SELFTESTS / "lab"))
+from lab import build, sweep  # noqa: E402
+
+CAPTURE = "sweep.usk"
+BUGS = (*kernel_bugs.PLANTED,
+        kernel_bugs.Bug("a root at an interrupt", "asm_exc_int3", "table",
+                        [Edit("asm_exc_int3", REGS, "type", END_OF_STACK)]),
+        kernel_bugs.Bug("a frame that is too large", "do_send_sig_info", "table",
+                        [Edit("do_send_sig_info", CALL, "sp_offset+", 8)]))
+# Linux's own, behind the call that makes its last return.
+STOCK = {"return_to_handler"}
+
+
+def symbols(sample):
+    return [frame["symbol"] for frame in sample["stack"]]
+
+
+@unittest.skipIf(guest.KERNEL, "the faults are made for Debian's 6.12")
+class Planted(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        edits = [edit for bug in BUGS for edit in bug.edits]
+        script = (edit_orc.load(edit_orc.build(Path("module"), "6.12"), edits)
+                  + edit_orc.plant(edits) + sweep.record(CAPTURE, parts=kernel_bugs.LOAD))
+        guest.run(["--kernel", "6.12", "--truth", "truth", "--share", build.OUTPUT,
+                   "--allow-warning", sweep.UNWINDER_WARNING], "sh", "-ec", script)
+        cls.result = check(CAPTURE, "--only", "kernel")
+        done = tool.unskew("check", "--json", "-i", CAPTURE, "--truth", "truth", status=None)
+        cls.score = json.loads(done.stdout)
+
+    def example(self, function):
+        found = next(each for each in self.result["findings"] if each["function"] == function)
+        return found, tool.samples(CAPTURE, "--sample", found["example"]["sample"])[0]
+
+    def test_each_bug_is_found_in_its_own_function_with_its_entry(self):
+        for bug in BUGS:
+            with self.subTest(bug.fix):
+                self.assertTrue(bug.findings(self.result))
+                self.assertRegex(bug.findings(self.result)[0]["orc"]["entry"], "^type:")
+
+    def test_nothing_else_is_accused(self):
+        self.assertEqual({found["function"] for found in self.result["findings"]},
+                         {bug.function for bug in BUGS} | STOCK)
+
+    def test_a_fault_that_the_callers_do_not_show_is_explained(self):
+        self.assertIn("wrong BP", self.example("__switch_to_asm")[0]["detail"])
+        self.assertIn("taken for a return", self.example("asm_exc_page_fault")[0]["detail"])
+
+    def test_a_stack_that_is_accused_is_not_exact(self):
+        for bug in BUGS:
+            self.assertNotEqual(self.example(bug.function)[1]["verdict"], "exact", bug.fix)
+
+    def test_the_best_stack_goes_on_where_the_kernel_stops(self):
+        found, sample = self.example("asm_exc_int3")
+        self.assertEqual(found["kind"], "kernel-stops")
+        self.assertIn("do_getpgid", symbols(sample))
+        for view in ("kernel", "orc"):
+            theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"], "--stacks", view)
+            self.assertEqual(symbols(theirs)[-1], "asm_exc_int3", view)
+
+    def test_the_kernels_frames_are_right_and_no_wrong_stack_is_exact(self):
+        methods = self.score["methods"]
+        part, own = methods["best-kernel"], methods["kernel"]
+        tap.note(f"{part['right']} of {part['samples']} right; the kernel's own: {own['right']}")
+        self.assertEqual((self.score["unmatched"], self.score["wrong_registers"]), (0, 0))
+        self.assertEqual((methods["best"]["exact_wrong"], part["exact_wrong"]), (0, 0))
+        self.assertGreater(part["right"], 0.99 * part["samples"])
+        self.assertLess(own["right"], 0.99 * own["samples"])
+
+
+tap.main()
