@@ -84,8 +84,8 @@ static bool is_bad_iret(const struct pt_regs *frame, unsigned long sp)
 {
 	const struct pt_regs *fault = (struct pt_regs *)PTR_ALIGN_DOWN(&frame->ip, 16) - 1;
 
-	return sp <= (unsigned long)&fault->ip && READ_ONCE_NOCHECK(fault->cs) == __KERNEL_CS &&
-	       READ_ONCE_NOCHECK(fault->sp) == (unsigned long)&frame->ip;
+	return sp <= (unsigned long)&fault->ip && (u16)fault->cs == __KERNEL_CS &&
+	       fault->sp == (unsigned long)&frame->ip;
 }
 
 /* #DB and #MC start on stacks of their own, and move to the task's only if they are from user mode. */
