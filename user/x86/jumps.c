@@ -48,6 +48,16 @@ bool unskew_is_retpoline(const struct binary *binary, u64 vaddr)
 		(insn.operand == next + 1 && unskew_insn_at(binary, next).kind == INSN_TRAP));
 }
 
+bool unskew_call_is_push(const struct binary *binary, u64 vaddr)
+{
+	struct insn call = unskew_insn_at(binary, vaddr);
+	struct full_insn first;
+
+	return binary->kind == BINARY_KERNEL && unskew_is_retpoline(binary, vaddr) &&
+	       unskew_insn_decode_full(binary, call.operand, &first) &&
+	       first.mnemonic != ZYDIS_MNEMONIC_MOV;
+}
+
 bool unskew_call_is_jump(const struct binary *binary, const struct insn *insn)
 {
 	static const u8 lea_8_sp_sp[] = { 0x48, 0x8d, 0x64, 0x24, 0x08 };

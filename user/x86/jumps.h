@@ -13,6 +13,8 @@
 bool unskew_is_speculation_trap(const struct binary *binary, u64 vaddr);
 /* Whether @vaddr holds a retpoline's call, which makes no frame. */
 bool unskew_is_retpoline(const struct binary *binary, u64 vaddr);
+/* Whether that call only fills the CPU's stack of returns, and so nothing jumps by its word. */
+bool unskew_call_is_push(const struct binary *binary, u64 vaddr);
 /* Whether @insn calls code that first drops the return address, as a return thunk does. */
 bool unskew_call_is_jump(const struct binary *binary, const struct insn *insn);
 /*

@@ -149,6 +149,11 @@ static enum outcome follow(struct search *search, struct path *path)
 		case INSN_CALL:
 		case INSN_INDIRECT_CALL:
 		case INSN_SYSCALL:
+			if (unskew_call_is_push(binary, vaddr)) {
+				unskew_emulation_push_unknown(&path->state);
+				path->vaddr = insn.flow.operand;
+				break;
+			}
 			/* A retpoline leaves the stack as a tail call does. */
 			if (unskew_is_retpoline(binary, vaddr))
 				return at_return(search, &path->state, 0);
