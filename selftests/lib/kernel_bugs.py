@@ -21,7 +21,7 @@ class Bug(NamedTuple):
 USER_EXIT = "swapgs_restore_regs_and_return_to_usermode"
 
 # The parts of the stock load that reach all of them.
-LOAD = ("faults", "signals", "tracing")
+LOAD = ("signals", "tracing")
 
 # Each in another place, so that one sweep of Linux 6.12 can have them all.
 PLANTED = (
