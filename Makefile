@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-all test-debug stepper sweep fuzz demo bench clean
+.PHONY: all test test-all test-debug stepper sweep kernel-bugs fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -54,6 +54,12 @@ sweep:
 	selftests/install-packages sweep
 	$(MAKE) all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweeps $(PROGRAMS)
+
+# Bugs that the kernel's unwinder has had, brought back in the lab. WAYS picks some.
+kernel-bugs:
+	selftests/install-packages kernel
+	$(MAKE) all
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-bugs $(WAYS)
 
 fuzz:
 	selftests/install-packages fuzz

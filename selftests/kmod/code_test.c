@@ -113,6 +113,24 @@ TEST(a_kernel_sample_has_the_code_on_both_sides)
 	EXPECT_GT(both, 0);
 }
 
+TEST(a_full_sample_has_the_code_too_and_no_hook_without_a_tracer)
+{
+	REQUIRE_MODULE();
+	const struct unskew_sample *each;
+	struct probe probe;
+
+	EXPECT_TRUE(module_info().flags & UNSKEW_INFO_FULL);
+	sample(&probe, config_with(UNSKEW_CONFIG_FULL), spin_briefly);
+	while ((each = probe_next(&probe))) {
+		const struct unskew_full_sample *full = (const void *)each;
+
+		ASSERT_TRUE(each->flags & UNSKEW_SAMPLE_FULL && each->fixed_size >= sizeof(*full));
+		ASSERT_EQ(1, lines_at(code_of(each), each->ip));
+		ASSERT_EQ(0, full->hooks.nr);
+		ASSERT_EQ(0, full->outer_stacks[0].bytes.nr);
+	}
+}
+
 TEST(the_copy_stays_within_the_page)
 {
 	REQUIRE_MODULE();

@@ -74,6 +74,11 @@ class Planted(unittest.TestCase):
             theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"], "--stacks", view)
             self.assertEqual(symbols(theirs)[-1], "asm_exc_int3", view)
 
+    def test_hooked_functions_and_the_trampolines_are_checked(self):
+        covered = {function["function"]: function["covered"] for function in self.result["coverage"]}
+        for name in ("return_to_handler", "arch_rethook_trampoline", "__x64_sys_getpgid"):
+            self.assertGreater(covered[name], 4, name)
+
     def test_the_kernels_frames_are_right_and_no_wrong_stack_is_exact(self):
         methods = self.score["methods"]
         part, own = methods["best-kernel"], methods["kernel"]

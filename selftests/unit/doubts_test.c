@@ -71,6 +71,7 @@ static const char kallsyms[] =
 	"ffffffff81000060 T entry_other_stub\nffffffff81000070 T thunked\n"
 	"ffffffff81000080 T srso_return_thunk\nffffffff81000090 T srso_safe_ret\n"
 	"ffffffff810000a0 T asm_fred_entrypoint_kernel\n"
+	"ffffffff81000038 T return_to_handler\nffffffff81000040 T arch_rethook_trampoline\n"
 	"ffffffff81001000 T entry_without_code\n";
 
 FIXTURE(doubts)
@@ -574,6 +575,81 @@ TEST_F(doubts, kernel_callers_that_are_put_back_are_doubted)
 	self->sample.flags |= SAMPLE_KERNEL_BY_FP;
 	EXPECT_STREQ("checked one-instant wrong-table 1/3 root",
 		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, true_chain + 1, 1));
+}
+
+/* The stub at 0xa0 has interrupted the leaf. */
+static const struct chain_link interrupted_chain[] = {
+	{ KERNEL + 0x20, KERNEL_STACK + 48, LINK_INTERRUPTED },
+	{ KERNEL + 0x16, KERNEL_STACK + 56 },
+	{ KERNEL + 0x05, KERNEL_STACK + 72 },
+};
+
+static void interrupt_leaf(FIXTURE_DATA(doubts) * self)
+{
+	const u64 words[] = { KERNEL + 0x20, 0x10, 0x202,	 KERNEL_STACK + 48, 0x18, 0,
+			      KERNEL + 0x16, 0,	   KERNEL + 0x05 };
+
+	make_imprecise(self);
+	memcpy(self->words, words, sizeof(words));
+	self->sample.kernel_stack = (struct stack_copy){ KERNEL_STACK, sizeof(self->words), true,
+							 .data = (u8 *)self->words };
+}
+
+TEST_F(doubts, an_interrupt_of_the_kernel_is_read_from_the_stack)
+{
+	interrupt_leaf(self);
+	EXPECT_STREQ("exact one-instant 4/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
+	EXPECT_STREQ("checked one-instant no-table wrong-table 1/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, NULL, 0));
+	self->sample.kernel_stack.size = 0;
+	EXPECT_STREQ("checked one-instant unconfirmed-rule 1/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
+}
+
+TEST_F(doubts, words_that_the_cpu_cannot_have_pushed_are_no_entry_frame)
+{
+	const u64 spoilt[] = { KERNEL_STACK, 0x8, 0x200, KERNEL_STACK + 40 + 264, 0x10 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(spoilt); i++) {
+		interrupt_leaf(self);
+		self->words[i] = spoilt[i];
+		EXPECT_STREQ("checked one-instant kernel-root 0/1 kernel-error",
+			     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, NULL, 0));
+	}
+}
+
+TEST_F(doubts, a_frame_from_user_mode_is_a_root_only_at_the_top_of_a_stack)
+{
+	interrupt_leaf(self);
+	self->words[1] = 0x33;
+	self->words[4] = 0x2b;
+	EXPECT_STREQ("checked one-instant kernel-root 0/1 kernel-error",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, NULL, 0));
+	self->sample.kernel_stack.size = 40;
+	EXPECT_STREQ("exact one-instant 1/1 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, NULL, 0));
+}
+
+TEST_F(doubts, a_hook_holds_only_where_its_trampoline_is)
+{
+	const u64 slot = KERNEL_STACK + 48, graph = KERNEL + 0x38, rethook = KERNEL + 0x40;
+	const struct hook both[] = { { slot, graph, HOOK_GRAPH },
+				     { slot, rethook, HOOK_GRAPH },
+				     { slot, KERNEL + 0x16, HOOK_RETHOOK } };
+	const struct hook stale = { slot, KERNEL + 0x52, HOOK_GRAPH };
+
+	interrupt_leaf(self);
+	self->sample.hooks = (struct hooks){ &stale, 1 };
+	EXPECT_STREQ("exact one-instant 4/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
+	self->words[6] = graph;
+	self->sample.hooks = (struct hooks){ both, 3 };
+	EXPECT_STREQ("exact one-instant 4/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
+	self->sample.hooks.nr = 2;
+	EXPECT_STREQ("checked one-instant unconfirmed-rule 2/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
 }
 
 TEST_HARNESS_MAIN
