@@ -14,6 +14,11 @@ EVENT = "instructions:k"
 # What the kernel's unwinders say when they go astray. check names the place, so the run goes on.
 UNWINDER_WARNING = (r"WARNING: (can't (access|dereference) |missing \w+ value |stack going |"
                     r"stack recursion |unknown (\w+ base reg|\.orc_unwind)|kernel stack )")
+# A sweep holds up the kernel's threads for as long as the host takes, which is no fault of theirs.
+PATIENCE = """for knob in /sys/module/rcupdate/parameters/rcu_cpu_stall_suppress=1 \\
+    /proc/sys/kernel/soft_watchdog=0 /proc/sys/kernel/hung_task_timeout_secs=0
+do [ ! -e "${knob%=*}" ] || echo "${knob#*=}" >"${knob%=*}"; done
+"""
 
 
 def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
@@ -27,7 +32,7 @@ def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     command = ["chrt", "--reset-on-fork", "--fifo", "2", "unskew", "record", "-q", "-a", "-e", event,
                "-c", str(2**31 - 1), "-m", "256M", "--stack-size", "8k", "-o", "/tmp/sweep.usk",
                "--", "sh", "-c", load]
-    return f"{shlex.join(command)}\nlabctl sweep 0\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
+    return f"{PATIENCE}{shlex.join(command)}\nlabctl sweep 0\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
 
 
 def boot(directory: Path, script: str, options: Sequence[Argument]) -> None:
