@@ -50,7 +50,7 @@ extern const char in_root[], behind_pointer[], outer[], calls_inner[], in_outer[
 static const u8 kernel_code[0xb0] = {
 	[0x00] = 0xe8, 0x0b, 0, 0, 0, 0xcc,
 	[0x10] = 0x53, 0xe8, 0x0a, 0, 0, 0, 0x5b, 0xc3,
-	[0x20] = 0x90, 0x90, 0xc3,
+	[0x20] = 0x90, 0x90, 0xc3, 0x48, 0xcf, 0xc3,
 	[0x30] = 0xc3,
 	[0x50] = 0xff, 0xd0, 0xcc,
 	/* An entry stub calls a function that leaves through a return thunk and its helper. */
@@ -556,6 +556,12 @@ TEST_F(doubts, freds_return_is_stepped_back_over)
 {
 	EXPECT_STREQ("exact empty-window 4/4 root",
 		     decode_kernel_step(self, 0xa2, 0x21, true_chain, 2));
+}
+
+TEST_F(doubts, an_iret_to_the_next_instruction_is_no_return)
+{
+	EXPECT_STREQ("exact empty-window 3/3 root",
+		     decode_kernel_step(self, 0x23, 0x25, true_chain, 2));
 }
 
 TEST_F(doubts, kernel_callers_that_are_put_back_are_doubted)

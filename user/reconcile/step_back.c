@@ -80,7 +80,9 @@ bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
 			return false;
 	}
 	site = event.site->insn.kind == INSN_RETURN ? return_site(evidence, leaf->ip) : NULL;
-	if (site || event.site->insn.kind == INSN_FAR) {
+	/* sync_core() serializes the CPU by an IRET to the next instruction. */
+	if (site ||
+	    (event.site->insn.kind == INSN_FAR && leaf->ip != event.ip + event.site->insn.length)) {
 		leaf->site = site ?: leaf->site;
 		leaf->source = SOURCE_CODE;
 		unskew_stack_insert(stack, 0, event);
