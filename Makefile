@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-all test-debug stepper sweep kernel-bugs fuzz demo bench clean
+.PHONY: all test test-all test-debug stepper sweep kernel-bugs gate-trials fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -60,6 +60,14 @@ kernel-bugs:
 	selftests/install-packages kernel
 	$(MAKE) all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-bugs $(WAYS)
+
+# The gate, ten times on an unchanged kernel and on twenty planted faults. KERNEL picks another.
+gate-trials:
+	selftests/install-packages kernel
+	$(MAKE) all
+	$(RM) -r $(BUILD)/gate-trials
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/gate-trials -o $(BUILD)/gate-trials \
+		$(or $(KERNEL),$$(selftests/lab/build-kernel))
 
 fuzz:
 	selftests/install-packages fuzz

@@ -118,14 +118,15 @@ class EarlyEnds(unittest.TestCase):
     def test_a_rise_fails_and_noise_does_not(self):
         binary = library("old", ())
         take("-i", capture(binary, [1] * 300, lost=3))
-        for right, lost, rose in ((300, 0, False), (300, 12, False), (5, 1, False), (200, 100, True)):
+        for right, lost, rose in ((300, 0, False), (300, 12, False), (5, 1, False),
+                                  (200, 100, True)):
             arguments = ("check", "-i", capture(binary, [1] * right, lost), "--baseline",
                          "baseline.json")
             result = json.loads(tool.unskew(*arguments, "--json", status=3 * rose).stdout)
             self.assertEqual((result["findings"], result["early_ends"]["user"]),
                              ([], {"stacks": right + lost, "early": lost, "rose": rose}))
-            self.assertEqual("\nnot ok" in tool.unskew(*arguments, "--ktap", status=3 * rose).stdout,
-                             rose)
+            ktap = tool.unskew(*arguments, "--ktap", status=3 * rose).stdout
+            self.assertEqual("\nnot ok" in ktap, rose)
 
 
 class Sides(unittest.TestCase):

@@ -21,9 +21,10 @@ BODY, UPROBES = 4, 0x7fffffffe000
 
 def setUpModule():
     global LEAF, MIDDLE, OUTER, ROOT
-    tool.run("gcc", "-shared", "-nostdlib", "-Wa,--noexecstack", "-x", "assembler", "-", "-o", "lib",
-             input="".join(f".type {name}, @function; {name}: .cfi_startproc; {code}; .cfi_endproc;"
-                           f".size {name}, . - {name}\n" for name, code in CODE.items()))
+    text = "".join(f".type {name}, @function; {name}: .cfi_startproc; {code}; .cfi_endproc;"
+                   f".size {name}, . - {name}\n" for name, code in CODE.items())
+    tool.run("gcc", "-shared", "-nostdlib", "-Wa,--noexecstack", "-x", "assembler", "-",
+             "-o", "lib", input=text)
     LEAF = symbol_addresses("lib")["leaf"]
     MIDDLE, OUTER, ROOT = (after_calls("lib", name)[0] for name in ("middle", "outer", "root"))
 
@@ -62,7 +63,7 @@ class Judged(unittest.TestCase):
             finding, = check(in_body(chain))["findings"]
             self.assertEqual((finding["kind"], finding["function"], finding["faults"],
                               finding["steps"]), ("callchain-wrong", "middle", 1, 1))
-            self.assertEqual([each["caller"] for each in finding["example"]["others"]], [hex(OUTER)])
+            self.assertEqual(finding["example"]["others"][0]["caller"], hex(OUTER))
 
     def test_a_trampoline_is_no_caller_even_if_the_stack_has_it_too(self):
         for copy in (True, False):

@@ -70,6 +70,7 @@ TEST(bad_configurations_are_refused)
 		{ .period = 1 },
 		{ .period = 1, .flags = user | 1U << 31 },
 		{ .period = 1, .flags = user | UNSKEW_CONFIG_FP },
+		{ .period = 1, .flags = user | UNSKEW_CONFIG_CALLCHAIN },
 		{ .period = 1, .flags = user, .precise = 4 },
 		{ .period = 1, .flags = user, .lbr = 3 },
 		{ .period = 1, .flags = UNSKEW_CONFIG_KERNEL, .lbr = UNSKEW_LBR_CALL_STACK },

@@ -71,8 +71,8 @@ class WalkThroughs(unittest.TestCase):
     @unittest.skipUnless(os.environ.get("UNSKEW_BUILD_KERNELS"),
                          "it builds two kernels; set UNSKEW_BUILD_KERNELS=1")
     def test_kernel_unwinder(self):
-        *_, compared = follow("kernel-unwinder")
-        self.assertGreater(figure(r"baseline: (\d+) new", compared), 20)
+        *_, compared, listed = follow("kernel-unwinder")
+        self.assertGreater(figure(r"baseline: (\d+) new", listed), 20)
         self.assertTrue(compared.endswith("exit status 3\n"))
 
 

@@ -100,6 +100,9 @@ static void make_sample(struct source *source, struct sample *sample)
 	if (!below(source, 4))
 		sample->hooks =
 			(struct hooks){ source->hooks, below(source, ARRAY_SIZE(source->hooks)) };
+	if (!below(source, 4))
+		sample->callchain =
+			(struct chain){ source->links, below(source, 30), CHAIN_UNRECORDED };
 }
 
 static const struct orc_entry orc_entries[] = {
@@ -185,7 +188,7 @@ static bool same_additions(const struct sample *a, const struct sample *b)
 		if (!SAME(hooks.list[i].slot) || !SAME(hooks.list[i].address) ||
 		    !SAME(hooks.list[i].kind))
 			return false;
-	return SAME(hooks.nr) && SAME(code.nr) &&
+	return same_chain(&a->callchain, &b->callchain) && SAME(hooks.nr) && SAME(code.nr) &&
 	       SAME_BYTES(code.lines, a->code.nr * sizeof(struct code_line));
 }
 

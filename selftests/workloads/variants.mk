@@ -27,7 +27,7 @@ $(eval $(call variant,big_frames-probed,big_frames,-fstack-clash-protection))
 $(eval $(call variant,reload-first.so,reload,-shared -fPIC -DPLUGIN=first_work -DFRAME_WORDS=20))
 $(eval $(call variant,reload-second.so,reload,-shared -fPIC -DPLUGIN=second_work -DFRAME_WORDS=40))
 
-WORKLOADS += $(W)/big_frames-fp $(W)/deep-fp
+WORKLOADS += $(W)/big_frames-fp $(W)/deep-fp $(W)/probed-fp
 
 $(W)/split: WORKLOAD_FLAGS += -fsplit-stack
 $(W)/foreign_call: WORKLOAD_LIBS := -lffi

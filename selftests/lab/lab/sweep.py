@@ -11,6 +11,7 @@ from .process import Argument, call
 
 # Without PEBS the PMI lands on the instruction itself, and the kernel's unwinder starts there.
 EVENT = "instructions:k"
+PARTS = sorted(path.stem for path in LAB.glob("load/*.c") if path.stem != "main")
 # What the kernel's unwinders say when they go astray. check names the place, so the run goes on.
 UNWINDER_WARNING = (r"WARNING: (can't (access|dereference) |missing \w+ value |stack going |"
                     r"stack recursion |unknown (\w+ base reg|\.orc_unwind)|kernel stack )")
@@ -29,10 +30,11 @@ def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     write to the host would sleep.
     """
     load = f"labctl sweep 1 && exec {shlex.join([str(build.LOAD), *parts])}"
-    command = ["chrt", "--reset-on-fork", "--fifo", "2", "unskew", "record", "-q", "-a", "-e", event,
-               "-c", str(2**31 - 1), "-m", "256M", "--stack-size", "8k", "-o", "/tmp/sweep.usk",
-               "--", "sh", "-c", load]
-    return f"{PATIENCE}{shlex.join(command)}\nlabctl sweep 0\ncp /tmp/sweep.usk {shlex.quote(capture)}\n"
+    command = ["chrt", "--reset-on-fork", "--fifo", "2", "unskew", "record", "-q", "-a",
+               "-e", event, "-c", str(2**31 - 1), "-m", "256M", "--stack-size", "8k",
+               "-o", "/tmp/sweep.usk", "--", "sh", "-c", load]
+    return (f"{PATIENCE}{shlex.join(command)}\nlabctl sweep 0\n"
+            f"cp /tmp/sweep.usk {shlex.quote(capture)}\n")
 
 
 def boot(directory: Path, script: str, options: Sequence[Argument]) -> None:
