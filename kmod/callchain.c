@@ -3,8 +3,11 @@
  * perf exports neither get_perf_callchain() nor perf_prepare_sample(). But the overflow handler that
  * it gives an event by default calls them, and then drops the sample if the event has no buffer.
  */
+#include <linux/sched/task_stack.h>
+
 #include "callchain.h"
 #include "chain.h"
+#include "regs.h"
 
 static perf_overflow_handler_t default_handler;
 
@@ -34,12 +37,29 @@ void unskew_callchain_request(struct perf_event_attr *attr, const struct unskew_
 	attr->exclude_callchain_kernel = 1;
 }
 
+static bool differs(const struct unskew_regs *user, enum unskew_reg reg, unsigned long value)
+{
+	return unskew_regs_have(user, reg) && user->value[reg] != value;
+}
+
+/* In entry code the task's pt_regs are still those of its last entry, which perf does not notice. */
+static bool starts_elsewhere(struct pt_regs *regs, const struct unskew_regs *user)
+{
+	if (!user_mode(regs))
+		regs = task_pt_regs(current);
+	return differs(user, UNSKEW_REG_IP, regs->ip) || differs(user, UNSKEW_REG_SP, regs->sp) ||
+	       differs(user, UNSKEW_REG_BP, regs->bp);
+}
+
 struct unskew_chain unskew_callchain_copy(struct unskew_output *out, struct perf_event *event,
-					  struct perf_sample_data *data, struct pt_regs *regs)
+					  struct perf_sample_data *data, struct pt_regs *regs,
+					  const struct unskew_regs *user)
 {
 	const struct perf_callchain_entry *entry;
 	struct unskew_chain chain = {};
 
+	if (starts_elsewhere(regs, user))
+		return chain;
 	/* The drivers of PEBS and IBS have made it already, from the PMI's registers. */
 	if (!(data->sample_flags & PERF_SAMPLE_CALLCHAIN))
 		READ_ONCE(default_handler)(event, data, regs);

@@ -10,8 +10,12 @@
 /* May sleep. Call it before an event of a session that asks for callchains is made. */
 int unskew_callchain_prepare(void);
 void unskew_callchain_request(struct perf_event_attr *attr, const struct unskew_config *config);
-/* Context: the overflow handler, once it needs nothing else of @data, which this changes. */
+/*
+ * Gives no chain unless perf starts from the registers that the sample has in @user.
+ * Context: the overflow handler, once it needs nothing else of @data, which this changes.
+ */
 struct unskew_chain unskew_callchain_copy(struct unskew_output *out, struct perf_event *event,
-					  struct perf_sample_data *data, struct pt_regs *regs);
+					  struct perf_sample_data *data, struct pt_regs *regs,
+					  const struct unskew_regs *user);
 
 #endif

@@ -255,7 +255,8 @@ static void extend(struct unskew_output *out, struct unskew_full_sample *record,
 	record->callchain = (struct unskew_chain){};
 	if (config->flags & UNSKEW_CONFIG_CALLCHAIN && overflow->pmi_regs)
 		record->callchain = unskew_callchain_copy(out, overflow->event, overflow->data,
-							  overflow->pmi_regs);
+							  overflow->pmi_regs,
+							  in_kernel ? &sample->user : &sample->pmi);
 }
 
 static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)

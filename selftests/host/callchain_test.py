@@ -84,6 +84,9 @@ class Judged(unittest.TestCase):
                              [("callchain-wrong", "leaf", [0])])
         self.assertEqual(found(at_entry("probe_lib:leaf", [MIDDLE, OUTER, ROOT])), [])
 
+    def test_the_kernel_is_not_blamed_for_a_stack_that_was_made_by_hand(self):
+        self.assertEqual(found(in_body([MIDDLE, ROOT, ROOT], middle=ROOT)), [])
+
     def test_nothing_is_owed_once_bp_holds_data(self):
         data, ip = start(), symbol_addresses("lib")["frameless"] + 3
         data.sample(ip, [STACK + 16, *after_calls("lib", "other"), 0, ROOT], [ip])

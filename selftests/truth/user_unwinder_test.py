@@ -52,6 +52,8 @@ def setUpModule():
         boot.shell("echo 1 >$T/events/hook/enable")
         boot.record("hooked", f"-g -e cycles:u -c 5003 -- {PROGRAM} 40")
         boot.shell("echo 0 >$T/events/hook/enable; echo 0 >/proc/sys/kernel/kptr_restrict")
+        # Some PMIs then land in entry code, where perf starts from the last entry's registers.
+        boot.shell("labctl window 0:16")
         for event, arguments in EVENTS.items():
             boot.record(event, f"-g -e {event} {arguments}")
     NEW.shell("echo 2 >/proc/sys/kernel/kptr_restrict")

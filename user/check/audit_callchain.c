@@ -93,18 +93,23 @@ static struct claim true_claim(const struct chain_walk *walk, struct regs *calle
 	return claim;
 }
 
-/* With no caller to compare, the chain's has to follow a call that can lead here. */
+/*
+ * With no caller to compare, little can be held against the chain: one whose call cannot lead here may
+ * be what a stack that was made by hand holds. At a function's entry there is no such doubt.
+ */
 static bool step_unseen(struct chain_walk *walk)
 {
 	struct claim claim = chain_claim(walk);
+	bool hooked, fits;
 
 	if (!claim.site || !owes_caller(walk))
 		return false;
-	if (!unskew_audit_fit(walk->audit, &claim, walk->site) ||
-	    unskew_trampoline_at(walk->audit->decoder->evidence.space, claim.ip) != NO_HOOK) {
+	hooked = unskew_trampoline_at(walk->audit->decoder->evidence.space, claim.ip) != NO_HOOK;
+	fits = unskew_audit_fit(walk->audit, &claim, walk->site);
+	if (hooked || (!fits && is_probed_entry(walk)))
 		accuse(walk, FAULT_CALLCHAIN_WRONG, &(struct claim){ 0 });
+	if (hooked || !fits)
 		return false;
-	}
 	walk->link++;
 	walk->site = claim.site;
 	walk->regs.valid = 0;

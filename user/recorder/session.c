@@ -27,9 +27,9 @@ static u32 regs_to_keep(const struct record_options *options)
 
 	if (options->stack_size)
 		return UNSKEW_ALL_REGS;
-	if (options->fp)
+	if (options->fp || options->callchain)
 		regs |= BIT(REG_IP) | BIT(REG_SP) | BIT(REG_BP);
-	if (options->lbr != LBR_OFF || options->pt != PT_OFF || options->callchain)
+	if (options->lbr != LBR_OFF || options->pt != PT_OFF)
 		regs |= BIT(REG_IP) | BIT(REG_SP);
 	return regs;
 }
