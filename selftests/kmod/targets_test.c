@@ -248,11 +248,10 @@ TEST(a_32_bit_task_is_marked_and_walked)
 	EXPECT_NE(NULL, find_mapping(&recording, 0, "[vdso32]"));
 }
 
-static bool has_code_around(const struct recording *recording, u64 address, u64 time)
+static bool has_code_at(const struct recording *recording, u64 address, u64 time)
 {
 	for_each_record(record, *recording, RECORD_CODE) {
-		if (record->time <= time && address - 16 >= record->code.address &&
-		    address + 32 <= record->code.address + record->code.size)
+		if (record->time <= time && address - record->code.address < record->code.size)
 			return true;
 	}
 	return false;
@@ -267,7 +266,8 @@ TEST(kernel_samples_bring_symbols_and_code)
 	unsigned int checked = 0;
 
 	ASSERT_EQ(0, recording.status);
-	EXPECT_EQ(1, count_records(&recording, RECORD_SYMBOLS));
+	/* The kernel's own, and the modules'. */
+	EXPECT_EQ(2, count_records(&recording, RECORD_SYMBOLS));
 	EXPECT_NE(NULL, find_mapping(&recording, KERNEL_PID, "[unskew]"));
 	EXPECT_NE(NULL, find_mapping(&recording, KERNEL_PID, "[kernel.kallsyms]"));
 	REQUIRE(!strstr(recording.messages, "kcore"), "/proc/kcore cannot be read");
@@ -277,8 +277,8 @@ TEST(kernel_samples_bring_symbols_and_code)
 		if (!chain->nr || !is_kernel_address(record->sample.ip))
 			continue;
 		checked++;
-		EXPECT_TRUE(has_code_around(&recording, record->sample.ip, record->time));
-		EXPECT_TRUE(has_code_around(&recording, chain->links[0].ip, record->time));
+		EXPECT_TRUE(has_code_at(&recording, record->sample.ip, record->time));
+		EXPECT_TRUE(has_code_at(&recording, chain->links[0].ip - 1, record->time));
 	}
 	EXPECT_GT(checked, 5);
 }

@@ -80,6 +80,10 @@ class PerfData:
     def lost(self, count: int) -> None:
         self.sideband(2, struct.pack("<QQ", 1, count))
 
+    def ksymbol(self, name: bytes, address: int, size: int, removed: bool = False) -> None:
+        self.sideband(17, struct.pack("<QIHH", address, size, 1, removed) + padded(name),
+                      MISC_KERNEL)
+
     def lost_in_all(self, count: int) -> None:
         """The total with which perf ends a file."""
         self.records.append(record(13, struct.pack("<QIIQQQ", count, 0, 0, 0, 0, 1)))

@@ -37,10 +37,6 @@ def record_bad_orc():
         boot.record(name, "-e instructions:kpp -c 10007 -- /lab/busybox sh -c "
                     "'echo 200000 >/sys/module/bad_orc/parameters/spin'")
         boot.shell("/lab/busybox rmmod bad_orc")
-    boot.shell("/lab/busybox insmod ../orc/bad_orc.ko; "
-               "unskew record -q -e cpu-clock:k -F 10 -o /tmp/replaced.usk -- /lab/busybox sh -c "
-               "'/lab/busybox rmmod bad_orc; /lab/busybox insmod ../orc/mended_orc.ko' "
-               "2>replaced.log")
 
 
 def setUpModule():
@@ -80,11 +76,6 @@ class Planted(unittest.TestCase):
     @guest.needs_orc
     def test_orc(self):
         self.assert_named_first(boot["bad_orc"], "orc/bad_orc.ko", ORC_FAULTS)
-
-    @guest.needs_orc
-    def test_a_module_that_is_replaced_in_mid_recording_is_named(self):
-        log = (boot.directory / "replaced.log").read_text()
-        self.assertEqual(set(re.findall(r"the module (\S+) was unloaded", log)), {"bad_orc"})
 
     def test_mended_code_is_covered_whole_and_clean(self):
         for _, name, faults in PLANTED:

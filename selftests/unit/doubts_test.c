@@ -504,6 +504,57 @@ TEST_F(doubts, a_kernel_chain_needs_the_code_and_a_known_root)
 		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, links, 2));
 }
 
+static void change(FIXTURE_DATA(doubts) * self, enum change_kind kind, u32 offset, u32 size)
+{
+	add(self->records, (struct record){ RECORD_CHANGE, .change = { kind, KERNEL + offset, size,
+								       "new", "bpf" } });
+}
+
+static void poke(FIXTURE_DATA(doubts) * self, u32 offset, const char *code, u32 size)
+{
+	add(self->records,
+	    (struct record){ RECORD_CODE, .code = { KERNEL + offset, (const u8 *)code, size } });
+}
+
+static const char *decode_changed(FIXTURE_DATA(doubts) * self)
+{
+	return decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, true_chain, 2);
+}
+
+TEST_F(doubts, kernel_code_is_in_doubt_only_while_it_is_unsure)
+{
+	make_imprecise(self);
+	change(self, CHANGE_UNSURE, 0x10, 0x10);
+	EXPECT_STREQ("checked one-instant code-changed 1/3 root", decode_changed(self));
+	change(self, CHANGE_UNSURE, 0, 0);
+	EXPECT_STREQ("exact one-instant 3/3 root", decode_changed(self));
+}
+
+TEST_F(doubts, kernel_code_without_a_name_is_never_sure)
+{
+	make_imprecise(self);
+	change(self, CHANGE_REMOVED, 0x20, 0x10);
+	poke(self, 0x20, "\x90\x90\xc3", 3);
+	EXPECT_STREQ("checked one-instant code-changed 0/3 root", decode_changed(self));
+	change(self, CHANGE_ADDED, 0x20, 0x10);
+	poke(self, 0x20, "\x90\x90\xc3", 3);
+	EXPECT_STREQ("exact one-instant 3/3 root", decode_changed(self));
+}
+
+TEST_F(doubts, a_frame_outlives_a_patch_of_its_call)
+{
+	make_imprecise(self);
+	change(self, CHANGE_ADDED, 0x40, 1);
+	poke(self, 0x40, "\xc3", 1);
+	poke(self, 0x11, "\xe8\x2a\0\0\0", 5);
+	EXPECT_STREQ("exact one-instant 1/1 bad-frame", decode_changed(self));
+	change(self, CHANGE_PATCHED, 0x11, 0);
+	EXPECT_STREQ("exact one-instant 3/3 root", decode_changed(self));
+	poke(self, 0x11, "\x0f\x1f\x44\0\0", 5);
+	EXPECT_STREQ("checked one-instant unconfirmed-rule unseen-call 1/3 root",
+		     decode_changed(self));
+}
+
 TEST_F(doubts, kernel_code_that_is_missing_cannot_vouch_across_a_window)
 {
 	const struct chain_link link = { KERNEL + 0x1005, KERNEL_STACK + 8 };

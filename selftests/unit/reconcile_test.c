@@ -287,7 +287,7 @@ TEST_F(decoder, kernel_code_may_come_after_a_question_about_it)
 	ASSERT_EQ(INSN_UNKNOWN, call->insn.kind);
 	record.code = (struct code_record){ start, call_and_return, sizeof(call_and_return) };
 	unskew_machine_apply(self->machine, &record);
-	unskew_sites_reread(self->machine->kernel, start, sizeof(call_and_return));
+	unskew_sites_reread(self->machine->kernel, start, sizeof(call_and_return), false);
 	EXPECT_EQ(INSN_CALL, call->insn.kind);
 	EXPECT_EQ(INSN_RETURN, next->insn.kind);
 }

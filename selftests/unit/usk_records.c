@@ -147,6 +147,10 @@ void make_record(struct source *source, struct record *record)
 		record->code = (struct code_record){ any(source), data, size };
 	else if (record->type == RECORD_ORC)
 		record->orc = (struct orc_record){ any(source), size, orc_entries, size % 3 };
+	else if (record->type == RECORD_CHANGE)
+		record->change = (struct change_record){ size % (CHANGE_UNSURE + 1),
+							 BIT(63) | any(source) >> 2, size, text,
+							 "bpf" };
 	else if (record->type == RECORD_TRACE)
 		record->trace = (struct trace_record){ any(source), data, size };
 	else if (record->type == RECORD_PMU_TIME)
@@ -233,6 +237,10 @@ bool same_record(const struct record *a, const struct record *b)
 	case RECORD_ORC:
 		return SAME(orc.address) && SAME(orc.size) && SAME(orc.nr) &&
 		       SAME_BYTES(orc.entries, a->orc.nr * sizeof(struct orc_entry));
+	case RECORD_CHANGE:
+		return SAME(change.kind) && SAME(change.address) && SAME(change.size) &&
+		       !strcmp(a->change.name, b->change.name) &&
+		       !strcmp(a->change.owner, b->change.owner);
 	case RECORD_TRACE:
 		return SAME(trace.offset) && SAME(trace.size) &&
 		       SAME_BYTES(trace.data, a->trace.size);

@@ -113,6 +113,27 @@ static bool parse_mapping(struct cursor *in, const struct perf_event_header *hea
 	return true;
 }
 
+static bool parse_symbol(struct cursor *in, struct record *record)
+{
+	struct change_record *change = &record->change;
+	u16 type, flags;
+
+	record->type = RECORD_CHANGE;
+	record->pid = KERNEL_PID;
+	change->address = cursor_u64(in);
+	change->size = cursor_u32(in);
+	type = cursor_number(in, sizeof(u16));
+	flags = cursor_number(in, sizeof(u16));
+	change->name = cursor_string(in, in->left);
+	change->kind = flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER ? CHANGE_REMOVED : CHANGE_ADDED;
+	change->owner = g_str_has_prefix(change->name, "kprobe") ? KPROBES_OWNER : FTRACE_OWNER;
+	if (type == PERF_RECORD_KSYMBOL_TYPE_BPF)
+		change->owner = BPF_OWNER;
+	if (change->kind == CHANGE_REMOVED)
+		change->name = change->owner = "";
+	return change_is_sound(change);
+}
+
 static bool set_loss(struct record *record, enum loss_kind kind, u64 count)
 {
 	record->type = RECORD_LOSS;
@@ -146,6 +167,8 @@ static bool parse_body(const struct perf_event_attr *attr, const struct perf_eve
 		record->tid = cursor_u32(in);
 		record->task.parent_tid = cursor_u32(in);
 		return true;
+	case PERF_RECORD_KSYMBOL:
+		return parse_symbol(in, record);
 	case PERF_RECORD_LOST:
 		cursor_u64(in);
 		return set_loss(record, is_sampling(attr) ? LOSS_SAMPLES : LOSS_SIDEBAND,

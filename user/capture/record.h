@@ -302,6 +302,46 @@ struct orc_record {
 	u32 nr;
 };
 
+enum change_kind {
+	CHANGE_ADDED, /* a function has taken the place of whatever was there */
+	CHANGE_REMOVED, /* code has been freed. With no size, the function before it ends here */
+	CHANGE_PATCHED, /* the instruction here is patched at some time. Code records tell to what */
+	CHANGE_UNSURE, /* this range, and no other, may have other code than the capture says */
+};
+
+#define MAX_KERNEL_FUNCTION (256U << 10)
+#define MAX_FREED_CODE (256U << 20)
+/* What kallsyms has for a module, for code that the kernel has made. */
+#define BPF_OWNER "bpf"
+#define FTRACE_OWNER "__builtin__ftrace"
+#define KPROBES_OWNER "__builtin__kprobes"
+
+static inline bool owner_is_generator(const char *owner)
+{
+	return !strcmp(owner, BPF_OWNER) || g_str_has_prefix(owner, "__builtin__");
+}
+
+/* A change of the kernel's code. */
+struct change_record {
+	enum change_kind kind;
+	u64 address;
+	u64 size;
+	const char *name; /* these two are empty but for CHANGE_ADDED */
+	const char *owner;
+};
+
+static inline bool change_frees(const struct change_record *change)
+{
+	return change->kind <= CHANGE_REMOVED;
+}
+
+static inline bool change_is_sound(const struct change_record *change)
+{
+	return change->size <= ~change->address &&
+	       (!change_frees(change) ||
+		(is_kernel_address(change->address) && change->size <= MAX_FREED_CODE));
+}
+
 /* A piece of one CPU's (or with NO_CPU, one thread's) Intel PT stream. */
 struct trace_record {
 	u64 offset; /* in that stream: bytes are missing if it is not where the last piece ended */
@@ -327,6 +367,7 @@ enum record_type {
 	RECORD_SWITCH,
 	RECORD_PMU_TIME, /* each replaces the one before */
 	RECORD_ORC,
+	RECORD_CHANGE,
 	NR_RECORD_TYPES,
 };
 
@@ -346,6 +387,7 @@ struct record {
 		struct symbols_record symbols;
 		struct code_record code;
 		struct orc_record orc;
+		struct change_record change;
 		struct trace_record trace;
 		struct switch_record context_switch;
 		struct pmu_time pmu_time;

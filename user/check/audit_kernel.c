@@ -191,6 +191,9 @@ void unskew_audit_kernel(struct audit *audit)
 	for (u32 frame = 0; frame < MAX_KERNEL_FRAMES; frame++) {
 		g_array_set_size(audit->kernel_steps, frame + 1);
 		judged_at(audit, frame)->step = walk.step;
+		if (site_is_unsure(walk.step.site) || site_is_unsure(walk.step.code.site) ||
+		    (!walk.step.code_holds && site_is_unsure(walk.step.chain.site)))
+			break;
 		judge(audit, frame);
 		unskew_kernel_walk_choose(&walk, &answer);
 		/* Past a frame that may be wrong, nothing can be held against the kernel. */

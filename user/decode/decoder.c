@@ -200,14 +200,30 @@ static void report_progress(struct decoder *decoder)
 		decoder->options->progress(position, decoder->reader->size);
 }
 
+static void update_kernel_sites(struct machine *machine, const struct record *record)
+{
+	const struct change_record *change = &record->change;
+	struct binary *kernel = machine->kernel;
+
+	if (record->type == RECORD_CODE)
+		unskew_sites_reread(kernel, record->code.address, record->code.size,
+				    kernel->code_replaced);
+	if (record->type != RECORD_CHANGE)
+		return;
+	if (change->kind == CHANGE_PATCHED)
+		unskew_sites_reread(kernel, change->address, 1, false);
+	else if (change_frees(change) &&
+		 unskew_sites_retire(kernel, change->address, change->address + change->size,
+				     machine->heir))
+		memset(machine->cache.entries, 0, sizeof(machine->cache.entries));
+}
+
 static void apply(struct decoder *decoder, const struct record *record)
 {
 	if (decoder->tracer)
 		unskew_tracer_apply(decoder->tracer, record);
 	unskew_machine_apply(decoder->machine, record);
-	if (record->type == RECORD_CODE)
-		unskew_sites_reread(decoder->machine->kernel, record->code.address,
-				    record->code.size);
+	update_kernel_sites(decoder->machine, record);
 	if (record->type == RECORD_LOSS)
 		decoder->totals.losses[record->loss.kind] += record->loss.count;
 	if (record->type == RECORD_PMU_TIME)

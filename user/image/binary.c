@@ -2,11 +2,6 @@
 #include "image/locate.h"
 #include "image/rule.h"
 
-struct code_page {
-	u8 bytes[CAPTURE_PAGE_SIZE];
-	bool known[CAPTURE_PAGE_SIZE];
-};
-
 struct part {
 	void *data;
 	GDestroyNotify release;
@@ -39,7 +34,7 @@ void unskew_binary_free(struct binary *binary)
 		part->release(part->data);
 	}
 	g_array_unref(binary->parts);
-	g_clear_pointer(&binary->code_pages, g_hash_table_unref);
+	unskew_sparse_clear(&binary->code);
 	elf_end(binary->debug);
 	elf_end(binary->elf);
 	g_array_unref(binary->segments);
@@ -96,33 +91,10 @@ Elf *unskew_binary_debug(struct binary *binary)
 	return binary->debug;
 }
 
-static struct code_page *page_at(const struct binary *binary, u64 address)
-{
-	return g_hash_table_lookup(binary->code_pages,
-				   GSIZE_TO_POINTER(address / CAPTURE_PAGE_SIZE));
-}
-
-static size_t read_pages(const struct binary *binary, u64 address, u8 *buffer, size_t size)
-{
-	const struct code_page *page = NULL;
-	size_t done;
-
-	for (done = 0; done < size; done++) {
-		u32 at = (address + done) % CAPTURE_PAGE_SIZE;
-
-		if (!page || !at)
-			page = page_at(binary, address + done);
-		if (!page || !page->known[at])
-			break;
-		buffer[done] = page->bytes[at];
-	}
-	return done;
-}
-
 size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size)
 {
-	if (binary->code_pages)
-		return read_pages(binary, vaddr, buffer, size);
+	if (binary->code.pages)
+		return unskew_sparse_read(&binary->code, vaddr, buffer, size);
 	for (guint i = 0; binary->native && i < binary->segments->len; i++) {
 		const struct segment *segment = &g_array_index(binary->segments, struct segment, i);
 		u64 at = vaddr - segment->vaddr;
@@ -138,23 +110,7 @@ size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, si
 
 void unskew_binary_add_code(struct binary *binary, const struct code_record *code)
 {
-	struct code_page *page = NULL;
-
-	if (!binary->code_pages)
-		binary->code_pages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	binary->native = true;
-	for (u32 i = 0; i < code->size; i++) {
-		u64 address = code->address + i;
-		u32 at = address % CAPTURE_PAGE_SIZE;
-
-		if (!page || !at)
-			page = page_at(binary, address);
-		if (!page) {
-			page = g_new0(struct code_page, 1);
-			g_hash_table_insert(binary->code_pages,
-					    GSIZE_TO_POINTER(address / CAPTURE_PAGE_SIZE), page);
-		}
-		page->bytes[at] = code->data[i];
-		page->known[at] = true;
-	}
+	binary->code_replaced =
+		unskew_sparse_write(&binary->code, code->address, code->data, code->size);
 }

@@ -6,6 +6,7 @@
 #ifndef UNSKEW_IMAGE_BINARY_H
 #define UNSKEW_IMAGE_BINARY_H
 
+#include "base/sparse.h"
 #include "image/elf_file.h"
 #include "image/identity.h"
 
@@ -49,7 +50,10 @@ struct binary {
 	GArray *segments;
 	bool debug_sought;
 	Elf *debug;
-	GHashTable *code_pages; /* the kernel's, as far as the capture has them */
+	struct sparse code; /* the kernel's, as far as the capture has it */
+	bool code_replaced; /* by the last piece that was added */
+	struct segment unsure_code; /* these two: see kernel_changes.h */
+	GHashTable *patched;
 
 	GArray *parts; /* what unskew_binary_own() was given */
 	struct functions *functions;
@@ -63,6 +67,7 @@ struct binary {
 	GHashTable *frame_states;
 	struct source *source;
 	GHashTable *sites;
+	GPtrArray *former_sites;
 	GHashTable *rules;
 	GHashTable *expressions;
 	u32 code_version; /* counts the pieces of code that have been added */

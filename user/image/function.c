@@ -126,6 +126,34 @@ static guint count_up_to(const GPtrArray *sorted, u64 vaddr)
 	return sorted_count_up_to(sorted->pdata, sorted->len, sizeof(void *), start_of, vaddr);
 }
 
+struct function *unskew_functions_insert(struct binary *binary, u64 start, u64 size,
+					 const char *symbol)
+{
+	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
+	guint at = count_up_to(sorted, start);
+	struct function *function = unskew_functions_add(binary, start, size, symbol);
+
+	g_ptr_array_insert(sorted, (int)at, g_ptr_array_steal_index(sorted, sorted->len - 1));
+	return function;
+}
+
+void unskew_functions_remove(struct binary *binary, u64 start, u64 end, struct binary *heir)
+{
+	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
+	guint first = count_up_to(sorted, start - 1), after = count_up_to(sorted, end - 1);
+	struct function *before = first ? sorted->pdata[first - 1] : NULL;
+
+	if (before)
+		before->end = MIN(before->end, start);
+	for (guint i = first; heir && i < after; i++) {
+		((struct function *)sorted->pdata[i])->binary = heir;
+		g_ptr_array_add(unskew_functions_of(heir)->sorted, sorted->pdata[i]);
+	}
+	if (after > first)
+		g_ptr_array_remove_range(sorted, first, after - first);
+	binary->functions->last_found = NULL;
+}
+
 struct function *unskew_function_at(struct binary *binary, u64 vaddr)
 {
 	struct functions *functions = unskew_functions_of(binary);

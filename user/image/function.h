@@ -43,6 +43,11 @@ char *unskew_demangle(const char *symbol);
 struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,
 				      const char *symbol);
 void unskew_functions_sort(struct binary *binary);
+/* These two keep the order. The place of the new one has to be free. */
+struct function *unskew_functions_insert(struct binary *binary, u64 start, u64 size,
+					 const char *symbol);
+/* One that starts before @start ends there. The others become those of @heir, unless it is NULL. */
+void unskew_functions_remove(struct binary *binary, u64 start, u64 end, struct binary *heir);
 
 /* The part of a function that the compiler has moved out of line. */
 static inline bool function_is_cold(const struct function *function)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/correction.h"
+#include "image/kernel_changes.h"
 #include "image/machine.h"
 #include "image/orc.h"
 #include "image/symbols.h"
@@ -16,6 +17,9 @@
 #define BINARY_SIZE 1024
 #define MAPPING_SIZE 64
 #define COMM_SIZE 64
+#define FUNCTION_SIZE 128
+#define PATCH_SIZE 16
+#define CODE_PAGE_SIZE (2UL * SPARSE_PAGE_SIZE)
 
 static void free_thread(void *data)
 {
@@ -271,6 +275,28 @@ static void exit_thread(struct machine *machine, u32 tid)
 		g_hash_table_remove(machine->threads, GUINT_TO_POINTER(thread->tid));
 }
 
+static void change_kernel(struct machine *machine, const struct change_record *change)
+{
+	const struct mapping *mapping =
+		unskew_space_mapping(machine->kernel_space, change->address);
+	struct binary *heir = unskew_kernel_change(machine->kernel, change);
+
+	machine->heir = heir;
+	if (heir)
+		machine->text_size +=
+			BINARY_SIZE + g_hash_table_size(heir->code.pages) * CODE_PAGE_SIZE;
+	if (change->kind == CHANGE_PATCHED)
+		machine->text_size += PATCH_SIZE;
+	if (change->kind != CHANGE_ADDED)
+		return;
+	machine->text_size += FUNCTION_SIZE + strlen(change->name) + strlen(change->owner);
+	/* perf takes a module to be in one piece, which may then seem to hold other code. */
+	if (mapping && mapping->binary != machine->kernel)
+		unskew_space_map(machine->kernel_space,
+				 &(struct mapping){ change->address, change->address + change->size,
+						    .binary = machine->kernel });
+}
+
 void unskew_machine_apply(struct machine *machine, const struct record *record)
 {
 	switch (record->type) {
@@ -309,6 +335,9 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_CODE:
 		unskew_binary_add_code(machine->kernel, &record->code);
+		break;
+	case RECORD_CHANGE:
+		change_kernel(machine, &record->change);
 		break;
 	case RECORD_ORC:
 		unskew_orc_add(machine->kernel, &record->orc);

@@ -20,10 +20,11 @@ struct machine {
 	GHashTable *threads;
 	GQueue exited; /* tids */
 	GHashTable *comms; /* a set, whose texts the threads share */
-	u64 text_size; /* of those, and of the binaries' paths */
+	u64 text_size; /* of those, of the binaries' paths, and of what the kernel's changes leave */
 	GPtrArray *binaries;
 	GHashTable *binary_by_key;
 	struct binary *kernel;
+	struct binary *heir; /* of the code that the last change has taken from it, or NULL */
 	struct binary *unknown_code; /* stands for code that is not what its mapping says */
 	struct thread sampled; /* see unskew_machine_sampled() */
 	struct space *kernel_space;

@@ -39,25 +39,40 @@ const struct orc_entry *unskew_orc_at(struct binary *binary, u64 vaddr)
 	return count ? &piece->entries[count - 1] : NULL;
 }
 
+static void insert(struct binary *binary, struct piece *piece)
+{
+	if (!binary->orc)
+		binary->orc = unskew_binary_own(
+			binary, g_tree_new_full(compare_pieces, NULL, g_free, NULL), g_tree_unref);
+	g_tree_insert(binary->orc, piece, piece);
+}
+
+void unskew_orc_remove(struct binary *binary, u64 start, u64 end, struct binary *heir)
+{
+	struct piece *piece;
+
+	while (start < end && (piece = any_piece_in(binary, start, end))) {
+		g_tree_steal(binary->orc, piece);
+		if (heir)
+			insert(heir, piece);
+		else
+			g_free(piece);
+	}
+}
+
 void unskew_orc_add(struct binary *binary, const struct orc_record *record)
 {
 	u64 end = record->address + MIN(record->size, ~record->address);
 	size_t size = record->nr * sizeof(*record->entries);
 	struct piece *piece;
 
-	if (end == record->address)
+	unskew_orc_remove(binary, record->address, end, NULL);
+	if (!size || end == record->address)
 		return;
-	while ((piece = any_piece_in(binary, record->address, end)))
-		g_tree_remove(binary->orc, piece);
-	if (!size)
-		return;
-	if (!binary->orc)
-		binary->orc = unskew_binary_own(
-			binary, g_tree_new_full(compare_pieces, NULL, g_free, NULL), g_tree_unref);
 	piece = g_malloc(sizeof(*piece) + size);
 	*piece = (struct piece){ record->address, end, record->nr };
 	memcpy(piece->entries, record->entries, size);
-	g_tree_insert(binary->orc, piece, piece);
+	insert(binary, piece);
 }
 
 static void format_place(enum orc_base base, int offset, GString *out)

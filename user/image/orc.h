@@ -15,5 +15,7 @@ void unskew_orc_format(const struct orc_entry *entry, GString *out);
 
 /* Replaces every earlier piece that @piece overlaps. */
 void unskew_orc_add(struct binary *binary, const struct orc_record *piece);
+/* The pieces that overlap [@start, @end) become those of @heir, unless it is NULL. */
+void unskew_orc_remove(struct binary *binary, u64 start, u64 end, struct binary *heir);
 
 #endif

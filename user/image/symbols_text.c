@@ -3,9 +3,6 @@
 #include "image/locate.h"
 #include "image/symbols.h"
 
-/* kallsyms has no sizes. This keeps a module's last symbol from claiming all that follows. */
-#define MAX_KERNEL_FUNCTION (256U << 10)
-
 void unskew_symbols_read_perf_map(struct binary *binary)
 {
 	g_autofree char *text = unskew_locate_symbol_list(binary);
@@ -25,6 +22,15 @@ void unskew_symbols_read_perf_map(struct binary *binary)
 	unskew_functions_sort(binary);
 }
 
+/* The linker's markers of sections, and aliases for start-up code, give way to any other name. */
+static int rank_of(char type, const char *name)
+{
+	if (g_str_has_prefix(name, "__pi_") || g_str_has_suffix(name, "text_start") ||
+	    g_str_has_suffix(name, "text_end"))
+		return -1;
+	return type == 'T' ? 2 : type == 't';
+}
+
 static struct function *parse_kallsyms_line(struct binary *binary, char *line)
 {
 	GStringChunk *strings = unskew_functions_of(binary)->strings;
@@ -36,17 +42,18 @@ static struct function *parse_kallsyms_line(struct binary *binary, char *line)
 
 	if (!address || !name || !strchr("tTwW", *type))
 		return NULL;
+	/* kallsyms has no sizes. This keeps a module's last symbol from claiming all that follows. */
 	function = unskew_functions_add(binary, address, MAX_KERNEL_FUNCTION,
 					g_string_chunk_insert(strings, name));
 	function->sized = false;
-	function->rank = *type == 'T' ? 2 : *type == 't';
+	function->rank = rank_of(*type, name);
 	function->module = module ? g_string_chunk_insert_const(strings, module) : NULL;
 	return function;
 }
 
-static void move_symbols(GPtrArray *functions, u64 distance)
+static void move_symbols(GPtrArray *functions, guint first, u64 distance)
 {
-	for (guint i = functions->len; distance && i--;) {
+	for (guint i = functions->len; distance && i-- > first;) {
 		struct function *function = functions->pdata[i];
 
 		function->start += distance;
@@ -61,6 +68,7 @@ void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_
 {
 	g_autofree char *copy = g_strndup(text, size);
 	char *rest = copy, *line;
+	guint first = unskew_functions_of(binary)->sorted->len;
 	u64 distance = 0;
 
 	while ((line = strsep(&rest, "\r\n"))) {
@@ -69,6 +77,6 @@ void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_
 		if (function && anchor_address && !g_strcmp0(function->symbol, anchor))
 			distance = anchor_address - function->start;
 	}
-	move_symbols(unskew_functions_of(binary)->sorted, distance);
+	move_symbols(unskew_functions_of(binary)->sorted, first, distance);
 	unskew_functions_sort(binary);
 }

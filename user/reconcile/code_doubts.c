@@ -36,6 +36,8 @@ void unskew_doubt_code(const struct evidence *evidence, struct stack *stack)
 
 		if (site && site->binary->unsure)
 			frame->doubts |= DOUBT_OTHER_FILE;
+		if (site_is_unsure(site))
+			frame->doubts |= DOUBT_CODE_CHANGED;
 		if ((amiss || (site && site->binary->misplaced)) && frame->source != SOURCE_SKEW)
 			frame->doubts |= doubts_of_mapping(evidence, frame);
 		all |= frame->doubts;

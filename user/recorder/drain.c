@@ -45,8 +45,8 @@ static void store_sample(const struct drain *drain, struct ring *ring)
 	struct record record;
 
 	unskew_ring_read(ring, &record);
-	if (drain->kernel_code)
-		unskew_kernel_code_store_for(drain->kernel_code, &record.sample);
+	if (drain->kernel)
+		unskew_kernel_store_for(drain->kernel, &record);
 	g_hash_table_add(drain->sampled, GUINT_TO_POINTER(record.pid));
 	unskew_output_add(drain->output, &record);
 	unskew_ring_consume(ring);

@@ -4,14 +4,14 @@
 #define UNSKEW_RECORDER_DRAIN_H
 
 #include "recorder/binaries.h"
-#include "recorder/kernel_code.h"
+#include "recorder/kernel.h"
 #include "recorder/session.h"
 
 struct drain {
 	struct session *session;
 	struct output *output;
 	struct binaries *binaries;
-	struct kernel_code *kernel_code; /* or NULL */
+	struct kernel *kernel; /* or NULL */
 	GHashTable *sampled; /* a set, which gets the pid of each sample */
 };
 

@@ -1,34 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <sys/stat.h>
-
 #include "base/sorted.h"
 #include "recorder/kallsyms.h"
 #include "recorder/sysfs.h"
 
-#define RELOAD_INTERVAL G_USEC_PER_SEC
-/* The fields of a line of /proc/modules. */
-#define MODULE_SIZE 1
-#define MODULE_ADDRESS 5
-
-struct symbol {
-	u64 start;
-	const char *module;
-	bool is_code;
-};
-
-struct kallsyms {
-	struct output *output;
-	u64 landmarks[NR_LANDMARKS];
-	/* Of struct symbol, sorted: the kernel's own code, and all that has a module's name. */
-	GArray *own;
-	GArray *others;
-	GHashTable *modules; /* those that are stored: from "name address" to load_of() */
-	s64 last_look;
-};
-
 static const char *const landmark_names[NR_LANDMARKS] = {
 	[MARK_TEXT] = "_stext",
 	[MARK_TEXT_END] = "_etext",
+	[MARK_INIT_TEXT] = "_sinittext",
+	[MARK_INIT_TEXT_END] = "_einittext",
 	[MARK_ORC_UNWINDER] = "unwind_module_init",
 	[MARK_ORC_IPS] = "__start_orc_unwind_ip",
 	[MARK_ORC_IPS_END] = "__stop_orc_unwind_ip",
@@ -39,105 +18,101 @@ static const char *const landmark_names[NR_LANDMARKS] = {
 	[MARK_FTRACE_REGS_CALLER_END] = "ftrace_regs_caller_end",
 };
 
-static void store_mapping(struct kallsyms *kallsyms, const char *name, u64 start, u64 size)
+static bool is_code(char type)
 {
-	struct record record = { RECORD_MAPPING, KERNEL_PID, 0, NO_CPU,
-				 .mapping = { .start = start, .size = size, .path = name } };
-
-	unskew_output_add(kallsyms->output, &record);
-}
-
-/* Tells one load of a module from the next: sysfs numbers its inodes in turn. */
-static void *load_of(const char *module)
-{
-	g_autofree char *path = g_strconcat("/sys/module/", module, NULL);
-	struct stat status;
-
-	return GSIZE_TO_POINTER(stat(path, &status) ? 0 : status.st_ino);
-}
-
-/* Returns whether any module is new. */
-static bool store_modules(struct kallsyms *kallsyms)
-{
-	g_autofree char *text = unskew_sysfs_text("/proc/modules");
-	char *rest = text, *line;
-	bool news = false;
-
-	kallsyms->last_look = g_get_monotonic_time();
-	while ((line = strsep(&rest, "\n"))) {
-		g_auto(GStrv) fields = g_strsplit(line, " ", -1);
-		g_autofree char *name = NULL;
-		g_autofree char *key = NULL;
-
-		if (g_strv_length(fields) <= MODULE_ADDRESS)
-			continue;
-		key = g_strconcat(fields[0], " ", fields[MODULE_ADDRESS], NULL);
-		if (g_hash_table_contains(kallsyms->modules, key))
-			continue;
-		g_hash_table_insert(kallsyms->modules, g_steal_pointer(&key), load_of(fields[0]));
-		name = g_strconcat("[", fields[0], "]", NULL);
-		store_mapping(kallsyms, name, g_ascii_strtoull(fields[MODULE_ADDRESS], NULL, 16),
-			      g_ascii_strtoull(fields[MODULE_SIZE], NULL, 10));
-		news = true;
-	}
-	return news;
+	return (type | 0x20) == 't' || (type | 0x20) == 'w';
 }
 
 /* A line is "address type name", and then a tab and "[module]" if it is not the kernel's own. */
-static bool take_symbol(struct kallsyms *kallsyms, const char *line, bool modules_only)
+static bool parse_line(char *line, struct kernel_function *symbol)
 {
-	char *rest;
-	struct symbol symbol = { .start = strtoull(line, &rest, 16) };
-	const char *module = strchr(rest, '\t'), *name = rest + 3;
+	char *rest, *tab = strchr(line, '\t');
 
-	if (!is_kernel_address(symbol.start) || !rest[0] || !rest[1] || !rest[2] ||
-	    (modules_only && !module))
+	*symbol = (struct kernel_function){ .start = strtoull(line, &rest, 16) };
+	if (!is_kernel_address(symbol->start) || !rest[0] || !rest[1] || !rest[2])
 		return false;
-	symbol.is_code = strchr("tTwW", rest[1]);
-	if (module) {
-		g_autofree char *bare = g_strndup(module + 2, strcspn(module + 2, "]"));
-
-		symbol.module = g_intern_string(bare);
-		g_array_append_val(kallsyms->others, symbol);
-		return symbol.is_code;
+	symbol->type = rest[1];
+	symbol->name = rest + 3;
+	if (tab && tab[1]) {
+		tab[strcspn(tab, "]")] = 0;
+		*tab = 0;
+		symbol->module = g_intern_string(tab + 2);
+		symbol->name = g_intern_string(symbol->name);
 	}
-	for (int mark = 0; mark < NR_LANDMARKS; mark++)
-		if (!memcmp(name, landmark_names[mark], 2) && !strcmp(name, landmark_names[mark]))
-			kallsyms->landmarks[mark] = symbol.start;
-	if (symbol.is_code)
-		g_array_append_val(kallsyms->own, symbol);
-	return symbol.is_code;
+	return true;
 }
 
-static void store_symbols(struct kallsyms *kallsyms, bool modules_only)
+static void take_own(struct kallsyms *kallsyms, const struct kernel_function *symbol,
+		     const char *line, GString *kept)
 {
+	for (int mark = 0; mark < NR_LANDMARKS; mark++)
+		if (symbol->name[0] == landmark_names[mark][0] &&
+		    !strcmp(symbol->name, landmark_names[mark]))
+			kallsyms->landmarks[mark] = symbol->start;
+	if (!is_code(symbol->type))
+		return;
+	/* The kernel lists its own symbols in order. */
+	g_array_append_val(kallsyms->starts, symbol->start);
+	g_string_append_c(g_string_append(kept, line), '\n');
+}
+
+/* There are no sizes. The last function of a section is taken to end in the page after its own. */
+static void keep_functions(GArray *symbols)
+{
+	struct kernel_function *all = (struct kernel_function *)symbols->data;
+	guint kept = 0, next = 0;
+
+	g_array_sort(symbols, sorted_compare_u64);
+	for (guint i = 0; i < symbols->len; i++) {
+		u64 limit = (all[i].start | (CAPTURE_PAGE_SIZE - 1)) + 1 + CAPTURE_PAGE_SIZE;
+
+		while (next < symbols->len && all[next].start <= all[i].start)
+			next++;
+		if (next < symbols->len && all[next].module == all[i].module &&
+		    is_code(all[next].type) && !owner_is_generator(all[i].module))
+			limit = all[i].start + MAX_KERNEL_FUNCTION;
+		all[i].end = next < symbols->len ? MIN(all[next].start, limit) : limit;
+		if (is_code(all[i].type))
+			all[kept++] = all[i];
+	}
+	g_array_set_size(symbols, kept);
+}
+
+/* With @kallsyms, it also takes the kernel's own, and their lines into @kept. */
+static GArray *read_symbols(struct kallsyms *kallsyms, GString *kept)
+{
+	GArray *others = g_array_new(FALSE, FALSE, sizeof(struct kernel_function));
 	g_autofree char *text = unskew_sysfs_text("/proc/kallsyms");
-	struct record record = { .type = RECORD_SYMBOLS, .pid = KERNEL_PID, .cpu = NO_CPU };
-	g_autoptr(GString) kept = g_string_new(NULL);
 	char *rest = text, *line;
 
-	g_array_set_size(kallsyms->others, 0);
 	while ((line = strsep(&rest, "\n"))) {
-		if (take_symbol(kallsyms, line, modules_only))
-			g_string_append_c(g_string_append(kept, line), '\n');
+		struct kernel_function symbol;
+
+		if ((!kallsyms && !strchr(line, '\t')) || !parse_line(line, &symbol))
+			continue;
+		if (symbol.module)
+			g_array_append_val(others, symbol);
+		else if (kallsyms)
+			take_own(kallsyms, &symbol, line, kept);
 	}
-	/* The kernel lists its own symbols in order. */
-	g_array_sort(kallsyms->others, sorted_compare_u64);
-	record.symbols = (struct symbols_record){ kept->str, kept->len };
-	if (record.symbols.size)
-		unskew_output_add(kallsyms->output, &record);
+	keep_functions(others);
+	return others;
 }
 
-struct kallsyms *unskew_kallsyms_new(struct output *output)
+GArray *unskew_kallsyms_others(void)
 {
+	return read_symbols(NULL, NULL);
+}
+
+struct kallsyms *unskew_kallsyms_new(struct output *output, GArray **others)
+{
+	struct record record = { .type = RECORD_SYMBOLS, .pid = KERNEL_PID, .cpu = NO_CPU };
 	struct kallsyms *kallsyms = g_new0(struct kallsyms, 1);
+	g_autoptr(GString) kept = g_string_new(NULL);
 	const u64 *marks = kallsyms->landmarks;
 
-	kallsyms->output = output;
-	kallsyms->own = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-	kallsyms->others = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-	kallsyms->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	store_symbols(kallsyms, false);
+	kallsyms->starts = g_array_new(FALSE, FALSE, sizeof(u64));
+	*others = read_symbols(kallsyms, kept);
 	if (!marks[MARK_TEXT] || marks[MARK_TEXT_END] <= marks[MARK_TEXT]) {
 		unskew_output_warn(
 			output,
@@ -145,61 +120,39 @@ struct kallsyms *unskew_kallsyms_new(struct output *output)
 		unskew_kallsyms_free(kallsyms);
 		return NULL;
 	}
-	store_mapping(kallsyms, KERNEL_DSO, marks[MARK_TEXT],
-		      marks[MARK_TEXT_END] - marks[MARK_TEXT]);
-	store_modules(kallsyms);
+	record.symbols = (struct symbols_record){ kept->str, kept->len };
+	unskew_output_add(output, &record);
+	record.type = RECORD_MAPPING;
+	record.mapping = (struct mapping_record){
+		.start = marks[MARK_TEXT],
+		.size = marks[MARK_TEXT_END] - marks[MARK_TEXT],
+		.build_id = unskew_sysfs_build_id("/sys/kernel/notes"),
+		.path = KERNEL_DSO,
+	};
+	unskew_output_add(output, &record);
 	return kallsyms;
 }
 
-u64 unskew_kallsyms_landmark(const struct kallsyms *kallsyms, enum landmark mark)
+bool unskew_kallsyms_find(const struct kallsyms *kallsyms, u64 address,
+			  struct kernel_function *function)
 {
-	return kallsyms->landmarks[mark];
-}
-
-bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, struct kernel_function *function)
-{
-	bool is_own = address < kallsyms->landmarks[MARK_TEXT_END];
-	const GArray *symbols = is_own ? kallsyms->own : kallsyms->others;
-	const struct symbol *symbol;
+	const u64 *starts = (const u64 *)kallsyms->starts->data, *marks = kallsyms->landmarks;
 	size_t next;
 
-	if (!is_own && g_get_monotonic_time() - kallsyms->last_look > RELOAD_INTERVAL &&
-	    store_modules(kallsyms))
-		store_symbols(kallsyms, true);
-
-	next = sorted_count_up_to(symbols->data, symbols->len, sizeof(*symbol), load_u64, address);
-	if (!next)
+	if (address >= marks[MARK_TEXT_END] &&
+	    (address < marks[MARK_INIT_TEXT] || address >= marks[MARK_INIT_TEXT_END]))
 		return false;
-	symbol = &g_array_index(symbols, struct symbol, next - 1);
-	*function = (struct kernel_function){ symbol->start,
-					      next < symbols->len ? symbol[1].start : UINT64_MAX,
-					      symbol->module };
-	return symbol->is_code;
-}
-
-void unskew_kallsyms_warn_of_unloads(struct kallsyms *kallsyms)
-{
-	GHashTableIter iterator;
-	void *key, *load;
-
-	g_hash_table_iter_init(&iterator, kallsyms->modules);
-	while (g_hash_table_iter_next(&iterator, &key, &load)) {
-		g_autofree char *module = g_strndup(key, strcspn(key, " "));
-
-		if (load_of(module) != load)
-			unskew_output_warn(
-				kallsyms->output,
-				"the module %s was unloaded meanwhile, and code that took its place has its names and instructions; if any did, record again without unloading it",
-				module);
-	}
+	next = sorted_count_up_to(starts, kallsyms->starts->len, sizeof(u64), load_u64, address);
+	if (!next || next == kallsyms->starts->len)
+		return false;
+	*function = (struct kernel_function){ .start = starts[next - 1], .end = starts[next] };
+	return true;
 }
 
 void unskew_kallsyms_free(struct kallsyms *kallsyms)
 {
 	if (!kallsyms)
 		return;
-	g_array_unref(kallsyms->own);
-	g_array_unref(kallsyms->others);
-	g_hash_table_unref(kallsyms->modules);
+	g_array_unref(kallsyms->starts);
 	g_free(kallsyms);
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stores the kernel's symbols and mappings, and finds its functions. */
+/* Reads /proc/kallsyms, and stores the kernel's own symbols. */
 #ifndef UNSKEW_RECORDER_KALLSYMS_H
 #define UNSKEW_RECORDER_KALLSYMS_H
 
 #include "recorder/sink.h"
 
-#define FTRACE_MODULE "__builtin__ftrace"
-
 /* Symbols of the kernel's own that the recorder goes by. */
 enum landmark {
 	MARK_TEXT,
 	MARK_TEXT_END,
+	MARK_INIT_TEXT,
+	MARK_INIT_TEXT_END,
 	MARK_ORC_UNWINDER,
 	MARK_ORC_IPS,
 	MARK_ORC_IPS_END,
@@ -24,23 +24,27 @@ enum landmark {
 
 struct kernel_function {
 	u64 start;
-	u64 end; /* where the next symbol starts */
-	const char *module; /* NULL for the kernel's own */
+	u64 end;
+	const char *module; /* these two are interned, and NULL for the kernel's own */
+	const char *name;
+	char type; /* as kallsyms has it */
 };
 
-struct kallsyms;
+struct kallsyms {
+	u64 landmarks[NR_LANDMARKS]; /* 0 if the kernel has no such symbol */
+	GArray *starts; /* of u64, sorted */
+};
 
-/* Returns NULL, with a warning, if the addresses are hidden. */
-struct kallsyms *unskew_kallsyms_new(struct output *output);
-/* 0 if the kernel has no such symbol. */
-u64 unskew_kallsyms_landmark(const struct kallsyms *kallsyms, enum landmark mark);
 /*
- * Returns false for data, and for code that was freed after boot. For an address outside the
- * kernel's own code, it first stores any modules that have been loaded since.
+ * Returns NULL, with a warning, if the addresses are hidden. Else *@others is set as by
+ * unskew_kallsyms_others().
  */
-bool unskew_kallsyms_find(struct kallsyms *kallsyms, u64 address, struct kernel_function *function);
-/* Names and code are stored once for each address. */
-void unskew_kallsyms_warn_of_unloads(struct kallsyms *kallsyms);
+struct kallsyms *unskew_kallsyms_new(struct output *output, GArray **others);
+/* The functions that are not the kernel's own, as they are now, in order. This is slow. */
+GArray *unskew_kallsyms_others(void);
+/* Finds one of the kernel's own, which may be one that was freed after boot. */
+bool unskew_kallsyms_find(const struct kallsyms *kallsyms, u64 address,
+			  struct kernel_function *function);
 void unskew_kallsyms_free(struct kallsyms *kallsyms);
 
 #endif

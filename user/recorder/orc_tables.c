@@ -124,19 +124,18 @@ static struct table *read_table(const struct kcore *kcore, u64 ips, u64 entries,
 struct orc_tables *unskew_orc_tables_new(struct output *output, const struct kcore *kcore,
 					 const struct kallsyms *kallsyms)
 {
-	u64 ips = unskew_kallsyms_landmark(kallsyms, MARK_ORC_IPS);
-	u64 size = unskew_kallsyms_landmark(kallsyms, MARK_ORC_IPS_END) - ips;
+	u64 ips = kallsyms->landmarks[MARK_ORC_IPS];
+	u64 size = kallsyms->landmarks[MARK_ORC_IPS_END] - ips;
 	struct orc_tables *tables;
 
-	if (!unskew_kallsyms_landmark(kallsyms, MARK_ORC_UNWINDER))
+	if (!kallsyms->landmarks[MARK_ORC_UNWINDER])
 		return NULL;
 	tables = g_new(struct orc_tables, 1);
 	*tables = (struct orc_tables){
 		output,
 		kcore,
 		kallsyms,
-		.kernel = read_table(kcore, ips,
-				     unskew_kallsyms_landmark(kallsyms, MARK_ORC_ENTRIES),
+		.kernel = read_table(kcore, ips, kallsyms->landmarks[MARK_ORC_ENTRIES],
 				     size / sizeof(s32)),
 		.modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
 	};
@@ -229,48 +228,48 @@ static void store_entries(struct orc_tables *tables, const struct table *table, 
 	unskew_output_add(tables->output, &record);
 }
 
-static u32 count_equal_bytes(const struct kcore *kcore, u64 a, u64 b)
+static u32 count_equal_bytes(const struct kcore *kcore, u64 address, const u8 *code)
 {
-	u8 bytes[2][TEMPLATE_BYTES];
+	u8 bytes[TEMPLATE_BYTES];
 	u32 count = 0;
 
-	if (!unskew_kcore_read(kcore, a, bytes[0], TEMPLATE_BYTES) ||
-	    !unskew_kcore_read(kcore, b, bytes[1], TEMPLATE_BYTES))
+	if (!unskew_kcore_read(kcore, address, bytes, TEMPLATE_BYTES))
 		return 0;
 	for (int i = 0; i < TEMPLATE_BYTES; i++)
-		count += bytes[0][i] == bytes[1][i];
+		count += bytes[i] == code[i];
 	return count;
 }
 
-/* An ftrace trampoline is a copy of one of two functions, whose entries orc_ftrace_find() uses. */
-static void store_trampoline(struct orc_tables *tables, u64 address)
+/* It is a copy of one of two functions, whose entries orc_ftrace_find() uses. */
+void unskew_orc_tables_store_trampoline(struct orc_tables *tables, u64 address, const u8 *code,
+					size_t size)
 {
-	const struct kallsyms *kallsyms = tables->kallsyms;
-	u64 plain = unskew_kallsyms_landmark(kallsyms, MARK_FTRACE_CALLER);
-	u64 regs = unskew_kallsyms_landmark(kallsyms, MARK_FTRACE_REGS_CALLER);
-	bool saves_regs = count_equal_bytes(tables->kcore, address, regs) >
-			  count_equal_bytes(tables->kcore, address, plain);
-	u64 start = saves_regs ? regs : plain;
-	u64 end = unskew_kallsyms_landmark(kallsyms, saves_regs ? MARK_FTRACE_REGS_CALLER_END :
-								  MARK_FTRACE_CALLER_END);
+	const u64 *marks = tables->kallsyms->landmarks;
+	bool saves_regs;
+	u64 start, end;
 
+	if (size < TEMPLATE_BYTES)
+		return;
+	saves_regs = count_equal_bytes(tables->kcore, marks[MARK_FTRACE_REGS_CALLER], code) >
+		     count_equal_bytes(tables->kcore, marks[MARK_FTRACE_CALLER], code);
+	start = marks[saves_regs ? MARK_FTRACE_REGS_CALLER : MARK_FTRACE_CALLER];
+	end = marks[saves_regs ? MARK_FTRACE_REGS_CALLER_END : MARK_FTRACE_CALLER_END];
 	if (start && end > start)
 		store_entries(tables, tables->kernel, start, end + TRAMPOLINE_RETURN,
 			      address - start);
 }
 
-void unskew_orc_tables_store(struct orc_tables *tables, const struct kernel_function *function,
-			     u64 start, u64 end)
+void unskew_orc_tables_store(struct orc_tables *tables, u64 start, u64 end, const char *module)
 {
-	const struct table *table;
+	const struct table *table = table_of(tables, module);
 
-	if (!g_strcmp0(function->module, FTRACE_MODULE)) {
-		store_trampoline(tables, function->start);
-		return;
-	}
-	table = table_of(tables, function->module);
 	if (table)
 		store_entries(tables, table, start, end, 0);
+}
+
+void unskew_orc_tables_forget_modules(struct orc_tables *tables)
+{
+	g_hash_table_remove_all(tables->modules);
 }
 
 void unskew_orc_tables_free(struct orc_tables *tables)

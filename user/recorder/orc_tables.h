@@ -11,9 +11,13 @@ struct orc_tables;
 /* Returns NULL if the kernel has no tables, and also warns if they cannot be read. */
 struct orc_tables *unskew_orc_tables_new(struct output *output, const struct kcore *kcore,
 					 const struct kallsyms *kallsyms);
-/* Stores the entries for [@start, @end), which is a part of @function, if a table covers that. */
-void unskew_orc_tables_store(struct orc_tables *tables, const struct kernel_function *function,
-			     u64 start, u64 end);
+/* Stores the entries for [@start, @end), if there are any. @module is NULL for the kernel's own. */
+void unskew_orc_tables_store(struct orc_tables *tables, u64 start, u64 end, const char *module);
+/* The same for a trampoline of ftrace. */
+void unskew_orc_tables_store_trampoline(struct orc_tables *tables, u64 address, const u8 *code,
+					size_t size);
+/* Has their tables looked up anew, since a name may now stand for another. */
+void unskew_orc_tables_forget_modules(struct orc_tables *tables);
 void unskew_orc_tables_free(struct orc_tables *tables);
 
 #endif

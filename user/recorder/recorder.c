@@ -10,6 +10,7 @@
 #include "recorder/trial.h"
 #include "recorder/workload.h"
 
+#define STREAMS_PER_CPU 3UL
 #define ROUND_MILLISECONDS 100
 #define FLUSH_MICROSECONDS 850000 /* with a round on top, within a second */
 /* Longer than a record takes from its timestamp to its buffer. */
@@ -21,7 +22,6 @@ struct recorder {
 	struct session session;
 	struct workload workload;
 	struct output output;
-	struct kallsyms *kallsyms;
 	struct drain drain;
 	GHashTable *described; /* the pids read from /proc since the last loss; NULL before any */
 	struct unskew_stats stats; /* as far as they are in the capture */
@@ -69,10 +69,8 @@ static void describe_code(struct recorder *recorder)
 		.sampled = g_hash_table_new(NULL, NULL),
 	};
 	describe_targets(recorder);
-	if (recorder->event.kernel) {
-		recorder->kallsyms = unskew_kallsyms_new(output);
-		recorder->drain.kernel_code = unskew_kernel_code_new(output, recorder->kallsyms);
-	}
+	if (recorder->event.kernel)
+		recorder->drain.kernel = unskew_kernel_new(&recorder->session, output);
 	unskew_output_flush(output);
 }
 
@@ -118,13 +116,17 @@ const struct event *unskew_recorder_event(const struct recorder *recorder)
 
 static struct stream *nth_stream(struct session *session, size_t n)
 {
-	return n % 2 ? &session->cpus[n / 2].trace.stream : &session->cpus[n / 2].sideband;
+	struct session_cpu *cpu = &session->cpus[n / STREAMS_PER_CPU];
+	struct stream *streams[STREAMS_PER_CPU] = { &cpu->sideband, &cpu->trace.stream,
+						    &cpu->changes };
+
+	return streams[n % STREAMS_PER_CPU];
 }
 
 static void wait_for_work(struct recorder *recorder)
 {
 	struct session *session = &recorder->session;
-	size_t nr = 2UL * session->nr_cpus;
+	size_t nr = STREAMS_PER_CPU * session->nr_cpus;
 	g_autofree struct pollfd *fds = g_new0(struct pollfd, nr + 2);
 
 	for (size_t i = 0; i < nr; i++) {
@@ -226,6 +228,8 @@ static void store_round(struct recorder *recorder)
 
 	unskew_binaries_set_time(recorder->drain.binaries, now.time);
 	g_usleep(COMMIT_MICROSECONDS);
+	if (recorder->drain.kernel)
+		unskew_kernel_look(recorder->drain.kernel, now.arrivals != last->arrivals);
 	unskew_drain_until(&recorder->drain, now.time);
 	describe_after_loss(recorder);
 	if (now.lost != last->lost || now.throttles != last->throttles ||
@@ -316,8 +320,6 @@ static void store_the_rest(struct recorder *recorder)
 	unskew_output_add_loss(output, LOSS_SAMPLES, NO_CPU,
 			       recorder->stats.delivered + recorder->stats.lost - output->samples -
 				       output->losses[LOSS_SAMPLES]);
-	if (recorder->kallsyms)
-		unskew_kallsyms_warn_of_unloads(recorder->kallsyms);
 	if (max_rate < recorder->max_rate)
 		unskew_output_warn(
 			output,
@@ -354,8 +356,7 @@ int unskew_recorder_free(struct recorder *recorder)
 	int status;
 
 	unskew_session_close(&recorder->session);
-	unskew_kernel_code_free(recorder->drain.kernel_code);
-	unskew_kallsyms_free(recorder->kallsyms);
+	unskew_kernel_free(recorder->drain.kernel);
 	unskew_binaries_free(recorder->drain.binaries);
 	g_clear_pointer(&recorder->drain.sampled, g_hash_table_unref);
 	g_clear_pointer(&recorder->described, g_hash_table_unref);

@@ -302,6 +302,7 @@ void unskew_session_close(struct session *session)
 	for (unsigned int i = 0; i < session->nr_cpus; i++) {
 		unskew_ring_close(&session->cpus[i].ring);
 		unskew_stream_truncate(&session->cpus[i].sideband, 0);
+		unskew_stream_truncate(&session->cpus[i].changes, 0);
 		unskew_trace_close(&session->cpus[i].trace);
 	}
 	g_clear_pointer(&session->cpus, g_free);

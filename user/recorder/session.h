@@ -10,6 +10,7 @@
 struct session_cpu {
 	struct ring ring; /* without a control page on a CPU that is not sampled */
 	struct stream sideband;
+	struct stream changes; /* of the kernel's code; see changes.h */
 	struct trace trace;
 	struct unskew_stats stats; /* as far as they are in the capture */
 };

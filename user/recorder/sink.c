@@ -69,6 +69,14 @@ void unskew_output_add_loss(struct output *output, enum loss_kind kind, u32 cpu,
 		unskew_output_add(output, &record);
 }
 
+void unskew_output_add_change(struct output *output, enum change_kind kind, u64 address, u64 size)
+{
+	struct record record = { RECORD_CHANGE, KERNEL_PID, 0, NO_CPU,
+				 .change = { kind, address, size, "", "" } };
+
+	unskew_output_add(output, &record);
+}
+
 void unskew_output_flush(struct output *output)
 {
 	if (!output->error)

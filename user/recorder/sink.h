@@ -23,6 +23,7 @@ bool unskew_output_open(struct output *output, const char *path, const struct ca
 /* A record that is older than the last one is given that one's time. */
 void unskew_output_add(struct output *output, struct record *record);
 void unskew_output_add_loss(struct output *output, enum loss_kind kind, u32 cpu, u64 count);
+void unskew_output_add_change(struct output *output, enum change_kind kind, u64 address, u64 size);
 void unskew_output_flush(struct output *output);
 bool unskew_output_finish(struct output *output, GError **error);
 void unskew_output_warn(struct output *output, const char *format, ...) __printf(2, 3);

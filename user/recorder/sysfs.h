@@ -3,7 +3,7 @@
 #ifndef UNSKEW_RECORDER_SYSFS_H
 #define UNSKEW_RECORDER_SYSFS_H
 
-#include "base/base.h"
+#include "capture/record.h"
 
 #define PMU_DIRECTORY "/sys/bus/event_source/devices"
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -14,5 +14,7 @@ char *unskew_sysfs_text(const char *format, ...) __printf(1, 2);
 s64 unskew_sysfs_number(s64 fallback, const char *format, ...) __printf(2, 3);
 /* Returns the CPU numbers that a file lists, as u32, or NULL. */
 GArray *unskew_sysfs_cpus(const char *format, ...) __printf(1, 2);
+/* Returns the build-id in a file of ELF notes, or one without a size. */
+struct build_id unskew_sysfs_build_id(const char *format, ...) __printf(1, 2);
 
 #endif

@@ -43,8 +43,9 @@ static void by_rule(const struct evidence *evidence, struct site *site, const st
  */
 static void skip_jump_targets(const struct evidence *evidence, struct answer *answer)
 {
-	for (int i = 0; i < MAX_THUNK_WORDS && answer->site && site_has_code(answer->site); i++) {
-		if ((insn_is_call(&answer->site->insn) && !site_starts_function(answer->site)) ||
+	for (int i = 0; i < MAX_THUNK_WORDS && answer->site; i++) {
+		if ((!site_starts_function(answer->site) &&
+		     (insn_is_call(&answer->site->insn) || !site_has_code(answer->site))) ||
 		    unskew_kernel_starts_task(answer->site))
 			return;
 		answer->rule = NULL;

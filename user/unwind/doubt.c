@@ -68,4 +68,7 @@ const struct reason unskew_doubts[NR_DOUBTS] = {
 					       "a frame is from the LBR or the trace alone" },
 	[__builtin_ctz(DOUBT_KERNEL_ROOT)] = { "kernel-root",
 					       "the kernel's chain ends outside its entry code" },
+	[__builtin_ctz(
+		DOUBT_CODE_CHANGED)] = { "code-changed",
+					 "the kernel may have had other code here at the time" },
 };

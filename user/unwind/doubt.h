@@ -47,9 +47,11 @@ enum doubt {
 	DOUBT_ONE_WITNESS = 1 << 21,
 	/* Root */
 	DOUBT_KERNEL_ROOT = 1 << 22,
+	/* Code */
+	DOUBT_CODE_CHANGED = 1 << 23,
 };
 
-#define NR_DOUBTS 23
+#define NR_DOUBTS 24
 
 /* Those that a second witness of the same frames settles. */
 #define DOUBTS_OF_RULE (DOUBT_UNCONFIRMED_RULE | DOUBT_NO_TABLE | DOUBT_WRONG_TABLE)

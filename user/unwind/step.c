@@ -4,6 +4,9 @@
 #include "unwind/kernel_names.h"
 #include "unwind/step.h"
 
+#define INT3 0xcc
+#define PATCH_SIZE 5
+
 static u32 regs_read_by(const struct location *location)
 {
 	u32 regs = location->base < NR_REGS ? BIT(location->base) : 0;
@@ -113,13 +116,27 @@ static bool is_freed(const struct site *site)
 	       unskew_insn_at(site->binary, site->vaddr - 2).kind == INSN_TRAP;
 }
 
+/* A frame outlives a patch of its call, which may be from before the recording, or under way. */
+static bool may_have_been_call(const struct site *site)
+{
+	static const u8 nop[PATCH_SIZE] = { 0x0f, 0x1f, 0x44, 0x00, 0x00 };
+	u64 place = site->vaddr - PATCH_SIZE;
+	u8 code[PATCH_SIZE];
+
+	return site->function && place >= site->function->start &&
+	       unskew_binary_read(site->binary, place, code, PATCH_SIZE) == PATCH_SIZE &&
+	       (code[0] == INT3 || !memcmp(code, nop, PATCH_SIZE) ||
+		code_is_patched(site->binary, place));
+}
+
 bool unskew_call_is_unseen(const struct site *caller)
 {
 	if (!caller->is_return || insn_is_call(&caller->insn))
 		return false;
 	if (caller->binary->kind != BINARY_KERNEL)
 		return !caller->binary->native;
-	return !unskew_kernel_starts_task(caller) && (!site_has_code(caller) || is_freed(caller));
+	return !unskew_kernel_starts_task(caller) &&
+	       (!site_has_code(caller) || is_freed(caller) || may_have_been_call(caller));
 }
 
 enum fit unskew_edge_fit(const struct space *space, struct site *caller, struct function *callee)

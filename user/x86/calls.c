@@ -100,6 +100,9 @@ void unskew_flow_sweep(struct function *function,
 			add_exit(function, (struct destination){ 0 });
 		else if (visit)
 			visit(function, &insn, at + insn.length);
+		/* A frame may be from a tail call that has since been patched. */
+		if (insn.kind != INSN_PLAIN && !insn_is_call(&insn) && code_is_patched(binary, at))
+			add_exit(function, (struct destination){ 0 });
 		/* What follows a stub's first jump leads to the lazy resolver, by way of the PLT. */
 		if (function->is_plt && insn.kind != INSN_PLAIN)
 			return;
@@ -201,7 +204,9 @@ enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *
 	reach.space = space;
 	reach.callee = callee;
 	reach.nr_reached = 0;
-	reach.fit = FIT_NO;
+	reach.fit = code_is_patched(caller->binary, caller->vaddr - caller->insn.length) ?
+			    FIT_INDIRECT :
+			    FIT_NO;
 	first = unskew_flow_destination(caller->binary, &caller->insn);
 	reach_destination(&reach, &first);
 	for (u32 i = 0; i < reach.nr_reached && reach.fit != FIT_DIRECT; i++) {

@@ -94,24 +94,72 @@ static void forget_function(struct function *function)
 	g_clear_pointer(&function->exits, g_array_unref);
 }
 
-void unskew_sites_reread(struct binary *binary, u64 start, u32 size)
+/* Those whose instruction, or whose call, is in [@start, @end). */
+static GPtrArray *sites_in(const struct binary *binary, u64 start, u64 end)
+{
+	GPtrArray *found = g_ptr_array_new();
+	GHashTableIter each;
+	struct site *site;
+
+	if (!binary->sites || end <= start)
+		return found;
+	if (end - start < g_hash_table_size(binary->sites)) {
+		for (u64 i = 0; i < 2 * (end - start); i++) {
+			site = unskew_site_find(binary, start + i / 2 + i % 2, i % 2);
+			if (site)
+				g_ptr_array_add(found, site);
+		}
+		return found;
+	}
+	g_hash_table_iter_init(&each, binary->sites);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&site))
+		if (site->vaddr - site->is_return - start < end - start)
+			g_ptr_array_add(found, site);
+	return found;
+}
+
+void unskew_sites_reread(struct binary *binary, u64 start, u32 size, bool replaced)
 {
 	struct function *function = unskew_function_at(binary, start) ?:
 					    unskew_function_after(binary, start);
+	g_autoptr(GPtrArray) sites = NULL;
+	u64 from = start, to = start + size;
 
 	binary->code_version++;
 	for (; function && function->start < start + size;
-	     function = unskew_function_after(binary, function->start))
+	     function = unskew_function_after(binary, function->start)) {
 		forget_function(function);
-	for (u64 i = 0; i < 2 * ((u64)size + 1); i++) {
-		struct site *site = unskew_site_find(binary, start + i / 2, i % 2);
-
-		if (!site || site->insn.kind != INSN_UNKNOWN)
-			continue;
-		site->insn = read_insn(binary, site->vaddr, site->is_return);
-		site->examined = site->is_trampoline;
-		site->writes = 0;
+		/* Each rule of a function may rest on any of its instructions. */
+		from = replaced ? MIN(from, function->start) : from;
+		to = replaced ? MAX(to, function->end) : to;
 	}
+	sites = sites_in(binary, from, to);
+	for (guint i = 0; i < sites->len; i++) {
+		struct site *site = sites->pdata[i];
+
+		if (!replaced && site->insn.kind != INSN_UNKNOWN)
+			continue;
+		g_free(site->block);
+		unskew_site_init(site, binary, site->vaddr, site->is_return);
+	}
+}
+
+bool unskew_sites_retire(struct binary *binary, u64 start, u64 end, struct binary *heir)
+{
+	g_autoptr(GPtrArray) sites = sites_in(binary, start, end);
+
+	binary->code_version += !!binary->code_version;
+	if (sites->len && !binary->former_sites)
+		binary->former_sites = unskew_binary_own(
+			binary, g_ptr_array_new_with_free_func(free_site), g_ptr_array_unref);
+	for (guint i = 0; i < sites->len; i++) {
+		struct site *site = sites->pdata[i];
+
+		g_hash_table_steal(binary->sites, site_key(site->vaddr, site->is_return));
+		g_ptr_array_add(binary->former_sites, site);
+		site->binary = heir ?: binary;
+	}
+	return sites->len;
 }
 
 u32 unskew_site_writes(struct site *site)

@@ -3,6 +3,7 @@
 #ifndef UNSKEW_X86_SITE_H
 #define UNSKEW_X86_SITE_H
 
+#include "image/kernel_changes.h"
 #include "image/rule.h"
 #include "image/source.h"
 #include "image/space.h"
@@ -41,7 +42,9 @@ void unskew_site_init(struct site *site, struct binary *binary, u64 vaddr, bool 
 /* Only one that exists already. */
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return);
 /* The kernel's code comes piece by piece, and an address may have been asked about before its own. */
-void unskew_sites_reread(struct binary *binary, u64 start, u32 size);
+void unskew_sites_reread(struct binary *binary, u64 start, u32 size, bool replaced);
+/* Code has been freed. Its sites last, as those of @heir if there is one. Returns whether it had any. */
+bool unskew_sites_retire(struct binary *binary, u64 start, u64 end, struct binary *heir);
 /* The general registers that its instruction may write. */
 u32 unskew_site_writes(struct site *site);
 void unskew_site_examine_now(struct site *site);
@@ -102,6 +105,12 @@ static inline bool site_has_code(const struct site *site)
 	u8 byte;
 
 	return unskew_binary_read(site->binary, site->vaddr - site->is_return, &byte, 1);
+}
+
+static inline bool site_is_unsure(const struct site *site)
+{
+	return site && site->binary->kind == BINARY_KERNEL &&
+	       unskew_code_is_unsure(site->binary, site_place(site));
 }
 
 static inline const char *site_symbol(const struct site *site)

@@ -43,11 +43,30 @@ static void enter_by_syscall(struct cpu *cpu, u64 return_ip, const struct bounda
 	push_entry(&cpu->task, &entry);
 }
 
+static struct frame *without_thunks(struct frame *frame)
+{
+	while (frame->kind == FRAME_THUNK)
+		frame = frame->caller;
+	return frame;
+}
+
+/* If the IRET to user mode faults, entry code makes that a fault of user code, on an empty stack. */
+static void drop_bad_iret(struct task *task, u64 sp)
+{
+	struct frame *frame = without_thunks(task->top);
+
+	if (frame->kind == FRAME_INTERRUPT && without_thunks(frame->caller)->kind == FRAME_ENTRY &&
+	    sp == without_thunks(frame->caller)->entry->pt_regs)
+		frame_unwind_to(task, frame->caller);
+}
+
 /* A BPF trampoline drops its own return address, and returns for the function that called it. */
 void task_note_sp(struct cpu *cpu, u64 ip, u64 sp)
 {
-	if (settings.following && is_kernel(ip))
-		call_drop_abandoned(current(cpu), sp);
+	if (!settings.following || !is_kernel(ip))
+		return;
+	call_drop_abandoned(current(cpu), sp);
+	drop_bad_iret(&cpu->task, sp);
 }
 
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip)
@@ -61,13 +80,6 @@ void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip)
 	guest_regs_at(cpu, at, &entry.regs);
 	entry.regs.value[IP] = return_ip;
 	push_entry(current(cpu), &entry);
-}
-
-static struct frame *without_thunks(struct frame *frame)
-{
-	while (frame->kind == FRAME_THUNK)
-		frame = frame->caller;
-	return frame;
 }
 
 static void return_to_kernel(struct cpu *cpu, u64 ip, u64 sp)
@@ -96,8 +108,10 @@ static void return_to_user(struct cpu *cpu, const struct boundary *at)
 /* Entry code has saved every register by the time it calls C on the task's stack. */
 static void note_pt_regs(struct cpu *cpu, u64 address)
 {
-	struct frame *frame = without_thunks(cpu->task.top);
+	struct frame *frame;
 
+	drop_bad_iret(&cpu->task, address);
+	frame = without_thunks(cpu->task.top);
 	if (frame->kind == FRAME_ENTRY && is_task_pt_regs(address))
 		frame->entry->pt_regs = address;
 	else if (frame->kind == FRAME_INTERRUPT)

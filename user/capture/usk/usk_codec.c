@@ -196,6 +196,17 @@ static void code_orc(struct usk_codec *codec, struct orc_record *orc)
 		orc->entries = coded;
 }
 
+static void code_change(struct usk_codec *codec, struct change_record *change)
+{
+	change->kind = code_bounded(codec, change->kind, CHANGE_UNSURE);
+	change->address = code_number(codec, change->address);
+	change->size = code_number(codec, change->size);
+	change->name = code_text(codec, change->name);
+	change->owner = code_text(codec, change->owner);
+	if (!codec->writing)
+		code_require(codec, change_is_sound(change));
+}
+
 static void code_body(struct usk_codec *codec, struct record *record)
 {
 	switch (record->type) {
@@ -241,6 +252,9 @@ static void code_body(struct usk_codec *codec, struct record *record)
 		break;
 	case RECORD_ORC:
 		code_orc(codec, &record->orc);
+		break;
+	case RECORD_CHANGE:
+		code_change(codec, &record->change);
 		break;
 	case NR_RECORD_TYPES: /* any type from a later writer */
 		break;

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/generated.h"
+#include "recorder/kernel.h"
+
+/* A module is announced only once its init function has returned. */
+#define LOOK_MICROSECONDS 100000
+
+struct kernel {
+	struct session *session;
+	struct kernel_view view;
+	struct kernel_code *code; /* NULL without kcore */
+	bool deaf; /* no changes are heard of */
+	/* The range whose code is not known for sure, and the time from which it is, or 0. */
+	u64 unsure_start;
+	u64 unsure_end;
+	u64 settles;
+	s64 last_look;
+};
+
+static void store_unsure(struct kernel *kernel)
+{
+	u64 start = kernel->deaf ? FIRST_CODE_ADDRESS : kernel->unsure_start;
+	u64 end = kernel->deaf ? UINT64_MAX : kernel->unsure_end;
+
+	unskew_output_add_change(kernel->view.output, CHANGE_UNSURE, start,
+				 end > start ? end - start : 0);
+}
+
+static void listen_for_changes(struct kernel *kernel)
+{
+	int code = unskew_changes_listen(kernel->view.changes);
+
+	if (!code || kernel->deaf || !kernel->view.kcore)
+		return;
+	kernel->deaf = true;
+	store_unsure(kernel);
+	unskew_output_warn(
+		kernel->view.output,
+		"cannot follow changes of the kernel's code: %s, so no kernel stack will be exact or checked; run as root, and see 'ulimit -n'",
+		g_strerror(code));
+}
+
+struct kernel *unskew_kernel_new(struct session *session, struct output *output)
+{
+	struct kernel *kernel = g_new(struct kernel, 1);
+	struct kernel_view *view = &kernel->view;
+	g_autoptr(GArray) symbols = NULL;
+
+	*kernel = (struct kernel){ session, { .output = output }, .unsure_start = UINT64_MAX };
+	view->kcore = unskew_kcore_open();
+	view->changes = unskew_changes_new(session, output, view->kcore);
+	listen_for_changes(kernel);
+	view->kallsyms = unskew_kallsyms_new(output, &symbols);
+	if (view->kallsyms)
+		view->modules = unskew_modules_new(output, symbols);
+	view->generated = unskew_generated_new(symbols);
+	unskew_generated_store(view->generated, 0, UINT64_MAX, output);
+	if (view->kcore)
+		kernel->code = unskew_kernel_code_new(view);
+	else
+		unskew_output_warn(
+			output,
+			"cannot read " KCORE_PATH
+			", so kernel stacks cannot be checked against the code; run as root, on a kernel with CONFIG_PROC_KCORE");
+	return kernel;
+}
+
+static void forget_code(struct kernel *kernel, u64 start, u64 end)
+{
+	if (kernel->code)
+		unskew_kernel_code_forget(kernel->code, start, end);
+}
+
+static void look_at_modules(struct kernel *kernel)
+{
+	u64 now = unskew_session_stats(kernel->session, -1).time;
+
+	kernel->last_look = g_get_monotonic_time();
+	if (!unskew_modules_look(kernel->view.modules, &kernel->unsure_start, &kernel->unsure_end))
+		return;
+	kernel->settles = now;
+	store_unsure(kernel);
+}
+
+/* All is read anew, and so is right only for the samples from now on. */
+static void start_over(struct kernel *kernel)
+{
+	struct kernel_view *view = &kernel->view;
+	g_autoptr(GArray) symbols = unskew_kallsyms_others();
+	const struct kernel_function *old;
+
+	while ((old = unskew_generated_find(view->generated, 0, UINT64_MAX))) {
+		struct change_record change = { CHANGE_REMOVED, old->start,
+						.size = old->end - old->start };
+
+		unskew_output_add_change(view->output, change.kind, change.address, change.size);
+		unskew_generated_change(view->generated, &change);
+	}
+	g_tree_unref(view->generated);
+	view->generated = unskew_generated_new(symbols);
+	unskew_generated_store(view->generated, 0, UINT64_MAX, view->output);
+	forget_code(kernel, 0, UINT64_MAX);
+	kernel->unsure_start = FIRST_CODE_ADDRESS;
+	kernel->unsure_end = UINT64_MAX;
+	kernel->settles = unskew_session_stats(kernel->session, -1).time;
+	store_unsure(kernel);
+}
+
+static void catch_up(struct kernel *kernel, bool with_modules)
+{
+	if (unskew_changes_restart_if_lost(kernel->view.changes))
+		start_over(kernel);
+	if (with_modules && kernel->view.modules && unskew_modules_have_news(kernel->view.modules))
+		look_at_modules(kernel);
+}
+
+void unskew_kernel_look(struct kernel *kernel, bool cpu_arrived)
+{
+	if (cpu_arrived)
+		listen_for_changes(kernel);
+	unskew_changes_pull(kernel->view.changes);
+	catch_up(kernel, true);
+	if (kernel->code)
+		unskew_kernel_code_forget_nameless(kernel->code);
+}
+
+static void free_module_code(void *data, u64 start, u64 end)
+{
+	struct kernel *kernel = data;
+	struct kernel_view *view = &kernel->view;
+
+	unskew_output_add_change(view->output, CHANGE_REMOVED, start, end - start);
+	forget_code(kernel, start, end);
+	if (unskew_generated_find(view->generated, start, end))
+		unskew_generated_store(view->generated, start, end, view->output);
+	else
+		unskew_changes_forget(view->changes, start, end);
+}
+
+static void apply_changes(struct kernel *kernel, u64 time)
+{
+	struct record record = { .type = RECORD_CHANGE, .pid = KERNEL_PID, .cpu = NO_CPU };
+	const struct change_record *change;
+	const u8 *bytes;
+
+	while ((change = unskew_changes_next(kernel->view.changes, time, &bytes))) {
+		if (change->kind == CHANGE_PATCHED) {
+			unskew_kernel_code_patch(kernel->code, change->address, bytes,
+						 change->size);
+			continue;
+		}
+		record.change = *change;
+		unskew_output_add(kernel->view.output, &record);
+		unskew_generated_change(kernel->view.generated, change);
+		forget_code(kernel, change->address, change->address + change->size);
+	}
+}
+
+static void settle(struct kernel *kernel)
+{
+	apply_changes(kernel, kernel->settles);
+	if (kernel->view.modules)
+		unskew_modules_settle(kernel->view.modules, free_module_code, kernel);
+	kernel->unsure_start = UINT64_MAX;
+	kernel->unsure_end = kernel->settles = 0;
+	store_unsure(kernel);
+}
+
+static bool may_be_in_new_module(const struct kernel *kernel, const struct sample *sample)
+{
+	const struct chain *chain = &sample->chains[CHAIN_KERNEL_PMI];
+	bool nameless = unskew_kernel_is_nameless(&kernel->view, sample->ip);
+
+	for (u32 i = 0; i < chain->nr && !nameless; i++)
+		nameless = unskew_kernel_is_nameless(&kernel->view, chain->links[i].ip);
+	return nameless;
+}
+
+void unskew_kernel_store_for(struct kernel *kernel, const struct record *sample)
+{
+	if (kernel->settles && kernel->settles <= sample->time)
+		settle(kernel);
+	apply_changes(kernel, sample->time);
+	if (kernel->view.modules && may_be_in_new_module(kernel, &sample->sample) &&
+	    g_get_monotonic_time() - kernel->last_look > LOOK_MICROSECONDS)
+		look_at_modules(kernel);
+	/* Reading may show that records were lost, or that the module that was read has gone. */
+	if (kernel->code)
+		catch_up(kernel, unskew_kernel_code_store_for(kernel->code, &sample->sample));
+}
+
+void unskew_kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	g_clear_pointer(&kernel->code, unskew_kernel_code_free);
+	g_tree_unref(kernel->view.generated);
+	unskew_modules_free(kernel->view.modules);
+	unskew_kallsyms_free(kernel->view.kallsyms);
+	unskew_changes_free(kernel->view.changes);
+	g_clear_pointer(&kernel->view.kcore, unskew_kcore_close);
+	g_free(kernel);
+}
