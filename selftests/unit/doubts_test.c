@@ -65,14 +65,14 @@ static const u8 kernel_code[0xb0] = {
 /* clang-format on */
 
 static const char kallsyms[] =
-	"ffffffff81000000 T entry_stub\nffffffff81000010 T middle\n"
+	"ffffffff81000000 T entry_SYSCALL_64\nffffffff81000010 T entry_run\n"
 	"ffffffff81000020 T leaf\nffffffff81000030 T __x86_indirect_thunk_rax\n"
-	"ffffffff81000050 T entry_by_pointer\n"
-	"ffffffff81000060 T entry_other_stub\nffffffff81000070 T thunked\n"
+	"ffffffff81000050 T entry_SYSENTER_compat\n"
+	"ffffffff81000060 T entry_SYSCALL_compat\nffffffff81000070 T thunked\n"
 	"ffffffff81000080 T srso_return_thunk\nffffffff81000090 T srso_safe_ret\n"
 	"ffffffff810000a0 T asm_fred_entrypoint_kernel\n"
 	"ffffffff81000038 T return_to_handler\nffffffff81000040 T arch_rethook_trampoline\n"
-	"ffffffff81001000 T entry_without_code\n";
+	"ffffffff81001000 T entry_INT80_compat\n";
 
 FIXTURE(doubts)
 {

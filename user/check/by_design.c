@@ -29,13 +29,12 @@ static bool blames_kernel(const struct fault *fault)
 /* Its data leads past the entry stub that called it, to the interrupted code or to the end. */
 static bool skips_entry_stub(const struct site *site, const struct fault *fault)
 {
-	return blames_kernel(fault) && unskew_kernel_saves_regs(site->function) &&
-	       fault->skips_frame;
+	return blames_kernel(fault) && site_has_role(site, ROLE_SAVER) && fault->skips_frame;
 }
 
 static bool is_retpoline(const struct site *site, const struct fault *fault)
 {
-	return blames_kernel(fault) && unskew_kernel_is_thunk(site->function);
+	return blames_kernel(fault) && site_has_role(site, ROLE_THUNK);
 }
 
 /* From the call that saves the registers to the move of SP behind it, the entry is still the old one. */
@@ -48,7 +47,8 @@ static bool lags_behind_saver(const struct site *site, const struct fault *fault
 		return false;
 	after = unskew_site_get(site->binary, site->vaddr, true);
 	return after->insn.kind == INSN_CALL &&
-	       unskew_kernel_saves_regs(unskew_function_at(site->binary, after->insn.operand));
+	       unskew_kernel_role(unskew_function_at(site->binary, after->insn.operand)) ==
+		       ROLE_SAVER;
 }
 
 /* Before a trampoline has made room for the return address, and once it has dropped that or its hook. */
@@ -64,8 +64,7 @@ static bool is_bare_trampoline(const struct site *site, const struct fault *faul
 static bool is_generated(const struct site *site, const struct fault *fault)
 {
 	return blames_kernel(fault) && fault->culprit == CULPRIT_NO_ENTRY &&
-	       (unskew_kernel_is_slot(site->function) ||
-		unskew_kernel_is_named(site->function, "bpf_"));
+	       (site_has_role(site, ROLE_SLOTS) || site_has_role(site, ROLE_BPF));
 }
 
 static const struct {

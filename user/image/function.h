@@ -15,6 +15,7 @@ struct function {
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */
 	bool is_plt;
+	u8 kernel_role; /* 0 until unwind/kernel_names.c has looked at it */
 	/* What x86/ has found out about it, in the file of each name. */
 	bool jumps_indirectly; /* calls.c */
 	GArray *exits; /* calls.c */

@@ -108,13 +108,13 @@ void unskew_answer_by_code(const struct evidence *evidence, struct site *site,
 		return;
 	if (unskew_kernel_is_entry(site))
 		unskew_answer_by_entry(evidence, site, regs, answer);
-	else if (unskew_kernel_saves_regs(site->function))
+	else if (site_has_role(site, ROLE_SAVER))
 		unskew_answer_for_saver(evidence, regs, answer);
 	else if (hook != NO_HOOK)
 		by_hook(evidence, site, hook, regs, answer);
 	else
 		by_rule(evidence, site, regs, answer);
-	if (!site->is_return && unskew_kernel_is_thunk(site->function))
+	if (!site->is_return && site_has_role(site, ROLE_THUNK))
 		skip_jump_targets(evidence, answer);
 }
 
@@ -124,7 +124,7 @@ bool unskew_answer_fits(const struct evidence *evidence, const struct answer *an
 	struct function *callee = site ? site->function : NULL;
 
 	/* Some other function was called, and has returned or jumped to here. */
-	if (unskew_trampoline_around(site) != NO_HOOK || unskew_kernel_is_slot(callee))
+	if (unskew_trampoline_around(site) != NO_HOOK || site_has_role(site, ROLE_SLOTS))
 		callee = NULL;
 	return answer->kind == ANSWER_CALLER &&
 	       unskew_edge_fit(evidence->space, answer->site, callee);

@@ -16,9 +16,9 @@ enum hook_kind unskew_trampoline_around(const struct site *site)
 				       site->vaddr % CAPTURE_PAGE_SIZE < UPROBE_SLOT_SIZE ?
 			       HOOK_URETPROBE :
 			       NO_HOOK;
-	if (unskew_kernel_is(site->function, "return_to_handler"))
+	if (site_has_role(site, ROLE_GRAPH_TRAMPOLINE))
 		return HOOK_GRAPH;
-	return unskew_kernel_is(site->function, "arch_rethook_trampoline") ? HOOK_RETHOOK : NO_HOOK;
+	return site_has_role(site, ROLE_RETHOOK_TRAMPOLINE) ? HOOK_RETHOOK : NO_HOOK;
 }
 
 enum hook_kind unskew_trampoline_at(const struct space *space, u64 address)

@@ -12,8 +12,8 @@ static bool may_be_root(const struct kernel_walk *walk)
 
 	if (!site || !site->function)
 		return sample->user.valid && !(sample->flags & SAMPLE_KERNEL_THREAD);
-	return !site_has_code(site) && (unskew_kernel_is_entry(site) ||
-					unskew_kernel_is_named(site->function, "ret_from_fork"));
+	return !site_has_code(site) &&
+	       (unskew_kernel_is_entry(site) || site_has_role(site, ROLE_FORK));
 }
 
 static enum stack_end end_of(const struct kernel_walk *walk, const struct answer *answer)

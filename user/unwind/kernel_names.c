@@ -2,114 +2,115 @@
 #include "unwind/kernel_names.h"
 #include "x86/calls.h"
 
-#define IS_NAMED_ANY(function, prefixes) is_named_any(function, prefixes, ARRAY_SIZE(prefixes))
-
-/* The labels of arch/x86/entry/ and head_64.S, from Linux 6.1 on, by how they start. */
-static const char *const roots[] = {
-	"entry_",
-	"ret_from_fork_asm",
-	"common_startup_64",
-	"secondary_startup_64",
-	"syscall_return_via_sysret",
-	"swapgs_restore_regs_and_return_to_usermode",
-	"common_interrupt_return",
-	"__entry_text_start",
-	"sysret32_from_system_call",
-	"rewind_stack_and_make_dead",
+/*
+ * The labels from Linux 6.1 on, by how they start; the first that fits holds. Each has to be narrow,
+ * for C functions have names like entry_run() too.
+ */
+static const struct {
+	const char *prefix;
+	enum kernel_role role;
+} labels[] = {
+	{ "entry_SYS", ROLE_ROOT },
+	{ "entry_INT80", ROLE_ROOT },
+	{ "syscall_return_via_sysret", ROLE_ROOT },
+	{ "sysret32_from_system_call", ROLE_ROOT },
+	{ "swapgs_restore_regs_and_return_to_usermode", ROLE_ROOT },
+	{ "common_interrupt_return", ROLE_ROOT },
+	{ "common_startup_64", ROLE_ROOT },
+	{ "secondary_startup_64", ROLE_ROOT },
+	{ "asm_cpu_bringup_and_idle", ROLE_ROOT },
+	{ "rewind_stack_and_make_dead", ROLE_ROOT },
+	{ "ret_from_fork_asm", ROLE_ROOT },
+	{ "ret_from_fork", ROLE_FORK },
+	{ "asm_exc_int3", ROLE_INT3_STUB },
+	{ "asm_exc_", ROLE_STUB },
+	{ "asm_sysvec_", ROLE_STUB },
+	{ "asm_xenpv_exc_", ROLE_STUB },
+	{ "asm_common_interrupt", ROLE_STUB },
+	{ "asm_spurious_interrupt", ROLE_STUB },
+	{ "asm_int80_emulation", ROLE_STUB },
+	{ "asm_fred_entrypoint_", ROLE_STUB },
+	{ "asm_fred_exit_", ROLE_STUB },
+	{ "irq_entries_start", ROLE_STUB },
+	{ "spurious_entries_start", ROLE_STUB },
+	{ "__irqentry_text_start", ROLE_STUB },
+	{ "error_return", ROLE_STUB },
+	{ "paranoid_exit", ROLE_STUB },
+	{ "restore_regs_and_return_to_kernel", ROLE_STUB },
+	{ "early_xen_iret_patch", ROLE_STUB },
+	{ "native_iret", ROLE_STUB },
+	{ "native_irq_return_", ROLE_STUB },
+	{ "error_entry", ROLE_SAVER },
+	{ "xen_error_entry", ROLE_SAVER },
+	{ "paranoid_entry", ROLE_SAVER },
+	{ "__x86_indirect_", ROLE_THUNK },
+	{ "__x86_return_thunk", ROLE_THUNK },
+	{ "its_return_thunk", ROLE_THUNK },
+	{ "call_depth_return_thunk", ROLE_THUNK },
+	{ "retbleed_return_thunk", ROLE_THUNK },
+	{ "retbleed_untrain_ret", ROLE_THUNK },
+	{ "srso_alias_", ROLE_THUNK },
+	{ "srso_return_thunk", ROLE_THUNK },
+	{ "srso_safe_ret", ROLE_THUNK },
+	{ "srso_untrain_ret", ROLE_THUNK },
+	{ "return_to_handler", ROLE_GRAPH_TRAMPOLINE },
+	{ "arch_rethook_trampoline_callback", ROLE_ORDINARY },
+	{ "arch_rethook_trampoline", ROLE_RETHOOK_TRAMPOLINE },
 };
 
-/* These serve interrupts of the kernel and of user code alike. */
-static const char *const stubs[] = {
-	"asm_",
-	"error_return",
-	"paranoid_exit",
-	"restore_regs_and_return_to_kernel",
-	"early_xen_iret_patch",
-	"native_iret",
-	"native_irq_return_",
-	"irq_entries_start",
-	"spurious_entries_start",
-	"__irqentry_text_start",
-};
-
-/* These are only named like them. */
-static const char *const called[] = { "asm_fred_entry_from_kvm", "asm_load_gs_index",
-				      "entry_untrain_ret", "entry_ibpb" };
-
-bool unskew_kernel_is(const struct function *function, const char *name)
+/* Generated code is listed as if it were a module's. */
+static enum kernel_role role_by_name(const struct function *function)
 {
-	return function && !g_strcmp0(function->symbol, name);
+	if (!g_strcmp0(function->module, "[__builtin__kprobes]"))
+		return ROLE_SLOTS;
+	if (function->module)
+		return strcmp(function->module, "[bpf]") ? ROLE_ORDINARY : ROLE_BPF;
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		if (g_str_has_prefix(function->symbol, labels[i].prefix))
+			return labels[i].role;
+	return ROLE_ORDINARY;
 }
 
-bool unskew_kernel_is_named(const struct function *function, const char *prefix)
+enum kernel_role unskew_kernel_role(struct function *function)
 {
-	return function && function->symbol && g_str_has_prefix(function->symbol, prefix);
-}
-
-static bool is_named_any(const struct function *function, const char *const *prefixes, size_t nr)
-{
-	for (size_t i = 0; i < nr; i++)
-		if (unskew_kernel_is_named(function, prefixes[i]))
-			return true;
-	return false;
-}
-
-bool unskew_kernel_is_thunk(const struct function *function)
-{
-	static const char *const prefixes[] = { "__x86_indirect_", "__x86_return_thunk",
-						"its_return_thunk", "retbleed_", "srso_" };
-
-	return IS_NAMED_ANY(function, prefixes);
+	if (!function || !function->symbol || function->binary->kind != BINARY_KERNEL)
+		return ROLE_ORDINARY;
+	if (!function->kernel_role)
+		function->kernel_role = role_by_name(function);
+	return function->kernel_role;
 }
 
 bool unskew_kernel_starts_task(const struct site *site)
 {
-	return site->binary->kind == BINARY_KERNEL &&
-	       unskew_kernel_is_named(unskew_function_starting_at(site->binary, site->vaddr),
-				      "ret_from_fork");
+	struct function *function = site->binary->kind == BINARY_KERNEL ?
+					    unskew_function_starting_at(site->binary, site->vaddr) :
+					    NULL;
+
+	return function && function->symbol && g_str_has_prefix(function->symbol, "ret_from_fork");
 }
 
-/* Since Linux 6.5, ret_from_fork() is a C function, which returns to the assembly. */
-static bool is_fork_stub(struct function *function)
+/* The assembly goes on to user mode itself, and the C function returns. */
+static bool jumps_to_root(struct function *function)
 {
-	const GArray *exits;
+	const GArray *exits = unskew_flow_exits(function);
 
-	if (!unskew_kernel_is(function, "ret_from_fork"))
-		return false;
-	exits = unskew_flow_exits(function);
 	for (guint i = 0; i < exits->len; i++)
-		if (IS_NAMED_ANY(g_array_index(exits, struct destination, i).function, roots))
+		if (unskew_kernel_role(g_array_index(exits, struct destination, i).function) ==
+		    ROLE_ROOT)
 			return true;
 	return false;
 }
 
 bool unskew_kernel_is_root(const struct site *site)
 {
-	return (IS_NAMED_ANY(site->function, roots) && !IS_NAMED_ANY(site->function, called)) ||
-	       is_fork_stub(site->function) || (site->is_return && unskew_kernel_starts_task(site));
+	return site_has_role(site, ROLE_ROOT) ||
+	       (site_has_role(site, ROLE_FORK) && jumps_to_root(site->function)) ||
+	       (site && site->is_return && !insn_is_call(&site->insn) &&
+		unskew_kernel_starts_task(site));
 }
 
 bool unskew_kernel_is_entry(const struct site *site)
 {
-	return site && (unskew_kernel_is_root(site) || (IS_NAMED_ANY(site->function, stubs) &&
-							!IS_NAMED_ANY(site->function, called)));
-}
-
-bool unskew_kernel_is_int3(const struct site *site)
-{
-	return site && unskew_kernel_is(site->function, "asm_exc_int3");
-}
-
-bool unskew_kernel_saves_regs(const struct function *function)
-{
-	static const char *const names[] = { "error_entry", "xen_error_entry", "paranoid_entry" };
-
-	return IS_NAMED_ANY(function, names);
-}
-
-bool unskew_kernel_is_slot(const struct function *function)
-{
-	static const char *const names[] = { "kprobe_insn_page", "kprobe_optinsn_page" };
-
-	return IS_NAMED_ANY(function, names);
+	return site_has_role(site, ROLE_STUB) || site_has_role(site, ROLE_INT3_STUB) ||
+	       unskew_kernel_is_root(site);
 }

@@ -1,24 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The places in the kernel that no call leads to, known by their symbols. */
+/* The kernel's code that no ordinary call leads to, known by its symbols. */
 #ifndef UNSKEW_UNWIND_KERNEL_NAMES_H
 #define UNSKEW_UNWIND_KERNEL_NAMES_H
 
 #include "x86/site.h"
 
-bool unskew_kernel_is(const struct function *function, const char *name);
-bool unskew_kernel_is_named(const struct function *function, const char *prefix);
-/* Whether @function stands in for an indirect jump or a return, against speculation. */
-bool unskew_kernel_is_thunk(const struct function *function);
+enum kernel_role {
+	ROLE_ORDINARY = 1,
+	ROLE_ROOT, /* entry code that cannot have interrupted the kernel */
+	ROLE_STUB, /* entry code for interrupts of the kernel and of user code alike */
+	ROLE_INT3_STUB,
+	ROLE_FORK, /* a root until Linux 6.4, and a C function since */
+	ROLE_SAVER, /* the stubs call it to push their registers */
+	ROLE_THUNK, /* it stands in for an indirect jump or a return, against speculation */
+	ROLE_GRAPH_TRAMPOLINE,
+	ROLE_RETHOOK_TRAMPOLINE,
+	ROLE_SLOTS, /* a page of kprobes, which runs copies of other functions' instructions */
+	ROLE_BPF,
+};
+
+/* These take NULL, and user code. */
+enum kernel_role unskew_kernel_role(struct function *function);
+/* Whether the CPU enters, leaves or starts the kernel at @site. */
+bool unskew_kernel_is_entry(const struct site *site);
+/* Whether the kernel's frames end at @site, whatever the stack holds. */
+bool unskew_kernel_is_root(const struct site *site);
 /* Whether @site is the return address that a new task's stack is made up with. */
 bool unskew_kernel_starts_task(const struct site *site);
-/* Whether the CPU enters, leaves or starts the kernel at @site, which may be NULL. */
-bool unskew_kernel_is_entry(const struct site *site);
-/* Whether that is entry code which cannot have interrupted the kernel. */
-bool unskew_kernel_is_root(const struct site *site);
-bool unskew_kernel_is_int3(const struct site *site);
-/* Whether the entry stubs call @function to push their registers. */
-bool unskew_kernel_saves_regs(const struct function *function);
-/* Whether @function is a page of kprobes, which runs copies of other functions' instructions. */
-bool unskew_kernel_is_slot(const struct function *function);
+
+static inline bool site_has_role(const struct site *site, enum kernel_role role)
+{
+	return site && unskew_kernel_role(site->function) == role;
+}
 
 #endif

@@ -120,7 +120,7 @@ static void ask(struct kernel_walk *walk, bool after_int3)
 					   &step->regs, &step->orc);
 	/* For the same reason, that stub's entries may have it either way. */
 	if (step->orc.kind == ANSWER_CALLER && step->code.interrupted &&
-	    orc_has_regs(step->entry) && unskew_kernel_is_int3(step->site))
+	    orc_has_regs(step->entry) && site_has_role(step->site, ROLE_INT3_STUB))
 		answer_set_caller(&step->orc, walk->evidence->space, answer_ip(&step->orc), true);
 	ask_chain(walk, &step->chain);
 }
@@ -169,8 +169,7 @@ static void skip_thunk_words(const struct kernel_walk *walk, struct answer *answ
 
 	for (u32 i = walk->next_link + 1; walk->on_chain && i < walk->chain->nr; i++) {
 		const struct site *next = answer->site;
-		bool is_target = site && !site->is_return &&
-				 unskew_kernel_is_thunk(site->function) &&
+		bool is_target = site && !site->is_return && site_has_role(site, ROLE_THUNK) &&
 				 site_starts_function(next);
 
 		if (!next || answer->interrupted ||
@@ -246,7 +245,7 @@ static void find_on_chain(struct kernel_walk *walk, const struct answer *answer)
 void unskew_kernel_walk_on(struct kernel_walk *walk, const struct answer *answer)
 {
 	struct kernel_step *step = &walk->step;
-	bool after_int3 = answer->interrupted && unskew_kernel_is_int3(step->site);
+	bool after_int3 = answer->interrupted && site_has_role(step->site, ROLE_INT3_STUB);
 
 	step->chain_unbroken &= same_caller(answer, &step->chain) &&
 				unskew_kernel_witness(step) == &step->chain;
