@@ -625,9 +625,13 @@ TEST_F(doubts, kernel_callers_that_are_put_back_are_doubted)
 		     decode_kernel(self, 0x30, CHAIN_KERNEL_PMI, past_target, 2));
 	self->sample.kernel_stack =
 		(struct stack_copy){ KERNEL_STACK, 8, .data = (u8 *)self->words };
+	self->words[0] = KERNEL + 0x52;
+	EXPECT_STREQ("checked one-instant inferred-caller 1/2 root",
+		     decode_kernel(self, 0x30, CHAIN_KERNEL_RESUMED, past_target + 1, 1));
+	/* The module also tries that where the caller is merely close by. */
 	self->words[0] = KERNEL + 0x16;
-	EXPECT_STREQ("checked one-instant inferred-caller 1/3 root",
-		     decode_kernel(self, 0x20, CHAIN_KERNEL_RESUMED, true_chain, 2));
+	EXPECT_STREQ("exact one-instant 3/3 root",
+		     decode_kernel(self, 0x20, CHAIN_KERNEL_PMI, true_chain, 2));
 	self->sample.chains[CHAIN_KERNEL_RESUMED].nr = 0;
 	self->sample.flags |= SAMPLE_KERNEL_BY_FP;
 	EXPECT_STREQ("checked one-instant wrong-table 1/3 root",

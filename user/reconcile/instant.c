@@ -2,6 +2,7 @@
 #include "reconcile/instant.h"
 #include "reconcile/step_back.h"
 #include "unwind/kernel.h"
+#include "unwind/kernel_names.h"
 
 static struct guesser guesser_of(struct reconciler *reconciler)
 {
@@ -46,7 +47,8 @@ static void kernel_stack(struct reconciler *reconciler, u32 flags, const struct 
 	if ((flags & WALK_FP) && !(sample->flags & SAMPLE_FROM_PERF))
 		kind = CHAIN_KERNEL_FP;
 	/* The kernel has no unwind data for its retpolines, so the module has tried past them. */
-	if (kind == CHAIN_KERNEL_PMI && sample->chains[CHAIN_KERNEL_RESUMED].nr)
+	if (kind == CHAIN_KERNEL_PMI && sample->chains[CHAIN_KERNEL_RESUMED].nr &&
+	    site_has_role(space_site(evidence->space, regs->value[REG_IP], false), ROLE_THUNK))
 		kind = CHAIN_KERNEL_RESUMED;
 	unskew_kernel_frames(evidence, regs, kind, stack);
 	if (stack->end == END_ROOT && (sample->flags & SAMPLE_NEXT_STACK))
