@@ -99,7 +99,8 @@ class PerfData:
                 identity: bytes = b"") -> None:
         self.sideband(10, struct.pack("<IIQQQB3x20sII", PID, PID, start, size, offset,
                                       len(identity), identity, 5, 2) + padded(path),
-                      MISC_USER | (MISC_BUILD_ID if identity else 0))
+                      (MISC_KERNEL if start >> 63 else MISC_USER) |
+                      (MISC_BUILD_ID if identity else 0))
 
     def map(self, binary: object, path: Optional[str] = None, with_id: bool = True) -> None:
         path = path or str(Path(str(binary)).resolve())

@@ -83,8 +83,8 @@ class ChangingCode(ScoredCase):
         result = json.loads(tool.unskew("check", "--json", "-i", self.recording.capture,
                                         status=3).stdout)
         self.assertEqual({found["function"] for found in result["findings"]}, FAULTS)
-        self.assertRegex(tool.unskew("check", "-i", self.recording.capture, status=3).stdout,
-                         r"push +%?rsi")
+        text = tool.unskew("check", "-i", self.recording.capture, "--binaries", "orc", status=3)
+        self.assertRegex(text.stdout, r"In orc_ignores_pushes at \S*faults.S:\d+\n.* push %rsi")
 
     def test_a_bpf_program_has_its_own_name(self):
         names = [name.rsplit("_", 1)[1] for sample in self.recording.samples

@@ -146,6 +146,15 @@ static int by_steps(const void *a, const void *b)
 		       (*(struct coverage *const *)a)->steps);
 }
 
+const GArray *unskew_finding_source(const struct finding *finding)
+{
+	struct binary *binary = finding->function->site->binary;
+	const GArray *frames =
+		binary->kind == BINARY_KERNEL ? unskew_source_frames(binary, finding->start) : NULL;
+
+	return frames && g_array_index(frames, struct source_frame, 0).file ? frames : NULL;
+}
+
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 {
 	return bsearch(&offset, coverage->offsets->data, coverage->offsets->len, sizeof(offset),

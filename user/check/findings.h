@@ -121,6 +121,8 @@ void unskew_findings_finish(struct findings *findings);
 /* Moves the offsets of @finding from number @first on to a new one, which it returns. */
 struct finding *unskew_findings_divide(struct findings *findings, struct finding *finding,
 				       guint first);
+/* The source frames of its first instruction, if that is the kernel's and has a line; else NULL. */
+const GArray *unskew_finding_source(const struct finding *finding);
 bool unskew_coverage_has(const struct coverage *coverage, u64 offset);
 
 /* Those that are by design come last. */

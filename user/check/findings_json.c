@@ -83,6 +83,25 @@ static void append_example(GString *out, const struct fault *fault)
 	json_close(out, '}');
 }
 
+static void append_source(GString *out, const struct finding *finding)
+{
+	const GArray *frames = unskew_finding_source(finding);
+
+	if (!frames)
+		return;
+	unskew_json_open(out, "lines", '[');
+	for (guint i = 0; i < frames->len; i++) {
+		const struct source_frame *frame = &g_array_index(frames, struct source_frame, i);
+
+		unskew_json_open(out, NULL, '{');
+		unskew_json_text(out, "symbol", frame->name);
+		unskew_json_text(out, "file", frame->file);
+		unskew_json_count(out, "line", frame->line);
+		json_close(out, '}');
+	}
+	json_close(out, ']');
+}
+
 void unskew_finding_json(GString *out, const struct finding *finding)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -112,6 +131,7 @@ void unskew_finding_json(GString *out, const struct finding *finding)
 			unskew_json_text(out, NULL, text->str);
 	}
 	json_close(out, ']');
+	append_source(out, finding);
 	append_example(out, finding->example);
 	json_close(out, '}');
 }

@@ -164,10 +164,26 @@ static void append_culprit(GString *out, const struct finding *finding)
 	g_string_append(out, "\n");
 }
 
+static void append_source(GString *out, const struct finding *finding)
+{
+	const GArray *frames = unskew_finding_source(finding);
+
+	for (guint i = 0; frames && i < frames->len; i++) {
+		const struct source_frame *frame = &g_array_index(frames, struct source_frame, i);
+
+		g_string_append(out, i ? "    inlined in " : "  In ");
+		unskew_text_append(out, frame->name ?: "[unknown]", "");
+		g_string_append(out, " at ");
+		unskew_text_append(out, frame->file ?: "[unknown]", "");
+		g_string_append_printf(out, ":%u\n", frame->line);
+	}
+}
+
 void unskew_finding_details(GString *out, const struct finding *finding)
 {
 	const struct fault *fault = finding->example;
 
+	append_source(out, finding);
 	append_range(out, finding);
 	if (!fault->sample) {
 		append_rules(out, finding);

@@ -58,6 +58,7 @@ static bool check_paths(const struct search_paths *paths, GError **error)
 		if (!check_path("--binaries", *directory, G_FILE_TEST_IS_DIR, error))
 			return false;
 	return check_path("--symfs", paths->symfs, G_FILE_TEST_IS_DIR, error) &&
+	       check_path("--vmlinux", paths->vmlinux, G_FILE_TEST_IS_REGULAR, error) &&
 	       check_path("--kallsyms", paths->kallsyms, G_FILE_TEST_IS_REGULAR, error);
 }
 
@@ -84,6 +85,8 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 		  .texts = &options->paths.binaries },
 		{ 0, "kallsyms", "FILE", "the kernel's symbols, for a perf.data",
 		  .text = &options->paths.kallsyms },
+		{ 0, "vmlinux", "FILE", "the kernel's debug information, for source lines",
+		  .text = &options->paths.vmlinux },
 		{ 0, "itrace", "iN", "add a sample every N instructions of the trace",
 		  .text = &itrace },
 		{ 0, "no-recovery", NULL, "do not mend the trace's stacks after a gap",

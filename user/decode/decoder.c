@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "decode/decoder.h"
+#include "image/kernel_file.h"
 #include "reconcile/code_doubts.h"
 #include "reconcile/empty_window.h"
 #include "reconcile/meet.h"
@@ -62,6 +63,13 @@ static bool open_trace(struct decoder *decoder, GError **error)
 	return decoder->tracer;
 }
 
+static bool check_vmlinux(const struct decoder *decoder, GError **error)
+{
+	const char *path = decoder->options->paths.vmlinux;
+
+	return !path || unskew_kernel_file_check(path, &decoder->machine->kernel->build_id, error);
+}
+
 struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_options *options,
 				   GError **error)
 {
@@ -75,7 +83,7 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 	decoder->machine = unskew_machine_new(&options->paths);
 	decoder->reconciler.evidence = &decoder->evidence;
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
-	if (open_trace(decoder, error))
+	if (check_vmlinux(decoder, error) && open_trace(decoder, error))
 		return decoder;
 	unskew_decoder_close(decoder);
 	return NULL;
@@ -251,6 +259,10 @@ bool unskew_decoder_next(struct decoder *decoder, GError **error)
 			return take_synthesized(decoder);
 		apply(decoder, record);
 		if (!unskew_machine_check_size(decoder->machine, error))
+			return false;
+		if (record->type == RECORD_MAPPING &&
+		    g_str_has_prefix(record->mapping.path, KERNEL_DSO) &&
+		    !check_vmlinux(decoder, error))
 			return false;
 		if (record->type == RECORD_SAMPLE) {
 			decode_sample(decoder, record);

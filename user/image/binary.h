@@ -66,6 +66,7 @@ struct binary {
 	GArray *far_jumps;
 	GHashTable *frame_states;
 	struct source *source;
+	struct kernel_file *kernel_file;
 	GHashTable *sites;
 	GPtrArray *former_sites;
 	GHashTable *rules;

@@ -11,6 +11,7 @@ struct function {
 	struct binary *binary;
 	const char *symbol; /* NULL if it has none */
 	const char *module; /* "[name]" for a kernel module's */
+	struct binary *origin; /* and what stands for that module's file, if it is known */
 	char *name; /* demangled, on first use */
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */

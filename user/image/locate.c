@@ -33,6 +33,7 @@ struct wanted {
 	GElf_Word crc; /* from .gnu_debuglink, for a binary without a build-id */
 	struct build_id build_id;
 	Elf *found;
+	char **path; /* if it is wanted too */
 	Elf *rearranged; /* the right build in another layout, which will do if there is no better */
 };
 
@@ -153,9 +154,11 @@ static bool __printf(2, 3) try_path(struct wanted *wanted, const char *format, .
 	va_start(args, format);
 	path = g_strdup_vprintf(format, args);
 	va_end(args);
-	if (!stat(path, &status) && take_elf(wanted, unskew_elf_open(path)))
-		unskew_binary_own(wanted->binary, unskew_watch_start(path, &status),
-				  unskew_watch_end);
+	if (stat(path, &status) || !take_elf(wanted, unskew_elf_open(path)))
+		return wanted->found;
+	unskew_binary_own(wanted->binary, unskew_watch_start(path, &status), unskew_watch_end);
+	if (wanted->path)
+		*wanted->path = g_steal_pointer(&path);
 	return wanted->found;
 }
 
@@ -362,6 +365,24 @@ Elf *unskew_locate_debug(struct binary *binary)
 	    !try_path(&wanted, "%s%s", root, binary->path) && !try_perf_cache(&wanted))
 		try_debuginfod(&wanted);
 	return wanted.found;
+}
+
+char *unskew_locate_kernel_file(struct binary *binary)
+{
+	const struct locator *locator = binary->locator;
+	g_autofree char *id = unskew_build_id_text(&binary->build_id);
+	char *path = NULL;
+	struct wanted wanted = { binary, true, .build_id = binary->build_id, .path = &path };
+
+	if (locator->paths->vmlinux && !strcmp(binary->path, KERNEL_DSO))
+		return g_strdup(locator->paths->vmlinux);
+	if (wanted.build_id.size && !try_listed(&wanted, binary->path) &&
+	    !try_path(&wanted, "%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", locator->root, id,
+		      id + 2) &&
+	    *binary->path == '/')
+		try_path(&wanted, "%s%s", locator->root, binary->path);
+	elf_end(wanted.found);
+	return path;
 }
 
 static char *read_text(const char *path)

@@ -9,6 +9,7 @@ struct search_paths {
 	char *symfs; /* a root to put in front of each path */
 	char **binaries; /* directories to search, NULL-terminated */
 	char *kallsyms;
+	char *vmlinux;
 };
 
 struct locator *unskew_locator_new(const struct search_paths *paths);
@@ -18,6 +19,8 @@ void unskew_locator_embed(struct locator *locator, const struct binary_record *r
 
 Elf *unskew_locate_binary(struct binary *binary);
 Elf *unskew_locate_debug(struct binary *binary);
+/* The path of a file with the DWARF of the kernel or of a module, or NULL. */
+char *unskew_locate_kernel_file(struct binary *binary);
 /* The text of a kernel's kallsyms, or of a process's /tmp/perf-PID.map; NULL if there is none. */
 char *unskew_locate_symbol_list(const struct binary *binary);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/correction.h"
 #include "image/kernel_changes.h"
+#include "image/kernel_file.h"
 #include "image/machine.h"
 #include "image/orc.h"
 #include "image/symbols.h"
@@ -55,6 +56,7 @@ struct machine *unskew_machine_new(const struct search_paths *paths)
 	machine->comms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->binaries = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_binary_free);
 	machine->binary_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	machine->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	machine->kernel = add_binary(machine, BINARY_KERNEL, KERNEL_DSO);
 	machine->unknown_code = unskew_binary_new(BINARY_FILE, UNKNOWN_CODE, machine->locator);
 	machine->unknown_code->sought = true;
@@ -72,6 +74,7 @@ void unskew_machine_free(struct machine *machine)
 	g_queue_clear(&machine->exited);
 	unskew_space_put(machine->kernel_space);
 	g_hash_table_unref(machine->binary_by_key);
+	g_hash_table_unref(machine->modules);
 	g_ptr_array_unref(machine->binaries);
 	unskew_binary_free(machine->unknown_code);
 	unskew_identities_free(machine->identities);
@@ -182,6 +185,16 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 	return binary;
 }
 
+/* As kallsyms has it. perf may give the path of its file instead. */
+static char *module_name(const char *path)
+{
+	const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : NULL;
+
+	if (!base)
+		return g_strdup(path);
+	return g_strdelimit(g_strdup_printf("[%.*s]", (int)strcspn(base, "."), base), "-", '_');
+}
+
 static void add_mapping(struct machine *machine, const struct record *record)
 {
 	const struct mapping_record *from = &record->mapping;
@@ -199,23 +212,41 @@ static void add_mapping(struct machine *machine, const struct record *record)
 		machine->kernel->build_id = from->build_id;
 		/* Old perf lets the kernel's mapping start at 0. */
 		mapping.start = MAX(mapping.start, from->offset);
-	} else if (!machine->kernel_symbols_sought) {
-		mapping.binary = binary_for(machine, record);
+	} else {
+		struct binary *module = binary_for(machine, record);
+
+		g_hash_table_insert(machine->modules, module_name(from->path), module);
+		mapping.binary = machine->kernel_symbols_sought ? machine->kernel : module;
 	}
 	unskew_space_map(space, &mapping);
+}
+
+static void read_kernel_symbols(struct machine *machine, const char *text, size_t size,
+				const char *anchor, u64 anchor_address)
+{
+	const GPtrArray *sorted = unskew_functions_of(machine->kernel)->sorted;
+
+	unskew_symbols_read_kallsyms(machine->kernel, text, size, anchor, anchor_address);
+	for (guint i = 0; i < sorted->len; i++) {
+		struct function *function = sorted->pdata[i];
+
+		if (function->module && !function->origin)
+			function->origin = g_hash_table_lookup(machine->modules, function->module);
+	}
 }
 
 /* perf.data holds no kernel symbols. They are sought at the first sample that needs them. */
 static void seek_kernel_symbols(struct machine *machine)
 {
-	g_autofree char *text = unskew_locate_symbol_list(machine->kernel);
+	g_autofree char *text = unskew_locate_symbol_list(machine->kernel) ?:
+					unskew_kernel_file_symbols(machine->kernel);
 	const struct space *space = machine->kernel_space;
 
 	machine->kernel_symbols_sought = true;
 	if (!text)
 		return;
-	unskew_symbols_read_kallsyms(machine->kernel, text, strlen(text), machine->kernel_anchor,
-				     machine->kernel_anchor_address);
+	read_kernel_symbols(machine, text, strlen(text), machine->kernel_anchor,
+			    machine->kernel_anchor_address);
 	for (guint i = 0; i < space->mappings->len; i++)
 		if (unskew_function_at(machine->kernel, space_mapping_at(space, i)->start))
 			space_mapping_at(space, i)->binary = machine->kernel;
@@ -329,8 +360,7 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		break;
 	case RECORD_SYMBOLS:
 		machine->kernel_symbols_sought = true;
-		unskew_symbols_read_kallsyms(machine->kernel, record->symbols.text,
-					     record->symbols.size, NULL, 0);
+		read_kernel_symbols(machine, record->symbols.text, record->symbols.size, NULL, 0);
 		map_whole_kernel(machine);
 		break;
 	case RECORD_CODE:

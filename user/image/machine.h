@@ -24,6 +24,7 @@ struct machine {
 	GPtrArray *binaries;
 	GHashTable *binary_by_key;
 	struct binary *kernel;
+	GHashTable *modules; /* the binaries that stand for their latest files, by "[name]" */
 	struct binary *heir; /* of the code that the last change has taken from it, or NULL */
 	struct binary *unknown_code; /* stands for code that is not what its mapping says */
 	struct thread sampled; /* see unskew_machine_sampled() */

@@ -2,6 +2,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "image/kernel_file.h"
 #include "image/source.h"
 
 #define MAX_NESTING 256
@@ -23,12 +24,16 @@ struct source {
 
 static void free_source(struct source *source)
 {
-	dwarf_end(source->dwarf);
 	g_array_unref(source->units);
 	g_hash_table_unref(source->functions_by_unit);
 	g_hash_table_unref(source->frames);
 	g_string_chunk_free(source->names);
 	g_free(source);
+}
+
+static void end_dwarf(Dwarf *dwarf)
+{
+	dwarf_end(dwarf);
 }
 
 static void add_ranges(GArray *ranges, Dwarf_Die *die)
@@ -68,9 +73,14 @@ static struct source *source_of(struct binary *binary)
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	source->frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	source->names = g_string_chunk_new(4096);
-	if (binary->elf)
-		source->dwarf = dwarf_begin_elf(unskew_binary_debug(binary) ?: binary->elf,
-						DWARF_C_READ, NULL);
+	if (binary->kind == BINARY_KERNEL)
+		source->dwarf = unskew_kernel_file_dwarf(binary);
+	else if (binary->elf)
+		source->dwarf = unskew_binary_own(binary,
+						  dwarf_begin_elf(unskew_binary_debug(binary) ?:
+									  binary->elf,
+								  DWARF_C_READ, NULL),
+						  end_dwarf);
 	while (source->dwarf &&
 	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		add_ranges(source->units, &die);
@@ -152,7 +162,7 @@ static void add_inlined(struct source *source, Dwarf_Die *unit, u64 vaddr, GArra
 	}
 }
 
-const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
+static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function *function)
 {
 	struct source *source = source_of(binary);
 	GArray *frames = g_hash_table_lookup(source->frames, GSIZE_TO_POINTER(vaddr));
@@ -166,7 +176,7 @@ const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
 		return frames;
 	frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
 	g_hash_table_insert(source->frames, GSIZE_TO_POINTER(vaddr), frames);
-	outermost.name = unskew_function_name(unskew_function_at(binary, vaddr));
+	outermost.name = unskew_function_name(function);
 	g_array_append_val(frames, outermost);
 	unit = find_range(source->units, vaddr);
 	if (!unit)
@@ -179,4 +189,19 @@ const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
 		innermost->line = number;
 	}
 	return frames;
+}
+
+const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
+{
+	struct function *function = unskew_function_at(binary, vaddr);
+	struct binary *file;
+	u64 start;
+
+	if (binary->kind != BINARY_KERNEL)
+		return frames_at(binary, vaddr, function);
+	file = function && function->module ? function->origin : binary;
+	if (!function || !function->symbol || !file ||
+	    !unskew_kernel_file_place(file, function, &start))
+		return NULL;
+	return frames_at(file, start + (vaddr - function->start), function);
 }

@@ -11,7 +11,10 @@ struct source_frame {
 	u32 line;
 };
 
-/* Of struct source_frame: the inlined functions, innermost first, and last the real one. */
+/*
+ * Of struct source_frame: the inlined functions, innermost first, and last the real one. NULL for
+ * kernel code whose file is not there.
+ */
 const GArray *unskew_source_frames(struct binary *binary, u64 vaddr);
 
 #endif
