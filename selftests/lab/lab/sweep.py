@@ -29,7 +29,8 @@ def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     It cannot while it starts, so the sweep begins only after that. It writes to memory, because a
     write to the host would sleep.
     """
-    load = f"labctl sweep 1 && exec {shlex.join([str(build.LOAD), *parts])}"
+    load = (f"{shlex.quote(str(build.LABCTL))} sweep 1 && "
+            f"exec {shlex.join([str(build.LOAD), *parts])}")
     command = ["chrt", "--reset-on-fork", "--fifo", "2", "unskew", "record", "-q", "-a",
                "-e", event, "-c", str(2**31 - 1), "-m", "256M", "--stack-size", "8k",
                "-o", "/tmp/sweep.usk", "--", "sh", "-c", load]
