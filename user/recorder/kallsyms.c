@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdio.h>
+
 #include "base/sorted.h"
 #include "recorder/kallsyms.h"
 #include "recorder/sysfs.h"
+
+#define ADDRESS_DIGITS 16
+#define NAME_COLUMN (ADDRESS_DIGITS + 3)
 
 static const char *const landmark_names[NR_LANDMARKS] = {
 	[MARK_TEXT] = "_stext",
@@ -24,36 +29,39 @@ static bool is_code(char type)
 }
 
 /* A line is "address type name", and then a tab and "[module]" if it is not the kernel's own. */
-static bool parse_line(char *line, struct kernel_function *symbol)
+static bool parse_line(char *line, size_t length, struct kernel_function *symbol)
 {
-	char *rest, *tab = strchr(line, '\t');
+	char *tab;
 
-	*symbol = (struct kernel_function){ .start = strtoull(line, &rest, 16) };
-	if (!is_kernel_address(symbol->start) || !rest[0] || !rest[1] || !rest[2])
+	if (length <= NAME_COLUMN + 1)
 		return false;
-	symbol->type = rest[1];
-	symbol->name = rest + 3;
-	if (tab && tab[1]) {
-		tab[strcspn(tab, "]")] = 0;
-		*tab = 0;
+	line[length - 1] = 0;
+	*symbol = (struct kernel_function){ .name = line + NAME_COLUMN,
+					    .type = line[ADDRESS_DIGITS + 1] };
+	/* There are some 200,000 lines, and strtoull() would take as long as all the rest. */
+	for (int i = 0; i < ADDRESS_DIGITS; i++)
+		symbol->start = symbol->start << 4 | ((line[i] & 15) + 9 * (line[i] >> 6));
+	tab = line[length - 2] == ']' ? strchr(line, '\t') : NULL;
+	if (tab) {
+		*tab = line[length - 2] = 0;
 		symbol->module = g_intern_string(tab + 2);
 		symbol->name = g_intern_string(symbol->name);
 	}
-	return true;
+	return is_kernel_address(symbol->start);
 }
 
 static void take_own(struct kallsyms *kallsyms, const struct kernel_function *symbol,
-		     const char *line, GString *kept)
+		     const char *line, size_t length, GString *kept)
 {
-	for (int mark = 0; mark < NR_LANDMARKS; mark++)
-		if (symbol->name[0] == landmark_names[mark][0] &&
+	for (int mark = 0; mark < NR_LANDMARKS && length > NAME_COLUMN + sizeof(u32); mark++)
+		if (!memcmp(symbol->name, landmark_names[mark], sizeof(u32)) &&
 		    !strcmp(symbol->name, landmark_names[mark]))
 			kallsyms->landmarks[mark] = symbol->start;
 	if (!is_code(symbol->type))
 		return;
 	/* The kernel lists its own symbols in order. */
 	g_array_append_val(kallsyms->starts, symbol->start);
-	g_string_append_c(g_string_append(kept, line), '\n');
+	g_string_append_c(g_string_append_len(kept, line, (gssize)length - 1), '\n');
 }
 
 /* There are no sizes. The last function of a section is taken to end in the page after its own. */
@@ -82,19 +90,26 @@ static void keep_functions(GArray *symbols)
 static GArray *read_symbols(struct kallsyms *kallsyms, GString *kept)
 {
 	GArray *others = g_array_new(FALSE, FALSE, sizeof(struct kernel_function));
-	g_autofree char *text = unskew_sysfs_text("/proc/kallsyms");
-	char *rest = text, *line;
+	FILE *file = fopen("/proc/kallsyms", "re");
+	g_autofree char *line = NULL;
+	char buffer[CAPTURE_PAGE_SIZE];
+	size_t room = 0;
+	ssize_t length;
 
-	while ((line = strsep(&rest, "\n"))) {
+	if (!file)
+		return others;
+	setbuffer(file, buffer, sizeof(buffer));
+	while ((length = getline(&line, &room, file)) > 0) {
 		struct kernel_function symbol;
 
-		if ((!kallsyms && !strchr(line, '\t')) || !parse_line(line, &symbol))
+		if (!parse_line(line, length, &symbol))
 			continue;
 		if (symbol.module)
 			g_array_append_val(others, symbol);
 		else if (kallsyms)
-			take_own(kallsyms, &symbol, line, kept);
+			take_own(kallsyms, &symbol, line, length, kept);
 	}
+	fclose(file);
 	keep_functions(others);
 	return others;
 }
