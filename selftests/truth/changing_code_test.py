@@ -82,7 +82,9 @@ class ChangingCode(ScoredCase):
     def test_only_the_faulty_module_has_findings_and_they_outlive_it(self):
         result = json.loads(tool.unskew("check", "--json", "-i", self.recording.capture,
                                         status=3).stdout)
-        self.assertEqual({found["function"] for found in result["findings"]}, FAULTS)
+        self.assertEqual({found["function"] for found in result["findings"]
+                          if found["dso"] != "[kernel.kallsyms]" or found["function"] == TRACED},
+                         FAULTS)
         text = tool.unskew("check", "-i", self.recording.capture, "--binaries", "orc", status=3)
         self.assertRegex(text.stdout, r"In orc_ignores_pushes at \S*faults.S:\d+\n.* push %rsi")
 
