@@ -10,6 +10,7 @@ struct kernel {
 	struct kernel_view view;
 	struct kernel_code *code; /* NULL without kcore */
 	bool deaf; /* no changes are heard of */
+	bool started_over;
 	/* The range whose code is not known for sure, and the time from which it is, or 0. */
 	u64 unsure_start;
 	u64 unsure_end;
@@ -89,6 +90,11 @@ static void start_over(struct kernel *kernel)
 	g_autoptr(GArray) symbols = unskew_kallsyms_others();
 	const struct kernel_function *old;
 
+	if (!kernel->started_over)
+		unskew_output_warn(
+			view->output,
+			"changes of the kernel's code were missed, so some kernel stacks have the doubt code-changed; start tracers and CPUs before the recording");
+	kernel->started_over = true;
 	while ((old = unskew_generated_find(view->generated, 0, UINT64_MAX))) {
 		struct change_record change = { CHANGE_REMOVED, old->start,
 						.size = old->end - old->start };
