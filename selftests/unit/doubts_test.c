@@ -692,6 +692,18 @@ TEST_F(doubts, a_frame_from_user_mode_is_a_root_only_at_the_top_of_a_stack)
 		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, NULL, 0));
 }
 
+TEST_F(doubts, a_pointer_to_data_does_not_outweigh_the_kernels_caller)
+{
+	const u64 pointers[] = { KERNEL_STACK + 64, KERNEL - 4096 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pointers); i++) {
+		interrupt_leaf(self);
+		self->words[6] = pointers[i];
+		EXPECT_STREQ("checked one-instant unconfirmed-rule 2/4 root",
+			     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
+	}
+}
+
 TEST_F(doubts, a_hook_holds_only_where_its_trampoline_is)
 {
 	const u64 slot = KERNEL_STACK + 48, graph = KERNEL + 0x38, rethook = KERNEL + 0x40;

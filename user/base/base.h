@@ -46,6 +46,9 @@ static inline u64 load_u64(const void *unaligned)
 	return value;
 }
 
+/* The kernel's own image, modules and BPF programs. Below this there may be device memory. */
+#define FIRST_CODE_ADDRESS 0xffffffff80000000ULL
+
 static inline bool is_kernel_address(u64 address)
 {
 	return address >> 63;

@@ -6,8 +6,6 @@
 #include "base/base.h"
 
 #define KCORE_PATH "/proc/kcore"
-/* The kernel's own image, modules and BPF programs. Below this there may be device memory. */
-#define FIRST_CODE_ADDRESS 0xffffffff80000000ULL
 
 struct kcore;
 

@@ -7,7 +7,6 @@
 
 /* The kernel's stacks have no room for more. Made-up frames may lead in a circle. */
 #define MAX_KERNEL_FRAMES 8192
-
 enum answer_kind {
 	ANSWER_NONE, /* the capture lacks what it would need */
 	ANSWER_STOP, /* it gives up */
@@ -19,7 +18,7 @@ struct answer {
 	enum answer_kind kind;
 	enum frame_source source;
 	struct regs regs; /* the caller's; without an IP if that is not in the stack copy */
-	struct site *site; /* of that IP; NULL if it is not the kernel's */
+	struct site *site; /* of that IP; NULL if the kernel can have no code there */
 	bool interrupted; /* it is no return address */
 	const struct rule *rule; /* the code's, where that gave the answer */
 	u32 doubts;
@@ -31,7 +30,7 @@ static inline void answer_set_caller(struct answer *answer, const struct space *
 	answer->kind = ANSWER_CALLER;
 	regs_set(&answer->regs, REG_IP, ip);
 	answer->interrupted = interrupted;
-	answer->site = is_kernel_address(ip) ? space_site(space, ip, !interrupted) : NULL;
+	answer->site = ip >= FIRST_CODE_ADDRESS ? space_site(space, ip, !interrupted) : NULL;
 }
 
 static inline u64 answer_ip(const struct answer *answer)

@@ -4,7 +4,6 @@
 
 #define KERNEL_CS 0x10
 #define KERNEL_SS 0x18
-#define FIRST_KERNEL_CODE 0xffffffff80000000
 #define USER_PRIVILEGE 3
 #define FLAGS_ALWAYS_SET 0x2
 #define FLAGS_DEFINED 0x3f7fd7
@@ -32,7 +31,7 @@ static enum entry_frame classify(const u64 *words)
 	if ((words[IRET_FLAGS] & ~(u64)FLAGS_DEFINED) || !(words[IRET_FLAGS] & FLAGS_ALWAYS_SET))
 		return FRAME_NONE;
 	if (cs == KERNEL_CS && (!ss || ss == KERNEL_SS))
-		return words[IRET_IP] >= FIRST_KERNEL_CODE ? FRAME_OF_KERNEL : FRAME_NONE;
+		return words[IRET_IP] >= FIRST_CODE_ADDRESS ? FRAME_OF_KERNEL : FRAME_NONE;
 	return (cs & ss & USER_PRIVILEGE) == USER_PRIVILEGE ? FRAME_OF_USER : FRAME_NONE;
 }
 

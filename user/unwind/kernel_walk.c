@@ -82,7 +82,10 @@ static void ask_chain(struct kernel_walk *walk, struct answer *answer)
 static bool ask_code(const struct kernel_walk *walk, struct site *site, struct answer *answer)
 {
 	unskew_answer_by_code(walk->evidence, site, &walk->step.regs, answer);
-	return answer->kind == ANSWER_ROOT || unskew_answer_fits(walk->evidence, answer, site);
+	if (!unskew_answer_fits(walk->evidence, answer, site))
+		return answer->kind == ANSWER_ROOT;
+	/* With neither code nor a name, it may be any pointer. Freed init code keeps its names. */
+	return answer->site->function || site_has_code(answer->site);
 }
 
 /*
