@@ -126,6 +126,10 @@ bool unskew_answer_fits(const struct evidence *evidence, const struct answer *an
 	/* Some other function was called, and has returned or jumped to here. */
 	if (unskew_trampoline_around(site) != NO_HOOK || site_has_role(site, ROLE_SLOTS))
 		callee = NULL;
+	/* A tracer writes its trampoline a moment before it lists the hook. */
+	if (!answer->interrupted && site_starts_function(answer->site) &&
+	    unskew_trampoline_at(evidence->space, answer_ip(answer)) != NO_HOOK)
+		return false;
 	return answer->kind == ANSWER_CALLER &&
 	       unskew_edge_fit(evidence->space, answer->site, callee);
 }

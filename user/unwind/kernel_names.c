@@ -80,13 +80,17 @@ enum kernel_role unskew_kernel_role(struct function *function)
 	return function->kernel_role;
 }
 
+static bool is_named(const struct function *function, const char *prefix)
+{
+	return function && function->symbol && g_str_has_prefix(function->symbol, prefix);
+}
+
+/* In Linux 6.1, a CPU's start pushes an address of its own, and then makes a far return. */
 bool unskew_kernel_starts_task(const struct site *site)
 {
-	struct function *function = site->binary->kind == BINARY_KERNEL ?
-					    unskew_function_starting_at(site->binary, site->vaddr) :
-					    NULL;
-
-	return function && function->symbol && g_str_has_prefix(function->symbol, "ret_from_fork");
+	return site->binary->kind == BINARY_KERNEL &&
+	       (is_named(unskew_function_starting_at(site->binary, site->vaddr), "ret_from_fork") ||
+		is_named(site->function, "secondary_startup_64"));
 }
 
 /* The assembly goes on to user mode itself, and the C function returns. */
