@@ -725,4 +725,16 @@ TEST_F(doubts, a_hook_holds_only_where_its_trampoline_is)
 		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, interrupted_chain, 3));
 }
 
+TEST(a_thread_that_has_lost_its_tid_does_not_rename_the_idle_task)
+{
+	const struct decoder_options options = { 0 };
+	struct machine *machine = unskew_machine_new(&options.paths);
+
+	unskew_machine_apply(machine,
+			     &(struct record){ RECORD_COMM, PID, PID, .comm = { "dying" } });
+	EXPECT_STREQ("dying", unskew_machine_thread(machine, PID, 0)->comm);
+	EXPECT_STREQ("swapper", unskew_machine_thread(machine, 0, 0)->comm);
+	unskew_machine_free(machine);
+}
+
 TEST_HARNESS_MAIN

@@ -128,7 +128,8 @@ struct thread *unskew_machine_thread(struct machine *machine, u32 pid, u32 tid)
 	if (!leader)
 		leader = add_thread(machine, pid, pid, new_space(machine, NULL),
 				    pid ? NULL : "swapper");
-	if (pid == tid)
+	/* A thread loses its tid shortly before its end, and must not replace the idle task. */
+	if (pid == tid || !tid)
 		return leader;
 	return add_thread(machine, pid, tid, unskew_space_get(leader->space), leader->comm);
 }
