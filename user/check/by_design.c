@@ -61,6 +61,18 @@ static bool is_bare_trampoline(const struct site *site, const struct fault *faul
 		fault->accused.site->vaddr == site->function->start);
 }
 
+/*
+ * It takes its own address back from below SP, where an interrupt may have put its frame. The entry is
+ * right about the slot, and whether a run sees this is a matter of timing.
+ */
+static bool has_lost_slot(const struct site *site, const struct fault *fault)
+{
+	return fault->kind == FAULT_KERNEL_STOPS && unskew_trampoline_around(site) == HOOK_GRAPH &&
+	       fault->culprit == CULPRIT_TABLE && fault->entry.type == ORC_CALL &&
+	       fault->entry.sp_base == ORC_BASE_SP && fault->nr_others &&
+	       fault->entry.sp_offset == fault->others[0].depth;
+}
+
 static bool is_generated(const struct site *site, const struct fault *fault)
 {
 	return blames_kernel(fault) && fault->culprit == CULPRIT_NO_ENTRY &&
@@ -78,6 +90,7 @@ static const struct {
 	{ is_retpoline, "the kernel has no unwind data for retpolines" },
 	{ lags_behind_saver, "an entry stub's unwind data lags behind error_entry" },
 	{ is_bare_trampoline, "a return trampoline has no frame at its start and end" },
+	{ has_lost_slot, "an interrupt has overwritten the trampoline's slot" },
 	{ is_generated, "the kernel has no unwind data for BPF programs and kprobe slots" },
 };
 
