@@ -98,12 +98,34 @@ static void blame(struct judged *judged, const struct fault *fault, enum culprit
 		judged->fault.entry = *judged->step.entry;
 }
 
-/* The entry here is right. Either the one that led here is not, or the unwinder is at fault. */
+/* The last entry before @frame to restore BP, if it has read that from below the stack's copy. */
+static struct judged *unseen_source_of_bp(struct judged *here, u32 frame)
+{
+	while (frame--) {
+		const struct kernel_step *step = &(--here)->step;
+
+		if (!step->entry || step->entry->type == ORC_REGS)
+			break;
+		if (step->entry->bp_base != ORC_BASE_UNDEFINED)
+			return regs_has(&step->orc.regs, REG_BP) ? NULL : here;
+	}
+	return NULL;
+}
+
+/* The entry here is right. Either one that led here is not, or the unwinder is at fault. */
 static void blame_elsewhere(const struct evidence *evidence, struct judged *here,
 			    const struct fault *fault)
 {
 	const struct kernel_step *step = &here->step;
+	struct judged *inner = step->entry->sp_base == ORC_BASE_BP ?
+				       unseen_source_of_bp(here, fault->frame) :
+				       NULL;
 
+	if (inner) {
+		blame(inner, fault, CULPRIT_TABLE);
+		inner->fault.detail = "BP is read from below SP, and a later frame rests on it.";
+		return;
+	}
 	if (step->at_int3 && here[-1].step.entry && here[-1].step.entry->signal) {
 		blame(here - 1, fault, CULPRIT_TABLE);
 		here[-1].fault.detail =
