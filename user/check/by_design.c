@@ -73,6 +73,16 @@ static bool has_lost_slot(const struct site *site, const struct fault *fault)
 	       fault->entry.sp_offset == fault->others[0].depth;
 }
 
+/* Where an interrupt has struck a rethook's first instruction, the unwinder gives the hooked address. */
+static bool skips_trampoline(const struct site *site G_GNUC_UNUSED, const struct fault *fault)
+{
+	const struct claim *right = &fault->others[0];
+
+	return blames_kernel(fault) && fault->nr_others &&
+	       site_has_role(right->site, ROLE_RETHOOK_TRAMPOLINE) && !right->site->is_return &&
+	       site_starts_function(right->site) && fault->accused.depth == right->depth;
+}
+
 static bool is_generated(const struct site *site, const struct fault *fault)
 {
 	return blames_kernel(fault) && fault->culprit == CULPRIT_NO_ENTRY &&
@@ -91,6 +101,7 @@ static const struct {
 	{ lags_behind_saver, "an entry stub's unwind data lags behind error_entry" },
 	{ is_bare_trampoline, "a return trampoline has no frame at its start and end" },
 	{ has_lost_slot, "an interrupt has overwritten the trampoline's slot" },
+	{ skips_trampoline, "the kernel skips a rethook's trampoline at its first instruction" },
 	{ is_generated, "the kernel has no unwind data for BPF programs and kprobe slots" },
 };
 
