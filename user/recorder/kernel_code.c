@@ -31,6 +31,7 @@ struct kernel_code {
 	GHashTable *seen[2][NR_SEEN];
 	u64 own_end;
 	bool read_module;
+	u8 piece[MAX_PIECE + 2 * MARGIN];
 };
 
 static bool find_function(const struct kernel_view *view, u64 address,
@@ -153,7 +154,7 @@ static size_t store_range(struct kernel_code *code, u64 inside, u64 *from, u64 t
 static void store_piece(struct kernel_code *code, u64 address)
 {
 	struct kernel_function function;
-	u8 bytes[MAX_PIECE + 2 * MARGIN];
+	u8 *bytes = code->piece;
 	u64 start, end, from, margin;
 	size_t size;
 	bool gone;
