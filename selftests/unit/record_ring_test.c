@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "recorder/modules.h"
 #include "recorder/ring.h"
 #include "recorder/trace_buffer.h"
 
@@ -172,6 +173,16 @@ TEST(a_full_or_overrun_trace_buffer_is_a_gap)
 	EXPECT_TRUE(trace.stalled);
 	EXPECT_EQ(3 * SIZE + 100, page.aux_tail);
 	EXPECT_EQ(3 * SIZE + 4, trace.offset);
+}
+
+TEST(a_modules_last_function_ends_where_a_later_module_starts)
+{
+	struct kernel_function old[] = { { 0x1000, .end = 0x1100 }, { 0x1100, .end = 0x3000 } };
+	struct kernel_function new[] = { { 0x800, .end = 0x1000 }, { 0x2000, .end = 0x2100 } };
+
+	unskew_functions_yield(&(GArray){ (char *)old, 2 }, &(GArray){ (char *)new, 2 });
+	EXPECT_EQ(0x1100, old[0].end);
+	EXPECT_EQ(0x2000, old[1].end);
 }
 
 TEST_HARNESS_MAIN

@@ -171,6 +171,30 @@ static void widen(const struct module *module, u64 *start, u64 *end)
 	*end = MAX(*end, function_of(module, module->functions->len - 1)->end);
 }
 
+void unskew_functions_yield(GArray *older, const GArray *newer)
+{
+	for (guint i = 0; i < older->len; i++) {
+		struct kernel_function *function = &g_array_index(older, struct kernel_function, i);
+		size_t next = sorted_count_up_to(newer->data, newer->len, sizeof(*function),
+						 load_u64, function->start);
+
+		if (next < newer->len)
+			function->end =
+				MIN(function->end,
+				    g_array_index(newer, struct kernel_function, next).start);
+	}
+}
+
+static void make_room(struct modules *modules, const struct module *newcomer)
+{
+	for (guint i = 0; i < modules->all->len; i++) {
+		struct module *module = modules->all->pdata[i];
+
+		if (!module->gone)
+			unskew_functions_yield(module->functions, newcomer->functions);
+	}
+}
+
 bool unskew_modules_look(struct modules *modules, u64 *start, u64 *end)
 {
 	g_autoptr(GPtrArray) list = list_modules();
@@ -193,6 +217,7 @@ bool unskew_modules_look(struct modules *modules, u64 *start, u64 *end)
 	symbols = unskew_kallsyms_others();
 	for (guint i = 0; i < list->len; i++) {
 		take_functions(list->pdata[i], symbols);
+		make_room(modules, list->pdata[i]);
 		widen(list->pdata[i], start, end);
 	}
 	g_ptr_array_extend_and_steal(modules->all, g_steal_pointer(&list));

@@ -23,5 +23,10 @@ void unskew_modules_settle(struct modules *modules, void (*freed)(void *data, u6
 const struct kernel_function *unskew_modules_find(const struct modules *modules, u64 address,
 						  bool *gone);
 void unskew_modules_free(struct modules *modules);
+/*
+ * A module's last function has no known end, and may reach into a module that loads later. This ends
+ * each of @older at the next of @newer. Both hold struct kernel_function, sorted.
+ */
+void unskew_functions_yield(GArray *older, const GArray *newer);
 
 #endif
