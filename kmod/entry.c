@@ -123,9 +123,8 @@ u32 unskew_entry_read_regs(struct unskew_regs *user, const struct pt_regs *pmi_r
 	} else if (sp < PAGE_OFFSET ||
 		   (sp > (unsigned long)&frame->ip && sp <= (unsigned long)(frame + 1))) {
 		return read_syscall_gap(user, pmi_regs);
-	} else {
-		frame = user_frame_on_exception_stack(sp) ?: frame;
 	}
+	frame = user_frame_on_exception_stack(sp) ?: frame;
 
 	/* An exec replaces the memory first, and the registers last. */
 	if (current->in_execve)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Shell commands that plant faults in a guest's ORC table, with the module in selftests/edit_orc."""
+"""Shell commands that plant faults in a guest's ORC table, by the module selftests/edit_orc."""
 
 import shutil
 import sys

@@ -71,11 +71,12 @@ class Planted(unittest.TestCase):
         self.assertEqual(found["kind"], "kernel-stops")
         self.assertIn("do_getpgid", symbols(sample))
         for view in ("kernel", "orc"):
-            theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"], "--stacks", view)
+            theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"],
+                                   "--stacks", view)
             self.assertEqual(symbols(theirs)[-1], "asm_exc_int3", view)
 
     def test_hooked_functions_and_the_trampolines_are_checked(self):
-        covered = {function["function"]: function["covered"] for function in self.result["coverage"]}
+        covered = {each["function"]: each["covered"] for each in self.result["coverage"]}
         for name in ("return_to_handler", "arch_rethook_trampoline", "__x64_sys_getpgid"):
             self.assertGreater(covered[name], 4, name)
 
