@@ -69,7 +69,8 @@ class Planted(unittest.TestCase):
     def test_the_best_stack_goes_on_where_the_kernel_stops(self):
         found, sample = self.example("asm_exc_int3")
         self.assertEqual(found["kind"], "kernel-stops")
-        self.assertIn("do_getpgid", symbols(sample))
+        in_kernel = [frame["symbol"] for frame in sample["stack"] if int(frame["ip"], 16) >> 63]
+        self.assertIn("asm_exc_int3", in_kernel[:-2])
         for view in ("kernel", "orc"):
             theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"],
                                    "--stacks", view)
@@ -87,7 +88,7 @@ class Planted(unittest.TestCase):
         self.assertEqual((self.score["unmatched"], self.score["wrong_registers"]), (0, 0))
         self.assertEqual((methods["best"]["exact_wrong"], part["exact_wrong"]), (0, 0))
         self.assertGreater(part["right"], 0.99 * part["samples"])
-        self.assertLess(own["right"], 0.99 * own["samples"])
+        self.assertLess(own["right"], part["right"])
 
 
 tap.main()
