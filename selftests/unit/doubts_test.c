@@ -704,6 +704,20 @@ TEST_F(doubts, a_pointer_to_data_does_not_outweigh_the_kernels_caller)
 	}
 }
 
+TEST_F(doubts, only_a_frame_pointer_may_lead_to_a_copy_of_the_return_address)
+{
+	struct chain_link links[] = { interrupted_chain[0], interrupted_chain[1],
+				      interrupted_chain[2] };
+
+	interrupt_leaf(self);
+	links[2].sp -= 8;
+	EXPECT_STREQ("checked one-instant wrong-table 3/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, links, 3));
+	self->sample.flags |= SAMPLE_KERNEL_BY_FP;
+	EXPECT_STREQ("exact one-instant 4/4 root",
+		     decode_kernel(self, 0xa0, CHAIN_KERNEL_PMI, links, 3));
+}
+
 TEST_F(doubts, a_hook_holds_only_where_its_trampoline_is)
 {
 	const u64 slot = KERNEL_STACK + 48, graph = KERNEL + 0x38, rethook = KERNEL + 0x40;

@@ -6,6 +6,8 @@
 #include "unwind/step.h"
 #include "x86/jumps.h"
 
+#define MAX_COPY_DISTANCE 256
+
 static bool same_caller(const struct answer *a, const struct answer *b)
 {
 	return a->kind == ANSWER_CALLER && b->kind == ANSWER_CALLER &&
@@ -45,13 +47,26 @@ const struct answer *unskew_kernel_witness(const struct kernel_step *step)
 	return &step->chain;
 }
 
+/* A function that realigns its stack, and ftrace, point BP at a copy of the return address. */
+static bool link_leads_to(const struct kernel_walk *walk, const struct chain_link *link,
+			  const struct answer *answer)
+{
+	bool by_fp = walk->kind == CHAIN_KERNEL_FP ||
+		     (walk->evidence->sample->flags & SAMPLE_KERNEL_BY_FP);
+
+	return link->ip == answer_ip(answer) &&
+	       (!link->sp || answer_sp(answer) - link->sp <= (by_fp ? MAX_COPY_DISTANCE : 0));
+}
+
 static void read_link(const struct kernel_walk *walk, u32 index, struct answer *answer)
 {
 	const struct chain_link *link = &walk->chain->links[index];
 
 	answer_set_caller(answer, walk->evidence->space, link->ip, link->flags & LINK_INTERRUPTED);
 	if (link->sp)
-		regs_set(&answer->regs, REG_SP, link->sp);
+		regs_set(&answer->regs, REG_SP,
+			 link_leads_to(walk, link, &walk->step.code) ? answer_sp(&walk->step.code) :
+								       link->sp);
 	if (link->flags & LINK_GUESSED)
 		answer->doubts = DOUBT_FRAME_POINTER;
 	if (walk->kind == CHAIN_KERNEL_RESUMED && !index)
@@ -236,9 +251,7 @@ static void find_on_chain(struct kernel_walk *walk, const struct answer *answer)
 {
 	walk->on_chain = false;
 	for (u32 i = walk->next_link; i < walk->chain->nr && !walk->on_chain; i++) {
-		const struct chain_link *link = &walk->chain->links[i];
-
-		if (link->ip == answer_ip(answer) && (!link->sp || link->sp == answer_sp(answer))) {
+		if (link_leads_to(walk, &walk->chain->links[i], answer)) {
 			walk->next_link = i + 1;
 			walk->on_chain = true;
 		}
