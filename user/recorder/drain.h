@@ -4,7 +4,7 @@
 #define UNSKEW_RECORDER_DRAIN_H
 
 #include "recorder/binaries.h"
-#include "recorder/kernel.h"
+#include "recorder/kernel_watch.h"
 #include "recorder/session.h"
 
 struct drain {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Keeps the capture's picture of the kernel, its names and its code, in step with the samples. */
-#ifndef UNSKEW_RECORDER_KERNEL_H
-#define UNSKEW_RECORDER_KERNEL_H
+#ifndef UNSKEW_RECORDER_KERNEL_WATCH_H
+#define UNSKEW_RECORDER_KERNEL_WATCH_H
 
 #include "recorder/kernel_code.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/generated.h"
-#include "recorder/kernel.h"
+#include "recorder/kernel_watch.h"
 
 /* A module is announced only once its init function has returned. */
 #define LOOK_MICROSECONDS 100000
