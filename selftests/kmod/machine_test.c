@@ -98,7 +98,9 @@ TEST(an_event_that_one_kind_of_core_lacks_is_recorded_on_the_other)
 	REQUIRE_MODULE();
 	REQUIRE_MODEL();
 	REQUIRE_HYBRID();
-	struct recording task = record_with("-e L1-dcache-load-misses:u -- " ON_BOTH);
+	/* One task: on Linux 6.1 the time of a parent and its child drifts at each switch. */
+	struct recording task =
+		record_with("-e L1-dcache-load-misses:u -- taskset 1 @/spin 150 moves");
 	struct recording cpus = record_with("-e L1-dcache-load-misses:u -a -- sleep 0.5");
 
 	ASSERT_EQ(0, task.status | cpus.status);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A target for the recorder. usage: spin MILLISECONDS [family | syscalls | naps]
+ * A target for the recorder. usage: spin MILLISECONDS [family | syscalls | naps | moves]
  * It uses that much CPU time; with "family", so do a thread and a child. With "naps" it mostly
- * sleeps, which suits a test that waits for a sample.
+ * sleeps, which suits a test that waits for a sample. With "moves" it then uses as much on CPU 1.
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -29,6 +30,27 @@ static void *spin(void *unused)
 	return unused;
 }
 
+static void allow(const char *amount)
+{
+	struct timespec used;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	milliseconds = used.tv_sec * 1000 + used.tv_nsec / 1000000 + strtol(amount, NULL, 10);
+}
+
+static int spin_and_move(const char *amount)
+{
+	cpu_set_t second;
+
+	CPU_ZERO(&second);
+	CPU_SET(1, &second);
+	spin(NULL);
+	if (sched_setaffinity(0, sizeof(second), &second))
+		return 1;
+	allow(amount);
+	return !!spin(NULL);
+}
+
 static int spin_as_family(void)
 {
 	pid_t child = fork();
@@ -45,12 +67,12 @@ static int spin_as_family(void)
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 2 ? argv[2] : "";
-	struct timespec used;
 
 	if (argc < 2)
 		return 2;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	milliseconds = used.tv_sec * 1000 + used.tv_nsec / 1000000 + strtol(argv[1], NULL, 10);
+	allow(argv[1]);
+	if (!strcmp(mode, "moves"))
+		return spin_and_move(argv[1]);
 	if (!strcmp(mode, "family"))
 		return spin_as_family();
 	if (!strcmp(mode, "syscalls"))
