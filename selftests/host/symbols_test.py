@@ -89,6 +89,18 @@ class Names(Case):
         self.assertEqual(self.name("_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write")
         self.assertEqual(self.name("_RNvCs15kBYyAo9fc_7mycrate7example"), "mycrate::example")
 
+    def test_ocaml_is_demangled_in_each_of_its_forms(self):
+        for symbol, name in (("camlStdlib__List__map_123", "Stdlib.List.map_123"),
+                             ("camlStdlib__List.map_12", "Stdlib.List.map_12"),
+                             ("camlStdlib__$40_196", "Stdlib.@_196"),
+                             ("camlFoo__bar$27_3", "Foo.bar'_3"),
+                             ("camlFoo.caf$c3$a9_3", "Foo.caf\u00e9_3"),
+                             ("camlStdlib__Set$add_7", "Stdlib.Set.add_7"),
+                             ("camlFoo$$$2b$$2b_7", "Foo.++_7"),
+                             ("caml_call_gc", "caml_call_gc"), ("camlidl__f", "camlidl__f")):
+            self.put(self.path, "objcopy", f"--redefine-sym={HIDDEN}={symbol}", "program")
+            self.assertEqual(self.name(), name)
+
     def test_inlined_functions_with_their_lines(self):
         call = after_calls("program", WORK)[0] - 5
         frames = [frame for frame in self.frames(call, "--inline")

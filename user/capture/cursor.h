@@ -27,6 +27,12 @@ static inline const void *cursor_take(struct cursor *cursor, u64 count, u64 size
 	return start;
 }
 
+static inline struct cursor cursor_from(struct cursor whole, u64 offset)
+{
+	cursor_take(&whole, offset, 1);
+	return whole;
+}
+
 static inline u64 cursor_number(struct cursor *cursor, size_t size)
 {
 	const void *bytes = cursor_take(cursor, 1, size);

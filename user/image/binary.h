@@ -60,6 +60,7 @@ struct binary {
 	struct linkage *linkage;
 	struct cfi *cfi;
 	struct sframe *sframe;
+	struct go_table *go_table;
 	GTree *orc;
 	struct call_index *call_index;
 	struct startup *startup;

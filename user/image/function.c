@@ -4,6 +4,7 @@
 
 #include "base/sorted.h"
 #include "image/function.h"
+#include "image/ocaml_names.h"
 #include "image/symbols.h"
 
 #define BLOCK_FUNCTIONS 512
@@ -186,7 +187,7 @@ struct function *unskew_function_after(struct binary *binary, u64 vaddr)
 /* Without parameters, as perf shows names. libiberty tries Rust's schemes first. */
 char *unskew_demangle(const char *symbol)
 {
-	return cplus_demangle(symbol, DMGL_AUTO);
+	return unskew_ocaml_demangle(symbol) ?: cplus_demangle(symbol, DMGL_AUTO);
 }
 
 const char *unskew_function_name(struct function *function)
@@ -198,6 +199,8 @@ const char *unskew_function_name(struct function *function)
 		return NULL;
 	if (function->name)
 		return function->name;
+	if (function->go_flags)
+		return function->symbol;
 	bare = function->binary->elf ? g_strndup(function->symbol, strcspn(function->symbol, "@")) :
 				       g_strdup(function->symbol);
 	demangled = unskew_demangle(bare);

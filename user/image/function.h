@@ -16,6 +16,7 @@ struct function {
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */
 	bool is_plt;
+	u8 go_flags; /* see go_table.h; 0 for all but Go code */
 	u8 kernel_role; /* 0 until unwind/kernel_names.c has looked at it */
 	/* What x86/ has found out about it, in the file of each name. */
 	bool jumps_indirectly; /* calls.c */
@@ -51,10 +52,17 @@ struct function *unskew_functions_insert(struct binary *binary, u64 start, u64 s
 /* One that starts before @start ends there. The others become those of @heir, unless it is NULL. */
 void unskew_functions_remove(struct binary *binary, u64 start, u64 end, struct binary *heir);
 
-/* The part of a function that the compiler has moved out of line. */
+/* The part of a function that the compiler has moved out of line: "f.cold" or "f.cold.1". */
 static inline bool function_is_cold(const struct function *function)
 {
-	return function->symbol && strstr(function->symbol, ".cold");
+	const char *rest = function->go_flags ? NULL : function->symbol;
+
+	while (rest && (rest = strstr(rest, ".cold"))) {
+		rest += strlen(".cold");
+		if (!*rest || *rest == '.')
+			return true;
+	}
+	return false;
 }
 
 #endif

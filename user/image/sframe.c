@@ -67,12 +67,6 @@ static s64 cursor_signed(struct cursor *in, size_t size)
 	return (s64)(cursor_number(in, size) << unused) >> unused;
 }
 
-static struct cursor cursor_from(struct cursor whole, u64 offset)
-{
-	cursor_take(&whole, offset, 1);
-	return whole;
-}
-
 /* @in is at the address @vaddr. Version 3 has moved what follows the size to the rows' start. */
 static bool read_descriptor(const struct header *header, struct cursor *in, u64 vaddr,
 			    struct cursor rows, struct descriptor *descriptor)

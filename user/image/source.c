@@ -2,6 +2,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "image/go_table.h"
 #include "image/kernel_file.h"
 #include "image/source.h"
 
@@ -24,7 +25,7 @@ struct source {
 
 static void free_source(struct source *source)
 {
-	g_array_unref(source->units);
+	g_clear_pointer(&source->units, g_array_unref);
 	g_hash_table_unref(source->functions_by_unit);
 	g_hash_table_unref(source->frames);
 	g_string_chunk_free(source->names);
@@ -62,17 +63,28 @@ static Dwarf_Die *find_range(GArray *ranges, u64 vaddr)
 static struct source *source_of(struct binary *binary)
 {
 	struct source *source = binary->source;
-	Dwarf_CU *unit = NULL;
-	Dwarf_Die die;
 
 	if (source)
 		return source;
 	source = g_new0(struct source, 1);
-	source->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	source->functions_by_unit =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	source->frames = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	source->names = g_string_chunk_new(4096);
+	binary->source = unskew_binary_own(binary, source, free_source);
+	return source;
+}
+
+/* Opening DWARF unpacks all of its sections, so it waits for a function that needs them. */
+static GArray *units_of(struct binary *binary)
+{
+	struct source *source = source_of(binary);
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	if (source->units)
+		return source->units;
+	source->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 	if (binary->kind == BINARY_KERNEL)
 		source->dwarf = unskew_kernel_file_dwarf(binary);
 	else if (binary->elf)
@@ -84,8 +96,7 @@ static struct source *source_of(struct binary *binary)
 	while (source->dwarf &&
 	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		add_ranges(source->units, &die);
-	binary->source = unskew_binary_own(binary, source, free_source);
-	return source;
+	return source->units;
 }
 
 static int add_function(Dwarf_Die *die, void *ranges)
@@ -178,7 +189,11 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	g_hash_table_insert(source->frames, GSIZE_TO_POINTER(vaddr), frames);
 	outermost.name = unskew_function_name(function);
 	g_array_append_val(frames, outermost);
-	unit = find_range(source->units, vaddr);
+	if (function && function->go_flags) {
+		unskew_go_add_lines(binary, vaddr, frames);
+		return frames;
+	}
+	unit = find_range(units_of(binary), vaddr);
 	if (!unit)
 		return frames;
 	add_inlined(source, unit, vaddr, frames);

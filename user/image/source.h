@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Source lines and inlined functions, from DWARF. */
+/* Source lines and inlined functions, from DWARF or Go's table. */
 #ifndef UNSKEW_IMAGE_SOURCE_H
 #define UNSKEW_IMAGE_SOURCE_H
 

@@ -5,7 +5,7 @@
 
 #include "image/function.h"
 
-/* The symbol tables, with the debug file's and MiniDebugInfo; the PLT; and the FDEs. */
+/* The symbol tables, with the debug file's and MiniDebugInfo; Go's table; the PLT; and the FDEs. */
 void unskew_symbols_read_elf(struct binary *binary);
 void unskew_symbols_read_perf_map(struct binary *binary);
 /*

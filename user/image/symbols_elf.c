@@ -4,6 +4,7 @@
 #include <lzma.h>
 
 #include "image/eh_frame.h"
+#include "image/go_table.h"
 #include "image/linkage.h"
 #include "image/symbols.h"
 
@@ -219,6 +220,7 @@ void unskew_symbols_read_elf(struct binary *binary)
 		read_mini_debug_info(binary);
 	}
 	if (binary->native) {
+		unskew_go_add_functions(binary);
 		read_unwind_tables(binary);
 		read_plt(binary);
 	}

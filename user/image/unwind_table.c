@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "image/eh_frame.h"
+#include "image/go_table.h"
 #include "image/unwind_table.h"
 
 struct cfi {
@@ -179,6 +180,7 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 {
 	const struct rule *rule;
 	Dwarf_Frame *frame;
+	u64 end = vaddr;
 
 	if (!binary->elf || !binary->native)
 		return NULL;
@@ -187,12 +189,15 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 	if (vaddr >= binary->cfi->start && vaddr < binary->cfi->end)
 		return binary->cfi->rule;
 	frame = frame_at(binary, vaddr);
-	if (!frame)
-		return NULL;
-	rule = compact(binary, frame);
-	/* libdw gives too early a start for a row that restores a remembered state. */
-	dwarf_frame_info(frame, NULL, &binary->cfi->end, NULL);
+	if (frame) {
+		rule = compact(binary, frame);
+		/* libdw gives too early a start for a row that restores a remembered state. */
+		dwarf_frame_info(frame, NULL, &end, NULL);
+	} else {
+		rule = unskew_go_rule(binary, vaddr, &end);
+	}
 	binary->cfi->start = vaddr;
+	binary->cfi->end = end;
 	binary->cfi->rule = rule;
 	free(frame);
 	return rule;
