@@ -61,9 +61,12 @@ static void describe(struct block *block, struct qemu_plugin_tb *tb, size_t leng
 			hook_register(handle, &insn);
 		if (model.amd && is_kernel(address))
 			srso_note_instruction(address, code);
-		if (insn.loads_sp && settings.truth && !is_kernel(address))
+		if (insn.sp_source && settings.truth && !is_kernel(address)) {
+			block->loads_sp = true;
 			qemu_plugin_register_vcpu_insn_exec_cb(handle, task_loads_sp,
-							       QEMU_PLUGIN_CB_R_REGS, NULL);
+							       QEMU_PLUGIN_CB_R_REGS,
+							       GINT_TO_POINTER(insn.sp_source));
+		}
 		block->before[i].digest = sweep_digest(qemu_plugin_insn_haddr(handle), code, size);
 		append(block, &insn, &previous, size);
 		previous = insn;
@@ -74,7 +77,7 @@ static enum watch watch_of(const struct block *block)
 {
 	if (block->branch > BRANCH_RETURN)
 		return WATCH_FAR_BRANCHES;
-	if (block->branch > BRANCH_JUMP || block->task_switch != UINT32_MAX)
+	if (block->branch > BRANCH_JUMP || block->loads_sp || block->task_switch != UINT32_MAX)
 		return WATCH_STACK_CHANGES;
 	return WATCH_ALL;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Calls, returns and jumps.
+ * Calls and returns.
  *
  * A return is matched to its call by the stack slot that the two share, not by counting and not
  * by its target. That holds through retpolines, exceptions and vfork(). Where code has done more
@@ -10,8 +10,6 @@
 
 #define MAX_THUNK_SIZE 32
 #define MAX_ABANDONED_BYTES 4096 /* less than lies between any two stacks */
-#define MAX_PUSHED_BYTES 1024
-#define MAX_FRAME_BYTES (64 << 20)
 #define MAX_MOVED_BYTES (64 << 10)
 
 /* A call to the next instruction, over a speculation trap, or to code that drops it again. */
@@ -36,12 +34,12 @@ static bool is_thunk(struct cpu *cpu, const struct transfer *transfer)
  * SP has risen above the innermost return address. The function may have carried that along, as
  * libffi does to call from its caller's frame. Returns whether it has.
  */
-static bool follow_return_address(struct cpu *cpu, struct task *task, u64 sp)
+bool call_follow_return_address(struct cpu *cpu, struct task *task, u64 sp)
 {
 	struct frame *frame = task->top;
 	u64 address = frame->address;
 
-	if (frame->kind != FRAME_CALL || is_kernel(address) || frame->slot >= sp)
+	if (frame->kind != FRAME_CALL || frame->borrowed || is_kernel(address) || frame->slot >= sp)
 		return false;
 	for (u64 slot = sp; slot < frame->caller->slot && slot - frame->slot < MAX_MOVED_BYTES;
 	     slot += sizeof(u64)) {
@@ -66,19 +64,24 @@ void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 {
 	struct task *task = &cpu->task;
 	bool loaded_sp = task->left_sp && !is_kernel(transfer->to);
+	enum footing footing =
+		loaded_sp ? switch_call(cpu, task, transfer->next, sp + sizeof(u64)) : FOOTING_OWN;
 
-	if (loaded_sp)
-		follow_return_address(cpu, task, sp + sizeof(u64));
-	call_drop_abandoned(task, sp + sizeof(u64));
-	if (loaded_sp && task->top->caller)
-		task->top->loaded_sp = true;
+	if (footing == FOOTING_OWN) {
+		if (loaded_sp)
+			call_follow_return_address(cpu, task, sp + sizeof(u64));
+		call_drop_abandoned(task, sp + sizeof(u64));
+		if (loaded_sp && task->top->caller)
+			task->top->loaded_sp = true;
+	}
 	frame_push(task, is_thunk(cpu, transfer) ? FRAME_THUNK : FRAME_CALL, transfer->next, sp);
+	task->top->borrowed = footing == FOOTING_BORROWED;
 }
 
 /* Some coroutines take turns on one stack, by copying frames in and out. */
-static void verify(struct cpu *cpu, struct task *task)
+void call_verify(struct cpu *cpu, struct task *task)
 {
-	if (!frame_is_in_memory(cpu, task->top))
+	if (!frame_is_in_memory(cpu, task->top, NULL))
 		frame_restart(task, FRAME_UNSEEN, 0);
 }
 
@@ -95,61 +98,12 @@ void call_return_from(struct cpu *cpu, struct task *task, struct frame *frame, u
 	if (diversion == DIVERSION_HOOK)
 		frame_push(task, FRAME_HOOKED, address, slot);
 	if (suspect && !is_kernel(ip))
-		verify(cpu, task);
+		call_verify(cpu, task);
 	else if (diversion == DIVERSION_UNKNOWN)
 		frame_restart(task, FRAME_UNSEEN, 0);
 }
 
-/* The part of @stack that is left once SP has risen to @sp; NULL if that is in none of its frames. */
-static struct frame *rise_to(struct frame *stack, u64 sp)
-{
-	for (struct frame *frame = stack; frame->caller; frame = frame->caller)
-		if (frame->floor == frame->caller->floor && frame->slot < sp &&
-		    sp <= frame->caller->slot && sp - frame->slot < MAX_FRAME_BYTES)
-			return frame->caller;
-	return NULL;
-}
-
-/* Goes over to a suspended stack that @sp is in. With @ip, only if that returns from its switch. */
-static bool resume(struct cpu *cpu, struct task *task, u64 ip, u64 sp)
-{
-	struct frame *waiting = context_below(task, sp), *stack = NULL;
-
-	if (waiting && (!ip || (waiting->address == ip && waiting->slot == sp - sizeof(u64))))
-		stack = sp <= waiting->slot ? waiting : rise_to(waiting, sp);
-	if (stack && !frame_is_in_memory(cpu, stack))
-		stack = NULL;
-	if (stack)
-		context_resume(task, stack, sp);
-	frame_put(waiting);
-	return stack;
-}
-
-/*
- * Nothing says whether a new stack's maker has planted callers on it. makecontext() plants one, and
- * is known by its pointer in BX to the link just above.
- */
-static void start_context(struct cpu *cpu, struct task *task, u64 sp, bool by_return)
-{
-	bool made = by_return && guest_reg(cpu, BX) - sp - sizeof(u64) < MAX_PUSHED_BYTES;
-
-	context_suspend(task);
-	frame_restart(task, made ? FRAME_ROOT : FRAME_UNSEEN, sp);
-	if (made)
-		frame_push(task, FRAME_CALL, guest_read_word(cpu, sp), sp);
-}
-
-/* Whether SP has only risen within the innermost frame since it was loaded, if it was. */
-static bool stays_in_frame(const struct task *task, u64 sp)
-{
-	const struct frame *top = task->top;
-
-	if (top->slot == UINT64_MAX)
-		return !task->left_sp;
-	return sp >= task->left_sp && sp >= top->floor && top->slot - sp < MAX_FRAME_BYTES;
-}
-
-void call_return(struct cpu *cpu, u64 ip, u64 sp)
+void call_return(struct cpu *cpu, u64 from, u64 ip, u64 sp)
 {
 	struct task *task = &cpu->task;
 	struct frame *frame = task->top, *moved;
@@ -162,10 +116,10 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 		}
 	}
 
-	if (!is_kernel(ip) && resume(cpu, task, task->left_sp ? 0 : ip, sp))
+	if (!is_kernel(ip) && switch_return(cpu, task, ip, sp))
 		return;
 	/* It has gone to another place in the stack, and worked on from there. */
-	if (task->top->loaded_sp) {
+	if (task->top->loaded_sp && !task->left_sp) {
 		frame_restart(task, FRAME_UNSEEN, 0);
 		return;
 	}
@@ -176,31 +130,11 @@ void call_return(struct cpu *cpu, u64 ip, u64 sp)
 		return;
 	}
 	/* PUSH and RET together are a jump. */
-	if (is_kernel(ip) || (task->top->caller && task->top->slot - slot <= MAX_PUSHED_BYTES))
+	if (is_kernel(ip) ||
+	    (task->top->caller && !task->left_sp && task->top->slot - slot <= MAX_PUSHED_BYTES))
 		return;
 	if (frame->kind == FRAME_UNSEEN && !task->left_sp)
 		frame_unwind_to(task, frame);
 	else
-		start_context(cpu, task, sp, true);
-}
-
-/* An indirect jump in user code. If @sp has left the frame, it is a longjmp() or a switch. */
-void call_jump(struct cpu *cpu, struct task *task, u64 ip, u64 sp)
-{
-	struct frame *stack;
-
-	if (stays_in_frame(task, sp) || resume(cpu, task, ip, sp))
-		return;
-	if (task->top->address != ip && follow_return_address(cpu, task, sp))
-		return;
-	stack = rise_to(task->top, sp);
-	/* Above the outermost frame there may be another stack. */
-	if ((!stack || !stack->caller) && resume(cpu, task, 0, sp))
-		return;
-	if (!stack) {
-		start_context(cpu, task, sp, false);
-		return;
-	}
-	frame_unwind_to(task, stack);
-	verify(cpu, task);
+		switch_jump(cpu, task, from, ip, sp);
 }

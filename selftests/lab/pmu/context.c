@@ -11,14 +11,21 @@ static int compare_addresses(const void *a, const void *b, void *unused)
 	       (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }
 
-GTree *contexts_new(void)
+static void free_context(void *context)
 {
-	return g_tree_new_full(compare_addresses, NULL, NULL, frame_put);
+	frame_put(((struct context *)context)->top);
+	g_free(context);
 }
 
-static gboolean copy_one(void *sp, void *stack, void *tree)
+GTree *contexts_new(void)
 {
-	g_tree_insert(tree, sp, frame_get(stack));
+	return g_tree_new_full(compare_addresses, NULL, NULL, free_context);
+}
+
+static gboolean copy_one(void *sp, void *context, void *tree)
+{
+	frame_get(((struct context *)context)->top);
+	g_tree_insert(tree, sp, g_memdup2(context, sizeof(struct context)));
 	return FALSE;
 }
 
@@ -39,8 +46,9 @@ static GTreeNode *node_below(GTree *contexts, u64 sp)
 	return node ? g_tree_node_previous(node) : g_tree_node_last(contexts);
 }
 
-void context_suspend(struct task *task)
+void context_suspend(struct task *task, struct frame *base)
 {
+	struct context context = { task->top, base };
 	u64 slot = task->top->slot, sp = MIN(task->left_sp ?: slot, slot);
 	GTreeNode *node;
 
@@ -49,35 +57,24 @@ void context_suspend(struct task *task)
 	while (task->top->caller && (node = node_below(task->contexts, slot + sizeof(u64))) &&
 	       GPOINTER_TO_SIZE(g_tree_node_key(node)) >= sp)
 		g_tree_remove(task->contexts, g_tree_node_key(node));
-	copy_one(GSIZE_TO_POINTER(sp), task->top, task->contexts);
+	copy_one(GSIZE_TO_POINTER(sp), &context, task->contexts);
 	g_mutex_unlock(&lock);
 }
 
-/* A reference to the only suspended stack that @sp can be in, or NULL. */
-struct frame *context_below(struct task *task, u64 sp)
+bool context_take(struct task *task, u64 sp, u32 tries, context_test *test, void *data,
+		  struct context *taken)
 {
-	struct frame *stack;
 	GTreeNode *node;
 
 	g_mutex_lock(&lock);
 	node = node_below(task->contexts, sp);
-	stack = node ? frame_get(g_tree_node_value(node)) : NULL;
-	g_mutex_unlock(&lock);
-	return stack;
-}
-
-/* Suspends the task's stack, and goes on with @stack, a part of the one below @sp. */
-void context_resume(struct task *task, struct frame *stack, u64 sp)
-{
-	GTreeNode *node;
-
-	frame_get(stack);
-	g_mutex_lock(&lock);
-	node = node_below(task->contexts, sp);
-	if (node)
+	while (node && !test(g_tree_node_value(node), data))
+		node = --tries ? g_tree_node_previous(node) : NULL;
+	if (node) {
+		*taken = *(struct context *)g_tree_node_value(node);
+		frame_get(taken->top);
 		g_tree_remove(task->contexts, g_tree_node_key(node));
+	}
 	g_mutex_unlock(&lock);
-	context_suspend(task);
-	frame_unwind_to(task, stack);
-	frame_put(stack);
+	return node;
 }

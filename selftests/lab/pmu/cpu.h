@@ -139,6 +139,7 @@ struct block {
 	u32 task_switch; /* index of the instruction that switches tasks, or UINT32_MAX */
 	enum branch branch; /* of the last instruction */
 	enum watch watch; /* the lowest level that includes it */
+	bool loads_sp; /* in user code */
 	bool halts; /* its last instruction waits for an interrupt */
 	bool fused; /* the last two instructions retire as one */
 	_Atomic u64
@@ -231,11 +232,20 @@ struct pt {
 	u64 last_psb, last_loss, loss_jitter, to_lose;
 };
 
+/* Where an instruction gets an SP from that can be on another stack. */
+enum sp_source {
+	SP_NOT_LOADED,
+	SP_REGISTER,
+	SP_MEMORY,
+	SP_ADDED,
+};
+
 /* What the truth knows of one task: its frames, and its process's suspended user contexts. */
 struct task {
 	struct frame *top;
 	GTree *contexts;
 	u64 left_sp; /* what SP was, if user code has loaded it since its last transfer; else 0 */
+	enum sp_source sp_source; /* of the last load */
 };
 
 /* The JSON members that describe a PEBS record, until its PMI lands. */
@@ -271,6 +281,7 @@ struct cpu {
 	struct pt pt;
 
 	struct task task;
+	bool stack_may_change; /* with the branch that is being retired */
 	u64 switch_from_sp, switch_to_sp;
 	struct truth_record recorded, raised;
 	u64 raised_status;

@@ -55,7 +55,9 @@ static void retire_branch(struct cpu *cpu, const struct block *block, const stru
 		cpu->compat = guest_reg_at(cpu, at, CS) == USER32_CS;
 	if (transfer.branch == BRANCH_FAR_RETURN && cpu->pmi.handling)
 		pmi_note_return(cpu, at);
-	if (settings.following && transfer.branch > BRANCH_JUMP)
+	cpu->stack_may_change = transfer.branch > BRANCH_JUMP ||
+				(transfer.branch == BRANCH_JUMP && cpu->task.left_sp);
+	if (settings.following && cpu->stack_may_change)
 		task_transfer(cpu, &transfer, at);
 	if (cpu->pmu_on)
 		record_transfer(cpu, &transfer);

@@ -47,7 +47,7 @@ static bool is_parent(struct cpu *cpu, const struct fork *fork, const struct reg
 		if (reg != AX && reg != SP && fork->regs.value[reg] != child->value[reg])
 			return false;
 	return fork->regs.value[SP] != child->value[SP] ||
-	       frame_is_in_memory(cpu, fork->parent.top);
+	       frame_is_in_memory(cpu, fork->parent.top, NULL);
 }
 
 static struct fork *claim(struct cpu *cpu, const struct regs *child)

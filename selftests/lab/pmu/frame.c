@@ -65,10 +65,15 @@ void frame_restart(struct task *task, enum frame_kind root, u64 sp)
 		task->contexts = contexts_new();
 }
 
-/* Whether the innermost return addresses from @frame on are still in their slots. */
-bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame)
+u64 frame_root_sp(const struct frame *root)
 {
-	for (int i = 0; frame && i < FRAMES_TO_COMPARE; i++, frame = frame->caller) {
+	return root->slot - ROOT_HEADROOM;
+}
+
+/* Whether the innermost return addresses from @frame up to @base are still in their slots. */
+bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame, const struct frame *base)
+{
+	for (int i = 0; frame != base && i < FRAMES_TO_COMPARE; i++, frame = frame->caller) {
 		u64 address;
 
 		if (frame->kind == FRAME_CALL &&

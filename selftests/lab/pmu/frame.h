@@ -22,6 +22,8 @@ enum frame_kind {
 };
 
 #define NO_SYSCALL UINT64_MAX
+#define MAX_INSN_SIZE 15
+#define MAX_PUSHED_BYTES 1024
 
 struct entry {
 	struct regs regs;
@@ -37,10 +39,12 @@ struct frame {
 	atomic_uint references;
 	enum frame_kind kind;
 	bool loaded_sp; /* its function has, and may have exchanged the frames above it */
+	bool borrowed; /* its call was made on another stack than the caller's own */
 	u64 address; /* where execution resumes */
 	u64 slot; /* one word below the stack pointer with which it does */
 	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */
 	u64 iret_frame; /* for FRAME_INTERRUPT: where the kernel keeps it, once that is known */
+	u64 left_sp; /* for FRAME_SIGNAL: the task's, in case a switch was under way */
 	struct entry entry[]; /* for FRAME_ENTRY */
 };
 
@@ -50,16 +54,34 @@ void frame_put(void *frame);
 struct frame *frame_push(struct task *task, enum frame_kind kind, u64 address, u64 slot);
 void frame_unwind_to(struct task *task, struct frame *frame);
 void frame_restart(struct task *task, enum frame_kind root, u64 sp);
-bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame);
+u64 frame_root_sp(const struct frame *root);
+bool frame_is_in_memory(struct cpu *cpu, const struct frame *frame, const struct frame *base);
 void task_copy(struct task *to, const struct task *from);
 void task_release(struct task *task);
 
-/* call.c: calls, returns and jumps within one privilege level */
+/* call.c: calls and returns within one privilege level */
 void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp);
-void call_return(struct cpu *cpu, u64 ip, u64 sp);
+void call_return(struct cpu *cpu, u64 from, u64 ip, u64 sp);
 void call_return_from(struct cpu *cpu, struct task *task, struct frame *frame, u64 ip);
-void call_jump(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
+bool call_follow_return_address(struct cpu *cpu, struct task *task, u64 sp);
+void call_verify(struct cpu *cpu, struct task *task);
 void call_drop_abandoned(struct task *task, u64 sp);
+
+/* switch.c: user code that has loaded SP */
+enum footing {
+	FOOTING_OWN,
+	FOOTING_BORROWED, /* the caller will take its own stack back, so its callers stay */
+	FOOTING_NEW, /* it will not, so it is a root */
+};
+
+/* Says on which stack a call is made, with SP at @sp before it. */
+enum footing switch_call(struct cpu *cpu, struct task *task, u64 return_ip, u64 sp);
+/* Returns false unless it is the return of a suspended context, or of a stack that has moved. */
+bool switch_return(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
+/* An indirect jump, or a return that serves as one. */
+void switch_jump(struct cpu *cpu, struct task *task, u64 from, u64 ip, u64 sp);
+/* A direct jump. Returns false if the switch is still under way behind it. */
+bool switch_tail_call(struct cpu *cpu, struct task *task, u64 sp);
 
 /* divert.c: returns that go elsewhere than to their call */
 enum diversion {
@@ -78,11 +100,22 @@ bool trap_follow_call(struct cpu *cpu, struct task *task, u64 from, u64 from_sp,
 void trap_return(struct cpu *cpu, struct task *task, u64 ip, u64 sp);
 
 /* context.c: user contexts that wait to be resumed */
+struct context {
+	struct frame *top;
+	struct frame *base; /* NULL for a whole stack; for a part, the frame that it stood on */
+};
+
+typedef bool context_test(const struct context *context, void *data);
+
 GTree *contexts_new(void);
 GTree *contexts_copy(GTree *contexts);
-void context_suspend(struct task *task);
-struct frame *context_below(struct task *task, u64 sp);
-void context_resume(struct task *task, struct frame *stack, u64 sp);
+void context_suspend(struct task *task, struct frame *base);
+/*
+ * Removes the first that passes @test, of the @tries that wait next below @sp. The caller gets a
+ * reference to its top.
+ */
+bool context_take(struct task *task, u64 sp, u32 tries, context_test *test, void *data,
+		  struct context *taken);
 
 /* resume.c: what the kernel did to a task's user stack */
 struct frame *resume_find_entry(const struct task *task);

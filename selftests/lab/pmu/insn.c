@@ -80,23 +80,31 @@ static bool is_sp(const ZydisDecodedOperand *operand)
 	       operand->reg.value == ZYDIS_REGISTER_RSP;
 }
 
-/* Whether it can take SP to another stack. Prologues, epilogues and alloca() only adjust it. */
-static bool loads_sp(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands)
+/* Prologues, epilogues and alloca() only adjust SP. */
+static enum sp_source sp_source_of(const ZydisDecodedInstruction *insn,
+				   const ZydisDecodedOperand *operands)
 {
+	bool loads = is_sp(&operands[0]);
+
 	switch (insn->mnemonic) {
 	case ZYDIS_MNEMONIC_MOV:
+		break;
 	case ZYDIS_MNEMONIC_POP:
-		return is_sp(&operands[0]);
+		return loads ? SP_MEMORY : SP_NOT_LOADED;
 	case ZYDIS_MNEMONIC_XCHG:
-		return is_sp(&operands[0]) || is_sp(&operands[1]);
+		loads |= is_sp(&operands[1]);
+		break;
 	case ZYDIS_MNEMONIC_ADD:
-		return is_sp(&operands[0]) && operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+		loads &= operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+		return loads ? SP_ADDED : SP_NOT_LOADED;
 	case ZYDIS_MNEMONIC_LEA:
-		return is_sp(&operands[0]) && operands[1].mem.base != ZYDIS_REGISTER_RSP &&
-		       operands[1].mem.base != ZYDIS_REGISTER_RBP;
+		loads &= operands[1].mem.base != ZYDIS_REGISTER_RSP &&
+			 operands[1].mem.base != ZYDIS_REGISTER_RBP;
+		return loads ? SP_REGISTER : SP_NOT_LOADED;
 	default:
-		return false;
+		return SP_NOT_LOADED;
 	}
+	return !loads ? SP_NOT_LOADED : has_memory_operand(insn) ? SP_MEMORY : SP_REGISTER;
 }
 
 /* No real CPU's timing: only enough to keep cycles and instructions apart. */
@@ -164,7 +172,14 @@ void insn_decode(const u8 *code, size_t size, struct insn *insn)
 
 	insn->branch = branch_of(&decoded);
 	insn->hook = hook_of(&decoded, code);
-	insn->loads_sp = loads_sp(&decoded, operands);
+	insn->size = decoded.length;
+	insn->sp_source = sp_source_of(&decoded, operands);
+	insn->ends_frame = decoded.mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+			   (decoded.mnemonic == ZYDIS_MNEMONIC_LEA && is_sp(&operands[0]) &&
+			    operands[1].mem.base == ZYDIS_REGISTER_RBP);
+	insn->traps = decoded.mnemonic == ZYDIS_MNEMONIC_UD2 ||
+		      decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
+	insn->distance = (int32_t)decoded.raw.imm[0].value.s;
 	insn->halts = decoded.mnemonic == ZYDIS_MNEMONIC_HLT ||
 		      decoded.mnemonic == ZYDIS_MNEMONIC_MWAIT;
 	insn->cycles = cycles_of(&decoded);

@@ -86,6 +86,7 @@ static void resume(struct cpu *cpu, struct task *task, const struct expectation 
 		resume(cpu, task, expected, &interrupted, depth + 1);
 		frame_push(task, FRAME_SIGNAL, interrupted.value[IP],
 			   interrupted.value[SP] - sizeof(u64));
+		task->top->left_sp = task->left_sp;
 		frame_push(task, FRAME_CALL, signal.restorer, sp);
 		task->left_sp = 0;
 		if (sp - signal.stack_base < signal.stack_size)
@@ -95,7 +96,7 @@ static void resume(struct cpu *cpu, struct task *task, const struct expectation 
 		frame_restart(task, FRAME_ROOT, sp);
 	} else if (task->top->kind != FRAME_HOOKED &&
 		   !trap_follow_call(cpu, task, expected->ip, expected->sp, regs->value[IP], sp)) {
-		call_jump(cpu, task, regs->value[IP], sp);
+		switch_jump(cpu, task, expected->ip, regs->value[IP], sp);
 	}
 }
 
@@ -136,7 +137,9 @@ void resume_user(struct cpu *cpu, struct task *task, const struct regs *regs)
 
 	if (syscall == SYS_rt_sigreturn && task->top->kind == FRAME_SIGNAL &&
 	    !is_expected(&expected, regs)) {
+		expected.ip = task->top->address;
 		expected.sp = task->top->slot + sizeof(u64);
+		task->left_sp = task->top->left_sp;
 		frame_unwind_to(task, task->top->caller);
 	}
 	follow_stepped_call(cpu, task, expected.sp);

@@ -48,12 +48,16 @@ void guest_write_physical(struct cpu *cpu, u64 address, const void *data, size_t
 struct insn {
 	enum branch branch;
 	enum hook hook;
-	bool loads_sp;
+	enum sp_source sp_source;
+	bool ends_frame; /* it sets SP from BP */
+	bool traps;
+	u8 size;
 	bool halts;
 	u32 cycles;
 	u16 fuses_with; /* one bit for each condition code */
 	u16 condition; /* its bit, in a conditional branch */
 	int32_t displacement;
+	int32_t distance; /* of a direct branch */
 };
 
 void insn_decode(const u8 *code, size_t size, struct insn *insn);
@@ -174,7 +178,7 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 void task_note_sp(struct cpu *cpu, u64 ip, u64 sp);
 void task_interrupt(struct cpu *cpu, const struct boundary *at, u64 return_ip);
 void task_switch(struct cpu *cpu);
-void task_loads_sp(unsigned int index, void *unused);
+void task_loads_sp(unsigned int index, void *source);
 
 /* srso.c: return thunks that call */
 bool srso_is_helper(struct cpu *cpu, u64 address);

@@ -59,6 +59,6 @@ bool srso_finish_return(struct cpu *cpu, struct boundary *at)
 	at->ip = guest_read_word(cpu, at->sp);
 	at->sp += sizeof(u64);
 	if (settings.following && cpu->task.top)
-		call_return(cpu, at->ip, at->sp);
+		call_return(cpu, 0, at->ip, at->sp);
 	return true;
 }

@@ -143,13 +143,17 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 		call_enter(cpu, transfer, sp);
 		break;
 	case BRANCH_RETURN:
-		call_return(cpu, transfer->to, sp);
+		call_return(cpu, transfer->from, transfer->to, sp);
 		divert_finish(task, transfer->to);
 		note_leaving(cpu, task->top);
 		break;
 	case BRANCH_INDIRECT_JUMP:
 		if (!divert_finish(task, transfer->to) && !kernel)
-			call_jump(cpu, task, transfer->to, sp);
+			switch_jump(cpu, task, transfer->from, transfer->to, sp);
+		break;
+	case BRANCH_JUMP:
+		if (kernel || !switch_tail_call(cpu, task, sp))
+			return;
 		break;
 	case BRANCH_SYSCALL:
 		enter_by_syscall(cpu, transfer->next, at);
@@ -167,11 +171,12 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 		task->left_sp = 0;
 }
 
-/* Called just before user code loads SP. */
-void task_loads_sp(unsigned int index, void *unused)
+/* Called just before user code loads SP, with its enum sp_source. */
+void task_loads_sp(unsigned int index, void *source)
 {
 	struct cpu *cpu = &cpus[index];
 
+	cpu->task.sp_source = GPOINTER_TO_INT(source);
 	if (settings.following && !cpu->task.left_sp)
 		cpu->task.left_sp = guest_reg(cpu, SP);
 }

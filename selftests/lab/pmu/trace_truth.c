@@ -52,6 +52,6 @@ void trace_truth_span(struct cpu *cpu)
 void trace_truth_branch(struct cpu *cpu, enum branch branch)
 {
 	cpu->pt.branches++;
-	if (branch > BRANCH_JUMP)
+	if (branch > BRANCH_JUMP || cpu->stack_may_change)
 		write_line(cpu);
 }

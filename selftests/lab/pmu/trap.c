@@ -5,7 +5,6 @@
  */
 #include "frame.h"
 
-#define MAX_INSN_SIZE 15
 #define PT_REGS_IP 128
 
 struct iret_frame {
