@@ -56,7 +56,7 @@ static int get_info(struct unskew_info *info)
 {
 	info->abi_version = UNSKEW_ABI_VERSION;
 	info->nr_cpus = nr_cpu_ids;
-	info->flags |= UNSKEW_INFO_CODE | UNSKEW_INFO_FULL;
+	info->flags |= UNSKEW_INFO_CODE | UNSKEW_INFO_FULL | UNSKEW_INFO_FP_SWITCHES;
 	if (IS_ENABLED(CONFIG_UNWINDER_ORC))
 		info->flags |= UNSKEW_INFO_ORC;
 	unskew_pebs_describe(info);

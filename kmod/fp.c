@@ -7,6 +7,7 @@
 
 /* With CONFIG_FRAME_POINTER, the entry code points BP one byte into the struct pt_regs. */
 #define ENCODED_REGS 1UL
+#define MAX_SWITCHES 32
 
 struct frame {
 	unsigned long bp;
@@ -49,26 +50,41 @@ static bool read_user_frame(struct frame *frame, unsigned long bp, bool is_32bit
 	return true;
 }
 
+/* Go, OCaml and signal handlers run on stacks that may lie anywhere, and link them up. */
+static bool may_be_other_stack(enum unskew_stop stop, unsigned long bp)
+{
+	return (stop == UNSKEW_STOP_OFF_STACK || stop == UNSKEW_STOP_NOT_RISING ||
+		stop == UNSKEW_STOP_FRAME_TOO_LARGE) &&
+	       bp >= PAGE_SIZE && bp < TASK_SIZE_MAX - sizeof(struct frame);
+}
+
 /* Whether a return address is in executable code and follows a call is left to the decoder. */
 enum unskew_stop unskew_fp_walk_user(struct unskew_output *out, struct unskew_chain *chain,
-				     struct unskew_range stack, unsigned long bp, u32 max_frame,
-				     bool is_32bit)
+				     struct unskew_range stack, unsigned long bp,
+				     const struct unskew_config *config, bool is_32bit)
 {
-	struct walk walk = { stack, stack.start, max_frame };
+	unsigned int switches = config->flags & UNSKEW_CONFIG_FP_SWITCHES ? MAX_SWITCHES : 0;
+	struct walk walk = { stack, stack.start, config->fp_max_frame };
 	size_t word = is_32bit ? sizeof(u32) : sizeof(u64);
 	struct frame frame = { .bp = is_32bit ? (u32)bp : bp };
 
 	for (;;) {
 		enum unskew_stop stop = step(&walk, frame.bp, word, 2 * word);
 
-		if (stop)
-			return stop;
+		if (stop) {
+			if (!may_be_other_stack(stop, frame.bp) || !switches--)
+				return stop;
+			walk.stack.start = frame.bp;
+			walk.stack.end = unskew_stack_user_top(frame.bp, is_32bit);
+			walk.floor = frame.bp + 2 * word;
+		}
 		if (!read_user_frame(&frame, frame.bp, is_32bit))
-			return UNSKEW_STOP_UNREADABLE;
+			return stop ?: UNSKEW_STOP_UNREADABLE;
 		if (frame.ip < PAGE_SIZE || frame.ip >= TASK_SIZE_MAX ||
-		    (frame.ip >= stack.start && frame.ip < walk.floor))
-			return UNSKEW_STOP_NOT_CODE;
-		if (!unskew_chain_add(out, chain, frame.ip, walk.floor, 0))
+		    (frame.ip >= walk.stack.start && frame.ip < walk.floor))
+			return stop ?: UNSKEW_STOP_NOT_CODE;
+		if (!unskew_chain_add(out, chain, frame.ip, walk.floor,
+				      stop ? UNSKEW_LINK_SWITCHED : 0))
 			return UNSKEW_STOP_FULL;
 	}
 }

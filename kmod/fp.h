@@ -9,8 +9,8 @@
 
 /* @stack runs from the stack pointer to the top. */
 enum unskew_stop unskew_fp_walk_user(struct unskew_output *out, struct unskew_chain *chain,
-				     struct unskew_range stack, unsigned long bp, u32 max_frame,
-				     bool is_32bit);
+				     struct unskew_range stack, unsigned long bp,
+				     const struct unskew_config *config, bool is_32bit);
 enum unskew_stop unskew_fp_walk_kernel(struct unskew_output *out, struct unskew_chain *chain,
 				       struct unskew_range stack, unsigned long bp, u32 max_frame);
 

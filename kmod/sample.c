@@ -125,7 +125,7 @@ static void capture_user(struct unskew_output *out, struct unskew_sample *sample
 			       event_sp(sample, stack.start, config), config->stack_size);
 	if (config->flags & UNSKEW_CONFIG_FP)
 		chain->stop = unskew_fp_walk_user(out, chain, stack, user->value[UNSKEW_REG_BP],
-						  config->fp_max_frame, is_32bit);
+						  config, is_32bit);
 }
 
 /* @stack is the PMI's. A record from the end of the last NMI has lost its frames to this one. */

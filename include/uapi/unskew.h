@@ -59,6 +59,7 @@ enum unskew_reg {
 #define UNSKEW_INFO_ORC (1U << 3) /* else the kernel unwinds by frame pointers */
 #define UNSKEW_INFO_CODE (1U << 4) /* the module knows UNSKEW_CONFIG_CODE */
 #define UNSKEW_INFO_FULL (1U << 5) /* and UNSKEW_CONFIG_FULL and UNSKEW_CONFIG_CALLCHAIN */
+#define UNSKEW_INFO_FP_SWITCHES (1U << 6) /* and UNSKEW_CONFIG_FP_SWITCHES */
 
 #define UNSKEW_PEBS_FORMAT_ADAPTIVE 4U /* the first of them */
 #define UNSKEW_PEBS_FORMAT_ARCHITECTURAL 15U
@@ -77,6 +78,7 @@ struct unskew_info {
 #define UNSKEW_CONFIG_CODE (1U << 4) /* each sample is a struct unskew_code_sample */
 #define UNSKEW_CONFIG_FULL (1U << 5) /* or a struct unskew_full_sample, which starts with one */
 #define UNSKEW_CONFIG_CALLCHAIN (1U << 6) /* with UNSKEW_CONFIG_FULL: fill in its @callchain */
+#define UNSKEW_CONFIG_FP_SWITCHES (1U << 7) /* a user frame pointer may lead to another stack */
 
 enum unskew_lbr {
 	UNSKEW_LBR_OFF,
@@ -204,6 +206,7 @@ enum unskew_stop {
 };
 
 #define UNSKEW_LINK_INTERRUPTED (1U << 0) /* @ip is where an interrupt struck */
+#define UNSKEW_LINK_SWITCHED (1U << 1) /* its frame is not on the stack of the one before it */
 #define UNSKEW_LINK_GUESSED (1U << 1) /* the kernel's unwinder had already met an error */
 
 struct unskew_link {

@@ -168,6 +168,36 @@ TEST(a_walk_says_why_it_stopped)
 	}
 }
 
+TEST(a_walk_follows_a_few_switches_of_stacks_on_request)
+{
+	REQUIRE_MODULE();
+	struct unskew_config config = usual_config(usual_precise());
+	u64 below = put_frame(64, 0, CODE + 2), far = put_frame(9 * PAGE, below, CODE + 1);
+	u64 first = put_frame(PAGE, far, CODE), loop = (uintptr_t)area + 2 * PAGE;
+	const struct unskew_sample *sample;
+	const struct unskew_chain *chain;
+	const struct unskew_link *links;
+	struct probe probe;
+
+	config.flags |= UNSKEW_CONFIG_FP | UNSKEW_CONFIG_FP_SWITCHES;
+	config.fp_max_frame = 4 * PAGE;
+	probe_self(&probe, &config);
+	sample = sample_with(&probe, area + PAGE, first);
+	chain = &sample->chains[UNSKEW_CHAIN_USER_FP];
+	links = span_of(sample, chain->links);
+	EXPECT_EQ(UNSKEW_STOP_ROOT, chain->stop);
+	ASSERT_EQ(3, chain->links.nr);
+	for (u32 i = 0; i < 3; i++) {
+		EXPECT_EQ(CODE + i, links[i].ip);
+		EXPECT_EQ(i ? UNSKEW_LINK_SWITCHED : 0, links[i].flags);
+	}
+	EXPECT_EQ(below + 16, links[2].sp);
+
+	sample = sample_with(&probe, area + PAGE, put_frame(2 * PAGE, loop, CODE));
+	EXPECT_EQ(UNSKEW_STOP_NOT_RISING, sample->chains[UNSKEW_CHAIN_USER_FP].stop);
+	EXPECT_EQ(33, sample->chains[UNSKEW_CHAIN_USER_FP].links.nr);
+}
+
 TEST(a_walk_is_bounded)
 {
 	REQUIRE_MODULE();

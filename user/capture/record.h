@@ -61,6 +61,7 @@ enum chain_stop {
 };
 
 #define LINK_INTERRUPTED 1U /* @ip is where an interrupt or exception struck: no return address */
+#define LINK_SWITCHED 2U /* its frame is on another stack than the one before it, or is no frame */
 #define LINK_GUESSED 2U /* the kernel's unwinder had already met an error */
 
 struct chain_link {

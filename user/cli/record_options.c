@@ -202,6 +202,7 @@ bool unskew_recording_read(struct recording *recording, const struct command_lin
 	options->event = recording->event;
 	options->stack_size = DEFAULT_STACK_SIZE;
 	options->fp_max_frame = DEFAULT_FP_MAX_FRAME;
+	options->fp_switches = options->fp && !recording->fp_max_frame;
 	options->fp |= !!recording->fp_max_frame;
 	return read_regs(recording->regs, &options->user_regs, error) &&
 	       read_rate(recording, options, error) &&

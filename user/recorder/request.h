@@ -43,6 +43,7 @@ struct record_options {
 	bool fp;
 	bool callchain;
 	u32 fp_max_frame;
+	bool fp_switches; /* a walk goes on where a frame pointer leads to another stack */
 	enum lbr_mode lbr;
 	enum pt_mode pt;
 	enum pt_timing pt_timing;

@@ -69,6 +69,7 @@ struct unskew_config unskew_session_config(const struct record_options *options,
 					   const struct unskew_info *module)
 {
 	bool by_frequency = options->frequency || (!options->period && event->is_clock);
+	bool fp_switches = options->fp_switches && (module->flags & UNSKEW_INFO_FP_SWITCHES);
 
 	return (struct unskew_config){
 		.period = by_frequency	  ? options->frequency ?: DEFAULT_CLOCK_FREQUENCY :
@@ -78,6 +79,7 @@ struct unskew_config unskew_session_config(const struct record_options *options,
 			 (event->kernel ? UNSKEW_CONFIG_KERNEL : 0) |
 			 (by_frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
 			 (options->fp ? UNSKEW_CONFIG_FP : 0) |
+			 (fp_switches ? UNSKEW_CONFIG_FP_SWITCHES : 0) |
 			 (options->callchain ? UNSKEW_CONFIG_CALLCHAIN : 0) |
 			 (module->flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0) |
 			 (module->flags & UNSKEW_INFO_FULL ? UNSKEW_CONFIG_FULL : 0),
