@@ -40,6 +40,7 @@ struct frame {
 	enum frame_kind kind;
 	bool loaded_sp; /* its function has, and may have exchanged the frames above it */
 	bool borrowed; /* its call was made on another stack than the caller's own */
+	u32 own_size; /* if its function has borrowed a stack: at most so much is on its own */
 	u64 address; /* where execution resumes */
 	u64 slot; /* one word below the stack pointer with which it does */
 	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */

@@ -8,6 +8,7 @@
 
 #define MAX_FRAME_BYTES (64 << 20)
 #define MAX_ARRAY_BYTES (1 << 20)
+#define MAX_LATER_PUSHES 128 /* bytes */
 #define MAX_LOOK_AHEAD 64 /* instructions */
 #define MAX_LOCAL_JUMP 1024
 /* Contexts that will never be resumed may lie in the memory of one that is. */
@@ -21,14 +22,14 @@ struct landing {
 	struct frame *stack; /* what is left of the context that a test has accepted */
 };
 
-/* Whether SP has only risen within the innermost frame since it was loaded, if it was. */
+/* Whether SP is in the innermost frame: it has not been loaded, has only risen, or is back. */
 static bool stays_in_frame(const struct task *task, u64 sp)
 {
 	const struct frame *top = task->top;
 
 	if (top->slot == UINT64_MAX)
 		return !task->left_sp;
-	return sp == top->slot ||
+	return sp == top->slot || top->slot - sp < top->own_size ||
 	       (sp >= task->left_sp && sp >= top->floor && top->slot - sp < MAX_FRAME_BYTES);
 }
 
@@ -51,9 +52,11 @@ static struct frame *rise_to(struct frame *stack, u64 sp, u64 reach)
 	return NULL;
 }
 
-/* Whether the function that goes on at @ip takes SP back before it leaves. */
-static bool fetches_sp_back(struct cpu *cpu, u64 ip)
+/* Whether the function that goes on at @ip takes SP back, or at least returns. */
+static bool goes_back(struct cpu *cpu, u64 ip)
 {
+	bool behind_call = false;
+
 	for (int i = 0; i < MAX_LOOK_AHEAD; i++) {
 		u8 code[MAX_INSN_SIZE];
 		struct insn insn;
@@ -63,8 +66,11 @@ static bool fetches_sp_back(struct cpu *cpu, u64 ip)
 		insn_decode(code, sizeof(code), &insn);
 		if (insn.sp_source || insn.ends_frame)
 			return true;
-		if (insn.traps || insn.halts || insn.branch == BRANCH_RETURN ||
-		    insn.branch == BRANCH_INDIRECT_JUMP ||
+		/* Assembly may call abort(), and still end in a return. */
+		if (insn.branch == BRANCH_RETURN || insn.branch == BRANCH_INDIRECT_JUMP)
+			return !behind_call;
+		behind_call = insn.branch == BRANCH_CALL;
+		if (insn.traps || insn.halts ||
 		    (insn.branch == BRANCH_JUMP && ABS(insn.distance) > MAX_LOCAL_JUMP))
 			break;
 		ip += insn.size + (insn.branch == BRANCH_JUMP ? insn.distance : 0);
@@ -79,8 +85,14 @@ enum footing switch_call(struct cpu *cpu, struct task *task, u64 return_ip, u64 
 
 	if (stays_in_frame(task, sp) || rise_to(task->top, sp, 0) || task->sp_source == SP_ADDED)
 		return FOOTING_OWN;
-	if (may_be_array || fetches_sp_back(cpu, return_ip))
+	if (may_be_array || goes_back(cpu, return_ip)) {
+		u64 size = task->top->slot - task->left_sp;
+
+		/* Behind an earlier call of the kind, SP may have been left on the borrowed stack. */
+		if (size < (task->top->own_size ?: MAX_ARRAY_BYTES))
+			task->top->own_size = size + MAX_LATER_PUSHES;
 		return FOOTING_BORROWED;
+	}
 	context_suspend(task, NULL);
 	frame_restart(task, FRAME_ROOT, sp);
 	return FOOTING_NEW;
@@ -118,6 +130,7 @@ static void push_copies(struct cpu *cpu, struct task *task, const struct frame *
 		copy->slot += moved ? shift : 0;
 		copy->floor = old->floor;
 		copy->borrowed = old->borrowed;
+		copy->own_size = old->own_size;
 		if (moved && copy->caller->kind == FRAME_ROOT && !copy->borrowed)
 			copy->caller->slot += shift;
 	}
