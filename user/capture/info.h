@@ -32,6 +32,9 @@ static inline bool is_probe(const struct event_info *event)
 	return event->type == PERF_TYPE_TRACEPOINT || g_str_has_prefix(event->name, "uprobe");
 }
 
+/* An intel_pt event's config has the bits of IA32_RTIT_CTL. The recorder adds this one, OS. */
+#define TRACE_CONFIG_KERNEL BIT(2)
+
 /* What a decoder must know of an Intel PT stream. */
 struct trace_info {
 	bool present;
@@ -45,6 +48,12 @@ struct trace_info {
 	u32 time_mult;
 	u64 time_zero;
 };
+
+/* Whether the kernel is traced, and all of its code is in the capture. */
+static inline bool trace_has_kernel(const struct trace_info *trace)
+{
+	return trace->config & TRACE_CONFIG_KERNEL;
+}
 
 /* Each string may be NULL. */
 struct capture_info {

@@ -64,7 +64,7 @@ static bool audit_kernel_side(struct audit *audit)
 	/* In any capture, a few samples have none: those from before an entry has found its stack. */
 	audit->copies_kernel_stacks |= stack_copy_covers(copy, sample->pmi.value[REG_SP]);
 	findings->blind = chain->stop && !(sample->flags & SAMPLE_FROM_PERF) &&
-			  !audit->copies_kernel_stacks;
+			  !audit->copies_kernel_stacks && !audit->decoder->reconciler.kernel_trace;
 	audit->kernel_stops = false;
 	unskew_audit_kernel(audit);
 	unskew_early_ends_add_chain(&findings->ends[SIDE_KERNEL], chain, audit->kernel_stops);

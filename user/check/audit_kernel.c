@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The kernel's own unwinder and its ORC tables, against the running code and the raw stacks. */
+/*
+ * The kernel's own unwinder and its ORC tables, against the running code and the raw stacks. Where
+ * those have no answer, a trace of the kernel stands in for them.
+ */
 #include "check/audit.h"
 #include "unwind/by_kernel_code.h"
 #include "unwind/by_orc.h"
@@ -10,6 +13,7 @@
 /* A fault may show only at a later frame, so nothing is reported until the walk has ended. */
 struct judged {
 	struct kernel_step step;
+	struct answer traced; /* ANSWER_NONE unless a trace has seen the call or the interrupt */
 	struct site *site; /* that is at fault, or was checked; NULL if neither */
 	bool faulty;
 	struct fault fault;
@@ -51,6 +55,16 @@ static void add_frame_pointer(const struct evidence *evidence, const struct kern
 			return;
 		}
 	}
+}
+
+static void add_trace(const struct judged *here, struct fault *fault)
+{
+	const struct kernel_step *step = &here->step;
+	struct claim claim = claim_of(step, &here->traced);
+
+	if (step->code_holds && step->code.source != SOURCE_PT &&
+	    here->traced.kind == step->code.kind && claim.ip == answer_ip(&step->code))
+		fault_add_witness(fault, &claim);
 }
 
 /* For a fault that the callers do not show. */
@@ -153,6 +167,17 @@ static bool is_undecided(const struct kernel_step *step, const struct answer *ac
 	       answer_ip(accused) == answer_ip(&step->code);
 }
 
+/* The entry cannot be applied without the stack's bytes. Its kind and its SP can still be judged. */
+static enum culprit culprit_by_trace(const struct kernel_step *step)
+{
+	bool at_entry = step->code.interrupted || step->code.kind == ANSWER_ROOT;
+
+	if (at_entry != orc_has_regs(step->entry) ||
+	    (answer_sp(&step->orc) && answer_sp(&step->orc) == answer_sp(&step->chain)))
+		return CULPRIT_TABLE;
+	return CULPRIT_UNKNOWN;
+}
+
 static void judge(const struct audit *audit, u32 frame)
 {
 	const struct evidence *evidence = &audit->decoder->evidence;
@@ -172,8 +197,11 @@ static void judge(const struct audit *audit, u32 frame)
 	if (step->code_holds && unskew_kernel_agrees(step, accused))
 		return;
 	fault = describe(evidence, step, accused, frame);
+	add_trace(here, &fault);
 	if (!step->entry)
 		blame(here, &fault, step->site->binary->orc ? CULPRIT_NO_ENTRY : CULPRIT_UNKNOWN);
+	else if (step->code.source == SOURCE_PT && !step->orc.kind)
+		blame(here, &fault, culprit_by_trace(step));
 	else if (step->code_holds ? unskew_kernel_agrees(step, &step->orc) :
 				    unskew_answer_fits(evidence, &step->orc, step->site))
 		blame_elsewhere(evidence, here, &fault);
@@ -196,10 +224,48 @@ static void note_skipped_frames(const struct audit *audit)
 	}
 }
 
+/* Returns false if the walk has left the trace's frames. */
+static bool ask_trace(const struct stack *own, u32 frame, struct judged *here)
+{
+	const struct frame *caller = &own->frames[frame + 1];
+	struct answer *answer = &here->traced;
+
+	if (frame >= own->nr || own->frames[frame].ip != here->step.regs.value[REG_IP])
+		return false;
+	answer->source = SOURCE_PT;
+	if (frame + 1 == own->nr) {
+		answer->kind = own->end == END_ROOT ? ANSWER_ROOT : ANSWER_NONE;
+	} else if (frame_is_traced(caller) && caller->site) {
+		answer->kind = ANSWER_CALLER;
+		answer->site = caller->site;
+		answer->interrupted = !caller->site->is_return;
+		regs_set(&answer->regs, REG_IP, caller->ip);
+	}
+	return true;
+}
+
+static void let_trace_answer(struct judged *here)
+{
+	struct kernel_step *step = &here->step;
+
+	step->code = here->traced;
+	step->code_holds = true;
+	/* Where the chain is right, the entry has led to it. Only its signal bit is left to judge. */
+	if (step->entry && !step->orc.kind && step->chain.kind == ANSWER_CALLER &&
+	    answer_ip(&step->chain) == answer_ip(&step->code) &&
+	    !site_has_role(step->site, ROLE_INT3_STUB)) {
+		step->orc = step->chain;
+		step->orc.source = SOURCE_ORC;
+		step->orc.interrupted = step->entry->signal;
+	}
+}
+
 void unskew_audit_kernel(struct audit *audit)
 {
 	const struct evidence *evidence = &audit->decoder->evidence;
 	const struct regs *regs = &evidence->sample->pmi;
+	const struct kernel_trace *trace = audit->decoder->reconciler.kernel_trace;
+	bool on_trace = trace && !trace->refuted;
 	struct kernel_walk walk;
 	struct answer answer;
 
@@ -211,16 +277,28 @@ void unskew_audit_kernel(struct audit *audit)
 	g_array_set_size(audit->kernel_steps, 0);
 	unskew_kernel_walk_start(&walk, evidence, regs, CHAIN_KERNEL_PMI);
 	for (u32 frame = 0; frame < MAX_KERNEL_FRAMES; frame++) {
+		const struct kernel_step *step;
+		struct judged *here;
+
 		g_array_set_size(audit->kernel_steps, frame + 1);
-		judged_at(audit, frame)->step = walk.step;
-		if (site_is_unsure(walk.step.site) || site_is_unsure(walk.step.code.site) ||
-		    (!walk.step.code_holds && site_is_unsure(walk.step.chain.site)))
+		here = judged_at(audit, frame);
+		here->step = walk.step;
+		step = &here->step;
+		on_trace = on_trace && ask_trace(&trace->own, frame, here);
+		if (!step->code_holds && here->traced.kind)
+			let_trace_answer(here);
+		if (site_is_unsure(step->site) || site_is_unsure(step->code.site) ||
+		    (!step->code_holds && site_is_unsure(step->chain.site)))
 			break;
 		judge(audit, frame);
 		unskew_kernel_walk_choose(&walk, &answer);
+		/* The walk's own answer has more registers, and so is taken if it is the same. */
+		if (step->code.source == SOURCE_PT &&
+		    (answer.kind != step->code.kind ||
+		     answer_ip(&answer) != answer_ip(&step->code)))
+			answer = step->code;
 		/* Past a frame that may be wrong, nothing can be held against the kernel. */
-		if (answer.kind != ANSWER_CALLER ||
-		    (!walk.step.code_holds && !walk.step.chain_unbroken))
+		if (answer.kind != ANSWER_CALLER || (!step->code_holds && !step->chain_unbroken))
 			break;
 		unskew_kernel_walk_on(&walk, &answer);
 	}

@@ -155,7 +155,7 @@ static void append_views(GString *out, struct decoder *decoder)
 
 		if (method == METHOD_BEST)
 			unskew_stack_copy(stack, &decoder->stack);
-		else if (unskew_method_applies(&decoder->evidence, method))
+		else if (unskew_method_applies(&decoder->reconciler, method))
 			unskew_reconcile(&decoder->reconciler, method, stack);
 		else
 			continue;

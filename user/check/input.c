@@ -9,6 +9,7 @@
 #define EXACT_DOUBLE_LIMIT 0x1p53
 
 struct json_visitor {
+	bool (*take)(const char *line, void *data);
 	bool (*visit)(json_object *object, void *data, GError **error);
 	void *data;
 	bool malformed;
@@ -69,8 +70,11 @@ static bool visit_json(char *line, void *data, GError **error)
 {
 	struct json_visitor *visitor = data;
 	g_autoptr(json_object) object = NULL;
-	const char *fault = parse_json(line, &object);
+	const char *fault;
 
+	if (visitor->take && visitor->take(line, visitor->data))
+		return true;
+	fault = parse_json(line, &object);
 	if (!fault && json_object_is_type(object, json_type_object))
 		return visitor->visit(object, visitor->data, error);
 	visitor->malformed = fault;
@@ -83,7 +87,14 @@ bool unskew_input_json_lines(const char *path,
 			     bool (*visit)(json_object *object, void *data, GError **error),
 			     void *data, bool *cut, GError **error)
 {
-	struct json_visitor visitor = { visit, data, false };
+	return unskew_input_many_json_lines(path, NULL, visit, data, cut, error);
+}
+
+bool unskew_input_many_json_lines(const char *path, bool (*take)(const char *line, void *data),
+				  bool (*visit)(json_object *object, void *data, GError **error),
+				  void *data, bool *cut, GError **error)
+{
+	struct json_visitor visitor = { take, visit, data, false };
 	bool at_end = false;
 
 	if (read_lines(path, visit_json, &visitor, &at_end, error))

@@ -16,6 +16,10 @@ bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, 
 bool unskew_input_json_lines(const char *path,
 			     bool (*visit)(json_object *object, void *data, GError **error),
 			     void *data, bool *cut, GError **error);
+/* The same, but a line is parsed only if @take, which knows the usual ones, returns false for it. */
+bool unskew_input_many_json_lines(const char *path, bool (*take)(const char *line, void *data),
+				  bool (*visit)(json_object *object, void *data, GError **error),
+				  void *data, bool *cut, GError **error);
 /* The file has to be one JSON value. Returns NULL with @error set, or for a null. */
 json_object *unskew_input_json(const char *path, GError **error);
 

@@ -172,7 +172,7 @@ static enum grade score_method(struct row *row, struct scorer *scorer, struct de
 	enum instant instant = method == METHOD_KERNEL || method == METHOD_ORC ? AT_PMI_IN_KERNEL :
 			       method == METHOD_PMI			       ? AT_PMI :
 										 AT_SAMPLE;
-	bool applies = unskew_method_applies(&decoder->evidence, method);
+	bool applies = unskew_method_applies(&decoder->reconciler, method);
 	bool chosen = method == decoder->options->method;
 	struct stack *expected = chosen ? &scorer->expected : &scorer->reference;
 	const struct stack *stack = chosen ? &decoder->stack : &scorer->scratch;
@@ -246,6 +246,7 @@ static enum grade score_synthesized(struct score *score, struct scorer *scorer,
 	const struct true_callers *truth =
 		unskew_trace_truth_at(scorer->trace_truth, &decoder->synthesized);
 	struct row *row = &score->rows[ROW_SYNTHESIZED];
+	u64 digest = unskew_callers_digest(&decoder->stack);
 	enum grade grade = GRADE_SHORT;
 
 	if (!count_match(&score->counts, scorer, truth, scorer->trace_truth_cut))
@@ -254,8 +255,8 @@ static enum grade score_synthesized(struct score *score, struct scorer *scorer,
 	if (truth->partial)
 		return GRADE_RIGHT;
 	if (decoder->stack.end == END_ROOT)
-		grade = unskew_callers_digest(&decoder->stack) == truth->digest ? GRADE_RIGHT :
-										  GRADE_WRONG;
+		grade = digest == truth->digest || digest == truth->in_exec ? GRADE_RIGHT :
+									      GRADE_WRONG;
 	row->applies = true;
 	count(&row->counts.whole, grade, decoder->judgement.verdict);
 	return grade;

@@ -6,11 +6,60 @@
 #define DIGEST_FACTOR 1000003
 #define DIGEST_MASK (BIT(52) - 1)
 #define CPU_BITS 8
+#define MAX_DIGITS 18
 
 /* Both names of a span are TSC values, whose top bits are the same throughout a run. */
 static void *key_of(u64 cpu, u64 span, bool is_id)
 {
 	return GSIZE_TO_POINTER(((span * 2 + is_id) << CPU_BITS) + cpu);
+}
+
+/* Returns false if they are out of order. */
+static bool add_callers(GHashTable *spans, void *key, const struct true_callers *callers)
+{
+	GArray *list = g_hash_table_lookup(spans, key);
+
+	if (!list) {
+		list = g_array_new(FALSE, FALSE, sizeof(*callers));
+		g_hash_table_insert(spans, key, list);
+	}
+	if (list->len &&
+	    g_array_index(list, struct true_callers, list->len - 1).branch > callers->branch)
+		return false;
+	g_array_append_vals(list, callers, 1);
+	return true;
+}
+
+static bool take_number(const char **text, const char *label, u64 *number)
+{
+	const char *digits;
+
+	if (!g_str_has_prefix(*text, label))
+		return false;
+	*text = digits = *text + strlen(label);
+	for (*number = 0; g_ascii_isdigit(**text) && *text - digits < MAX_DIGITS; ++*text)
+		*number = *number * 10 + (**text - '0');
+	return *text > digits;
+}
+
+/* A line as the lab spells it. A second of kernel code has millions, and json-c would take minutes. */
+static bool take_line(const char *line, void *spans)
+{
+	u64 cpu, span, branch, digest, in_exec;
+	bool partial;
+
+	if (!take_number(&line, "{\"cpu\":", &cpu) || !take_number(&line, ",\"span_id\":", &span) ||
+	    !take_number(&line, ",\"branch\":", &branch) ||
+	    !take_number(&line, ",\"callers\":", &digest))
+		return false;
+	in_exec = digest;
+	if (g_str_has_prefix(line, ",\"kernel") &&
+	    !take_number(&line, ",\"kernel_callers\":", &in_exec))
+		return false;
+	partial = !strcmp(line, ",\"partial\":true}");
+	return (partial || !strcmp(line, "}")) &&
+	       add_callers(spans, key_of(cpu, span, true),
+			   &(struct true_callers){ branch, in_exec, digest, partial });
 }
 
 static bool parse_line(json_object *line, void *spans, GError **error)
@@ -19,7 +68,6 @@ static bool parse_line(json_object *line, void *spans, GError **error)
 	json_object *id = unskew_input_member(line, "span_id");
 	u64 cpu, span, branch, digest;
 	struct true_callers callers;
-	GArray *list;
 
 	if (!unskew_input_count(unskew_input_member(line, "cpu"), &cpu) ||
 	    !unskew_input_count(id ?: unskew_input_member(line, "span"), &span) ||
@@ -28,18 +76,12 @@ static bool parse_line(json_object *line, void *spans, GError **error)
 		return unskew_fail(
 			error,
 			"it lacks a number in \"cpu\", \"span_id\", \"branch\" or \"callers\"; give a file from the lab's --trace-truth");
-	list = g_hash_table_lookup(spans, key_of(cpu, span, id));
-	if (!list) {
-		list = g_array_new(FALSE, FALSE, sizeof(callers));
-		g_hash_table_insert(spans, key_of(cpu, span, id), list);
-	}
-	if (list->len && g_array_index(list, struct true_callers, list->len - 1).branch > branch)
-		return unskew_fail(error,
-				   "its \"branch\" goes back; keep the lines in their order");
-	callers =
-		(struct true_callers){ branch, digest, unskew_input_says(line, "partial", "true") };
-	g_array_append_val(list, callers);
-	return true;
+	callers = (struct true_callers){ branch, digest, digest,
+					 unskew_input_says(line, "partial", "true") };
+	if (unskew_input_count(unskew_input_member(line, "kernel_callers"), &digest))
+		callers.in_exec = digest;
+	return add_callers(spans, key_of(cpu, span, id), &callers) ||
+	       unskew_fail(error, "its \"branch\" goes back; keep the lines in their order");
 }
 
 GHashTable *unskew_trace_truth_read(const char *path, bool *cut, GError **error)
@@ -47,7 +89,7 @@ GHashTable *unskew_trace_truth_read(const char *path, bool *cut, GError **error)
 	g_autoptr(GHashTable) spans =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 
-	if (!unskew_input_json_lines(path, parse_line, spans, cut, error))
+	if (!unskew_input_many_json_lines(path, take_line, parse_line, spans, cut, error))
 		return NULL;
 	if (g_hash_table_size(spans))
 		return g_steal_pointer(&spans);

@@ -8,6 +8,7 @@
 /* They hold from this place in the trace up to the next that is listed. */
 struct true_callers {
 	u64 branch;
+	u64 in_exec; /* there the digest of the kernel frames alone is right too; else @digest */
 	u64 digest : 63;
 	u64 partial : 1;
 };

@@ -43,6 +43,8 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 		{ 0, "pt", "snapshot",
 		  "trace user code with Intel PT; a snapshot keeps only the last buffer",
 		  .text = &recording->pt, .bare = "full" },
+		{ 0, "pt-kernel", NULL, "trace the kernel too, and store all of its code",
+		  .set = &options->pt_kernel },
 		{ 0, "pt-timing", "tsc|mtc|cyc",
 		  "how finely to time the trace (default: mtc, if there is one)",
 		  .text = &recording->pt_timing },
@@ -180,9 +182,14 @@ static bool options_agree(const struct record_options *options, GError **error)
 	if (!options->fp_max_frame)
 		return unskew_misuse(error,
 				     "--fp-max-frame 0 allows no frame; give a size such as 64k");
-	if (options->pt == PT_OFF && (options->pt_noretcomp || options->trace_size ||
-				      options->pt_timing != PT_TIMING_DEFAULT))
+	if (options->pt == PT_OFF &&
+	    (options->pt_noretcomp || options->pt_kernel || options->trace_size ||
+	     options->pt_timing != PT_TIMING_DEFAULT))
 		return unskew_misuse(error, "the trace's options need a trace; add --pt");
+	if (options->pt_kernel && options->pt_timing == PT_TIMING_TSC)
+		return unskew_misuse(
+			error,
+			"--pt-kernel needs finer timing than tsc, to tell when code was patched; use --pt-timing mtc");
 	if (options->pt == PT_FULL && options->command &&
 	    unskew_parse_is(*options->command, "snapshot"))
 		return unskew_misuse(

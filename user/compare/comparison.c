@@ -214,7 +214,8 @@ static void add_methods(struct intake *intake, struct ratio *ratios, enum insn_c
 		ratio_add(&ratios[RATIO_VERDICTS + verdict],
 			  intake->decoder->judgement.verdict == verdict);
 	for (int method = METHOD_BEST + 1; method < NR_METHODS; method++) {
-		if (!unskew_method_applies(evidence, method) || evidence->foreign)
+		if (!unskew_method_applies(&intake->decoder->reconciler, method) ||
+		    evidence->foreign)
 			continue;
 		unskew_reconcile(&intake->decoder->reconciler, method, &intake->view);
 		ratio_add(&ratios[RATIO_BREAKS + method], view->end != END_ROOT);

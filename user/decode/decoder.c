@@ -3,24 +3,26 @@
 #include "image/kernel_file.h"
 #include "reconcile/code_doubts.h"
 #include "reconcile/empty_window.h"
-#include "reconcile/meet.h"
+#include "reconcile/meet_kernel.h"
 
 #define PROGRESS_INTERVAL 256
 
 static void add_synthetic_event(struct capture_info *info, u64 period)
 {
-	const char *name = "instructions:u";
+	bool kernel = trace_has_kernel(&info->trace);
+	const char *name = kernel ? "instructions" : "instructions:u", *mark = "";
 	struct event_info event = {
 		.type = PERF_TYPE_HARDWARE,
 		.config = PERF_COUNT_HW_INSTRUCTIONS,
 		.period = period,
 		.user = true,
+		.kernel = kernel,
 	};
 
 	for (guint i = 0; i < info->events->len; i++)
 		if (!strcmp(info_event(info, i)->name, name))
-			name = "instructions:u (itrace)";
-	event.name = g_strdup(name);
+			mark = " (itrace)";
+	event.name = g_strconcat(name, mark, NULL);
 	g_array_append_val(info->events, event);
 }
 
@@ -144,9 +146,10 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	evidence->sample = unskew_unhook(&decoder->unhooked, &record->sample, evidence->space);
 	evidence->recorded = &record->sample;
 	unskew_find_hidden_window(evidence);
-	evidence->traced =
-		decoder->tracer ? unskew_meet_trace(&decoder->reconciler, decoder->tracer, record) :
-				  NULL;
+	evidence->traced = NULL;
+	if (decoder->tracer)
+		evidence->traced =
+			unskew_meet_both_traces(&decoder->reconciler, decoder->tracer, record);
 	unskew_reconcile(&decoder->reconciler, decoder->options->method, &decoder->stack);
 	if (decoder->options->method == METHOD_BEST)
 		unskew_reconciler_learn(&decoder->reconciler, &decoder->stack);
@@ -190,6 +193,7 @@ static bool take_synthesized(struct decoder *decoder)
 	decoder->evidence.event = info_event(info, record->sample.event);
 	decoder->evidence.space = decoder->made_thread.space;
 	decoder->evidence.traced = NULL;
+	decoder->reconciler.kernel_trace = NULL;
 	unskew_doubt_code(&decoder->evidence, &decoder->stack);
 	finish_sample(decoder);
 	return true;

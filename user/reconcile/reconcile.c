@@ -6,6 +6,7 @@
 #include "reconcile/instant.h"
 #include "reconcile/verdict.h"
 #include "reconcile/window.h"
+#include "reconcile/window_kernel.h"
 #include "unwind/by_chain.h"
 #include "unwind/by_orc.h"
 
@@ -27,6 +28,8 @@ void unskew_reconciler_clear(struct reconciler *reconciler)
 	unskew_stack_clear(&scratch->guess);
 	unskew_stack_clear(&scratch->traced.own);
 	unskew_stack_clear(&scratch->traced.joined);
+	unskew_stack_clear(&scratch->kernel_trace.own);
+	unskew_stack_clear(&scratch->kernel_trace.joined);
 	unskew_odds_clear(&reconciler->experience.odds);
 }
 
@@ -50,8 +53,9 @@ static bool has_sframe(const struct evidence *evidence)
 	return sample->user_stack.size && site && unskew_sframe_is_present(site->binary);
 }
 
-bool unskew_method_applies(const struct evidence *evidence, enum method method)
+bool unskew_method_applies(const struct reconciler *reconciler, enum method method)
 {
+	const struct evidence *evidence = reconciler->evidence;
 	const struct sample *sample = evidence->sample;
 
 	switch (method) {
@@ -68,7 +72,8 @@ bool unskew_method_applies(const struct evidence *evidence, enum method method)
 	case METHOD_LBR:
 		return evidence->event->lbr == LBR_ANY || evidence->event->lbr == LBR_CALL_STACK;
 	case METHOD_PT:
-		return evidence->traced && !is_kernel_address(sample->ip);
+		return is_kernel_address(sample->ip) ? reconciler->kernel_trace != NULL :
+						       evidence->traced != NULL;
 	case METHOD_KERNEL:
 		return sample->chains[CHAIN_KERNEL_PMI].stop;
 	case METHOD_ORC:
@@ -152,6 +157,10 @@ static void view(struct reconciler *reconciler, enum method method, struct stack
 		unskew_stack_by_lbr(evidence, stack);
 		break;
 	case METHOD_PT:
+		if (is_kernel_address(evidence->sample->ip)) {
+			unskew_stack_by_kernel_trace(reconciler, stack);
+			break;
+		}
 		/* The walk only tells the event's depth, by which its place in the trace is found. */
 		unskew_stack_at_event(reconciler, stale, NULL, stack);
 		if (!unskew_window_by_trace(reconciler, &evidence->traced->own, stack))
@@ -172,10 +181,13 @@ void unskew_reconcile(struct reconciler *reconciler, enum method method, struct 
 
 	if (method == METHOD_BEST)
 		unskew_stack_best(reconciler, stack);
-	else if (unskew_method_applies(evidence, method))
+	else if (unskew_method_applies(reconciler, method))
 		view(reconciler, method, stack);
 	else
 		stack->nr = 0;
+	if (method == METHOD_BEST && reconciler->kernel_trace &&
+	    is_kernel_address(evidence->sample->ip))
+		unskew_best_by_kernel_trace(reconciler, stack);
 	if (!stack->nr)
 		unskew_stack_leaf(evidence, END_NO_WITNESS, stack);
 	if (method == METHOD_BEST || method == METHOD_PMI)

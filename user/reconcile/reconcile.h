@@ -41,6 +41,23 @@ struct traced {
 	struct branch_record branches;
 };
 
+/* What a trace says of the kernel's frames at a sample's PMI. These stacks have no user frames. */
+struct kernel_trace {
+	struct stack own;
+	struct stack joined; /* the unwinder's, confirmed, put right or carried on by the trace */
+	u32 disagreement; /* the first frame at which the two differ, or 0 */
+	bool refuted; /* there the unwinder has two sources, and its frames are kept */
+	const struct link *pmi; /* the interrupted IP and its callers; may be NULL if @refuted */
+	const struct link *entry; /* the first user frame of those, or NULL */
+	const struct kernel_history *history;
+};
+
+/* Whether the trace itself has shown this frame of its own stack, and not an earlier sample. */
+static inline bool frame_is_traced(const struct frame *frame)
+{
+	return frame->source == SOURCE_PT && !frame->doubts;
+}
+
 /* What has been learnt across samples. It ranks guesses, and never grants a proof. */
 struct experience {
 	struct odds odds;
@@ -57,10 +74,12 @@ struct scratch {
 	struct stack trial;
 	struct stack guess;
 	struct traced traced;
+	struct kernel_trace kernel_trace;
 };
 
 struct reconciler {
 	const struct evidence *evidence; /* the current sample */
+	const struct kernel_trace *kernel_trace; /* of that sample, or NULL */
 	struct experience experience;
 	struct scratch scratch;
 	int window; /* instructions from the PEBS instant to the PMI; -1 if they are not known */
@@ -71,6 +90,6 @@ void unskew_reconcile(struct reconciler *reconciler, enum method method, struct 
 void unskew_reconciler_learn(struct reconciler *reconciler, const struct stack *stack);
 void unskew_reconciler_clear(struct reconciler *reconciler);
 /* Whether the sample holds what @method needs. */
-bool unskew_method_applies(const struct evidence *evidence, enum method method);
+bool unskew_method_applies(const struct reconciler *reconciler, enum method method);
 
 #endif

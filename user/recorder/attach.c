@@ -21,7 +21,9 @@ static bool explain_stream(const struct stream *stream, int code, GError **error
 	const char *what = stream->aux_size ? "the trace" : "the event that follows mappings";
 	const char *cure = "'unskew doctor' checks the set-up";
 
-	if (code == EACCES || code == EPERM)
+	if ((code == EACCES || code == EPERM) && !stream->attr->exclude_kernel)
+		cure = "run as root, or drop --pt-kernel";
+	else if (code == EACCES || code == EPERM)
 		cure = "run as root, or set kernel.perf_event_paranoid to 2 or less";
 	else if (code == EMFILE)
 		cure = "raise 'ulimit -n', or use -a";

@@ -218,7 +218,8 @@ void unskew_changes_forget(struct changes *changes, u64 start, u64 end)
 	unskew_sparse_move(&changes->past, start, end - start, NULL);
 }
 
-const struct change_record *unskew_changes_next(struct changes *changes, u64 time, const u8 **bytes)
+const struct change_record *unskew_changes_next(struct changes *changes, u64 time, const u8 **bytes,
+						u64 *made)
 {
 	struct change *change = g_queue_peek_head(&changes->ahead);
 	const struct change_record *record;
@@ -233,6 +234,7 @@ const struct change_record *unskew_changes_next(struct changes *changes, u64 tim
 	if (change->bytes)
 		unskew_sparse_write(&changes->past, record->address, change->bytes, record->size);
 	*bytes = change->bytes;
+	*made = change->time;
 	return record;
 }
 

@@ -25,10 +25,10 @@ void unskew_changes_pull(struct changes *changes);
 bool unskew_changes_restart_if_lost(struct changes *changes);
 /*
  * Moves the past on to the next change up to @time, and returns that until the next call, or NULL.
- * For CHANGE_PATCHED, *@bytes is the new code.
+ * For CHANGE_PATCHED, *@bytes is the new code. *@made is its time.
  */
-const struct change_record *unskew_changes_next(struct changes *changes, u64 time,
-						const u8 **bytes);
+const struct change_record *unskew_changes_next(struct changes *changes, u64 time, const u8 **bytes,
+						u64 *made);
 /* Forgets what has been seen of a range that has been freed without a record. */
 void unskew_changes_forget(struct changes *changes, u64 start, u64 end);
 /* Returns how many of the @size bytes are known. */

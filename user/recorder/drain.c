@@ -74,6 +74,13 @@ static void store_perf_record(const struct drain *drain, const struct source *so
 	}
 }
 
+/* For samples alone a change can wait until the next one. A trace runs through it at once. */
+static void store_changes_for_trace(const struct drain *drain, u64 time)
+{
+	if (drain->session->options->pt_kernel)
+		unskew_kernel_store_changes(drain->kernel, time);
+}
+
 static size_t find_sources(struct session *session, struct source *sources, u64 until)
 {
 	size_t nr = 0;
@@ -108,6 +115,7 @@ void unskew_drain_until(const struct drain *drain, u64 until)
 			if (sources[i].time < next->time)
 				next = &sources[i];
 		}
+		store_changes_for_trace(drain, next->time);
 		if (next->kind == SOURCE_SAMPLES)
 			store_sample(drain, &next->cpu->ring);
 		else
@@ -116,6 +124,7 @@ void unskew_drain_until(const struct drain *drain, u64 until)
 		if (next->time >= until)
 			*next = sources[--nr];
 	}
+	store_changes_for_trace(drain, until);
 	for (unsigned int i = 0; i < session->nr_cpus; i++)
 		unskew_trace_drain(&session->cpus[i].trace, until, drain->output);
 }

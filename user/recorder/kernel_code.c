@@ -18,6 +18,7 @@ enum seen {
 	SEEN_RETURN,
 	SEEN_PIECE,
 	SEEN_NAMELESS,
+	SEEN_TEXT,
 	SEEN_PAGE,
 	NR_SEEN,
 };
@@ -149,6 +150,17 @@ static size_t store_range(struct kernel_code *code, u64 inside, u64 *from, u64 t
 		size = unskew_changes_read(code->view->changes, *from, bytes, to - *from);
 	store_bytes(code, *from, bytes, size);
 	return size;
+}
+
+void unskew_kernel_code_store_text(struct kernel_code *code, u64 start, u64 end)
+{
+	if (!note(code, SEEN_TEXT, start))
+		return;
+	for (u64 at = start; at < end; at += MAX_PIECE) {
+		u64 from = at;
+
+		store_range(code, at, &from, MIN(end, at + MAX_PIECE), code->piece);
+	}
 }
 
 static void store_piece(struct kernel_code *code, u64 address)

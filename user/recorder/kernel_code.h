@@ -28,6 +28,8 @@ struct kernel_code *unskew_kernel_code_new(const struct kernel_view *view);
  * return addresses, and all that these jump or run on to. Returns whether it has read a module.
  */
 bool unskew_kernel_code_store_for(struct kernel_code *code, const struct sample *sample);
+/* Stores a whole range, without its ORC entries, unless it has already. */
+void unskew_kernel_code_store_text(struct kernel_code *code, u64 start, u64 end);
 /* Brings what is stored up to date. */
 void unskew_kernel_code_patch(struct kernel_code *code, u64 address, const u8 *bytes, u32 size);
 /* These have code stored again when it is next needed. */

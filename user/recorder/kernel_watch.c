@@ -11,6 +11,7 @@ struct kernel {
 	struct kernel_code *code; /* NULL without kcore */
 	bool deaf; /* no changes are heard of */
 	bool started_over;
+	bool traced; /* all code is stored, not only what samples lead to */
 	/* The range whose code is not known for sure, and the time from which it is, or 0. */
 	u64 unsure_start;
 	u64 unsure_end;
@@ -72,6 +73,44 @@ static void forget_code(struct kernel *kernel, u64 start, u64 end)
 		unskew_kernel_code_forget(kernel->code, start, end);
 }
 
+static void store_text(void *code, u64 start, u64 end)
+{
+	unskew_kernel_code_store_text(code, start, end);
+}
+
+static gboolean store_generated(void *function, G_GNUC_UNUSED void *value, void *code)
+{
+	const struct kernel_function *generated = function;
+
+	store_text(code, generated->start, generated->end);
+	return FALSE;
+}
+
+/* Whatever has been stored, and not forgotten since, is passed over. */
+static void complete_text(struct kernel *kernel)
+{
+	const struct kernel_view *view = &kernel->view;
+
+	if (!kernel->traced)
+		return;
+	store_text(kernel->code, view->kallsyms->landmarks[MARK_TEXT],
+		   view->kallsyms->landmarks[MARK_TEXT_END]);
+	unskew_modules_each_text(view->modules, store_text, kernel->code);
+	g_tree_foreach(view->generated, store_generated, kernel->code);
+}
+
+bool unskew_kernel_store_for_trace(struct kernel *kernel, GError **error)
+{
+	if (!kernel->code || !kernel->view.kallsyms)
+		return unskew_fail(
+			error,
+			"--pt-kernel needs the kernel's code, from " KCORE_PATH
+			" and /proc/kallsyms; run as root, with CONFIG_PROC_KCORE, no lockdown and kernel.kptr_restrict below 2");
+	kernel->traced = true;
+	complete_text(kernel);
+	return true;
+}
+
 static void look_at_modules(struct kernel *kernel)
 {
 	u64 now = unskew_session_stats(kernel->session, -1).time;
@@ -81,6 +120,7 @@ static void look_at_modules(struct kernel *kernel)
 		return;
 	kernel->settles = now;
 	store_unsure(kernel);
+	complete_text(kernel);
 }
 
 /* All is read anew, and so is right only for the samples from now on. */
@@ -143,33 +183,73 @@ static void free_module_code(void *data, u64 start, u64 end)
 		unskew_changes_forget(view->changes, start, end);
 }
 
+/* A trampoline of BPF has its record before its code, which is whole once a patch leads there. */
+static void store_trampoline(struct kernel *kernel, const struct change_record *patch,
+			     const u8 *bytes)
+{
+	const struct kernel_function *function;
+	s32 displacement;
+	u64 target;
+
+	if (patch->size != 1 + sizeof(displacement))
+		return;
+	memcpy(&displacement, bytes + 1, sizeof(displacement));
+	target = patch->address + patch->size + displacement;
+	function = unskew_generated_find(kernel->view.generated, target, target + 1);
+	if (!function || !g_str_has_prefix(function->name, "bpf_trampoline"))
+		return;
+	forget_code(kernel, function->start, function->end);
+	store_text(kernel->code, function->start, function->end);
+}
+
 static void apply_changes(struct kernel *kernel, u64 time)
 {
+	struct output *output = kernel->view.output;
 	struct record record = { .type = RECORD_CHANGE, .pid = KERNEL_PID, .cpu = NO_CPU };
 	const struct change_record *change;
 	const u8 *bytes;
+	u64 made;
 
-	while ((change = unskew_changes_next(kernel->view.changes, time, &bytes))) {
+	while ((change = unskew_changes_next(kernel->view.changes, time, &bytes, &made))) {
+		/* The records that follow get the change's own time. */
+		if (kernel->traced)
+			output->time = MAX(output->time, made);
 		if (change->kind == CHANGE_PATCHED) {
+			if (kernel->traced)
+				store_trampoline(kernel, change, bytes);
 			unskew_kernel_code_patch(kernel->code, change->address, bytes,
 						 change->size);
 			continue;
 		}
 		record.change = *change;
-		unskew_output_add(kernel->view.output, &record);
+		unskew_output_add(output, &record);
 		unskew_generated_change(kernel->view.generated, change);
 		forget_code(kernel, change->address, change->address + change->size);
+		if (kernel->traced && change->kind == CHANGE_ADDED)
+			store_text(kernel->code, change->address, change->address + change->size);
 	}
 }
 
 static void settle(struct kernel *kernel)
 {
+	struct output *output = kernel->view.output;
+
 	apply_changes(kernel, kernel->settles);
+	if (kernel->traced)
+		output->time = MAX(output->time, kernel->settles);
 	if (kernel->view.modules)
 		unskew_modules_settle(kernel->view.modules, free_module_code, kernel);
 	kernel->unsure_start = UINT64_MAX;
 	kernel->unsure_end = kernel->settles = 0;
+	complete_text(kernel);
 	store_unsure(kernel);
+}
+
+void unskew_kernel_store_changes(struct kernel *kernel, u64 time)
+{
+	if (kernel->settles && kernel->settles <= time)
+		settle(kernel);
+	apply_changes(kernel, time);
 }
 
 static bool may_be_in_new_module(const struct kernel *kernel, const struct sample *sample)
@@ -184,9 +264,7 @@ static bool may_be_in_new_module(const struct kernel *kernel, const struct sampl
 
 void unskew_kernel_store_for(struct kernel *kernel, const struct record *sample)
 {
-	if (kernel->settles && kernel->settles <= sample->time)
-		settle(kernel);
-	apply_changes(kernel, sample->time);
+	unskew_kernel_store_changes(kernel, sample->time);
 	if (kernel->view.modules && may_be_in_new_module(kernel, &sample->sample) &&
 	    g_get_monotonic_time() - kernel->last_look > LOOK_MICROSECONDS)
 		look_at_modules(kernel);

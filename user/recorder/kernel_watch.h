@@ -9,6 +9,10 @@ struct kernel;
 
 /* Stores the symbols. Whatever cannot be read gives a warning. */
 struct kernel *unskew_kernel_new(struct session *session, struct output *output);
+/* Stores all of the kernel's code, and from then on all that is added to it. */
+bool unskew_kernel_store_for_trace(struct kernel *kernel, GError **error);
+/* Stores what has changed up to @time. */
+void unskew_kernel_store_changes(struct kernel *kernel, u64 time);
 /* Call before storing samples that were taken since the last call. */
 void unskew_kernel_look(struct kernel *kernel, bool cpu_arrived);
 /* Stores what has changed up to the time of @sample, and the code that it needs. */

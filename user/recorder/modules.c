@@ -227,6 +227,28 @@ bool unskew_modules_look(struct modules *modules, u64 *start, u64 *end)
 	return true;
 }
 
+static void each_run(const struct module *module, void (*visit)(void *data, u64 start, u64 end),
+		     void *data)
+{
+	for (guint first = 0, k = 0; k < module->functions->len; k++) {
+		if (!ends_run(module, k))
+			continue;
+		visit(data, function_of(module, first)->start, function_of(module, k)->end);
+		first = k + 1;
+	}
+}
+
+void unskew_modules_each_text(const struct modules *modules,
+			      void (*visit)(void *data, u64 start, u64 end), void *data)
+{
+	for (guint i = 0; i < modules->all->len; i++) {
+		const struct module *module = modules->all->pdata[i];
+
+		if (module->named && !module->gone)
+			each_run(module, visit, data);
+	}
+}
+
 void unskew_modules_settle(struct modules *modules, void (*freed)(void *data, u64 start, u64 end),
 			   void *data)
 {
@@ -236,12 +258,7 @@ void unskew_modules_settle(struct modules *modules, void (*freed)(void *data, u6
 		if (module->settled && !module->gone)
 			continue;
 		/* A new one is named anew: what lay there before it may have taken its names along. */
-		for (guint first = 0, k = 0; k < module->functions->len; k++) {
-			if (!ends_run(module, k))
-				continue;
-			freed(data, function_of(module, first)->start, function_of(module, k)->end);
-			first = k + 1;
-		}
+		each_run(module, freed, data);
 		module->settled = true;
 		module->named = false;
 		if (module->gone)

@@ -22,6 +22,9 @@ void unskew_modules_settle(struct modules *modules, void (*freed)(void *data, u6
 /* Sets @gone if the function's memory can no longer be read. */
 const struct kernel_function *unskew_modules_find(const struct modules *modules, u64 address,
 						  bool *gone);
+/* Visits each unbroken range of the functions that the capture has names for. */
+void unskew_modules_each_text(const struct modules *modules,
+			      void (*visit)(void *data, u64 start, u64 end), void *data);
 void unskew_modules_free(struct modules *modules);
 /*
  * A module's last function has no known end, and may reach into a module that loads later. This ends

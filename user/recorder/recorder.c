@@ -58,8 +58,9 @@ static void describe_targets(struct recorder *recorder)
 				      recorder->drain.binaries);
 }
 
-static void describe_code(struct recorder *recorder)
+static bool describe_code(struct recorder *recorder, GError **error)
 {
+	bool traces_kernel = recorder->options->pt_kernel;
 	struct output *output = &recorder->output;
 
 	recorder->drain = (struct drain){
@@ -69,9 +70,12 @@ static void describe_code(struct recorder *recorder)
 		.sampled = g_hash_table_new(NULL, NULL),
 	};
 	describe_targets(recorder);
-	if (recorder->event.kernel)
+	if (recorder->event.kernel || traces_kernel)
 		recorder->drain.kernel = unskew_kernel_new(&recorder->session, output);
+	if (traces_kernel && !unskew_kernel_store_for_trace(recorder->drain.kernel, error))
+		return false;
 	unskew_output_flush(output);
+	return true;
 }
 
 static bool set_up(struct recorder *recorder, GError **error)
@@ -91,8 +95,7 @@ static bool set_up(struct recorder *recorder, GError **error)
 	for (unsigned int i = 0; i < recorder->event.warnings->len; i++)
 		unskew_output_warn(&recorder->output, "%s",
 				   (const char *)recorder->event.warnings->pdata[i]);
-	describe_code(recorder);
-	return true;
+	return describe_code(recorder, error);
 }
 
 struct recorder *unskew_recorder_new(const struct record_options *options, GError **error)
@@ -335,6 +338,8 @@ bool unskew_recorder_run(struct recorder *recorder, struct record_summary *summa
 	bool done;
 
 	unskew_process_take_signals(&recorder->process);
+	if (recorder->options->pt_kernel && options_attach(recorder->options))
+		enable_traces(&recorder->session, true);
 	unskew_session_enable(&recorder->session, true);
 	done = !recorder->options->command || recorder->process.stop_wanted ||
 	       unskew_workload_start(&recorder->workload, error);

@@ -48,6 +48,7 @@ struct record_options {
 	enum pt_mode pt;
 	enum pt_timing pt_timing;
 	bool pt_noretcomp;
+	bool pt_kernel;
 	bool embed;
 	u32 ring_size; /* powers of two, or 0 for the default */
 	u32 trace_size;

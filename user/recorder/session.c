@@ -56,10 +56,11 @@ static bool check_options(const struct record_options *options, const struct eve
 			error,
 			"--lbr needs a hardware event, and %s is none; drop --lbr, or use -e cycles",
 			event->name);
-	if (!event->user && (options->lbr == LBR_CALL_STACK || options->pt != PT_OFF))
+	if (!event->user &&
+	    (options->lbr == LBR_CALL_STACK || (options->pt != PT_OFF && !options->pt_kernel)))
 		return unskew_misuse(
 			error,
-			"--lbr call-stack and --pt follow user code, which %s leaves out; use --lbr any",
+			"--lbr call-stack and --pt follow user code, which %s leaves out; use --lbr any, or --pt with --pt-kernel",
 			event->name);
 	return true;
 }
@@ -189,6 +190,8 @@ static bool open_cpu(struct session *session, struct session_cpu *cpu, u32 nr_sa
 			.size = SIDEBAND_SIZE,
 			.aux_size = trace_size,
 			.aux_overwrite = snapshot,
+			/* Its buffer would be full before the kernel's code is stored. */
+			.held = options->pt_kernel && options_attach(options),
 		};
 	}
 	return unskew_ring_open(&cpu->ring, session->fd, number, ring_size, error);

@@ -57,7 +57,7 @@ int unskew_stream_add(struct stream *stream, int tid, bool inherit)
 	else
 		code = map_buffers(stream, fd);
 	/* An event that started with no buffer would lose records, or for a trace stay stopped. */
-	if (!code && !attr.enable_on_exec && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
+	if (!code && !attr.enable_on_exec && !stream->held && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 		code = errno;
 	if (code)
 		unskew_stream_truncate(stream, before);
@@ -86,6 +86,7 @@ void unskew_stream_truncate(struct stream *stream, unsigned int keep)
 
 void unskew_stream_enable(struct stream *stream, bool enable)
 {
+	stream->held &= !enable;
 	for (unsigned int i = 0; i < stream_nr_events(stream); i++)
 		ioctl(event_fd(stream, i), enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 		      0);

@@ -12,6 +12,7 @@ struct stream {
 	u32 cpu;
 	u32 size;
 	u32 aux_size; /* 0 for no AUX area */
+	bool held; /* its events do not start until it is first enabled */
 	bool aux_overwrite;
 
 	GArray *fds; /* of int; the first owns the buffer */

@@ -59,6 +59,10 @@ bool unskew_trace_configure(const struct record_options *options, struct perf_ev
 	if (type < 0)
 		return unskew_fail(error,
 				   "this machine has no Intel PT; drop --pt, and try --lbr any");
+	if (options->pt_kernel && !has_capability("mtc"))
+		return unskew_fail(
+			error,
+			"this CPU's trace has no MTC packets, without which it cannot follow the kernel; drop --pt-kernel");
 	if (options->pt_noretcomp)
 		g_string_append(terms, ",noretcomp");
 	if (!add_timing_terms(terms, options->pt_timing, error) ||
@@ -67,9 +71,10 @@ bool unskew_trace_configure(const struct record_options *options, struct perf_ev
 
 	attr->type = type;
 	attr->config = config[0];
+	attr->exclude_kernel = !options->pt_kernel;
 	info->present = true;
 	info->snapshot = options->pt == PT_SNAPSHOT;
-	info->config = config[0];
+	info->config = config[0] | (options->pt_kernel ? TRACE_CONFIG_KERNEL : 0);
 	describe_clocks(info);
 	return true;
 }

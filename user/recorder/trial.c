@@ -42,10 +42,16 @@ static void try_event(const struct event *event, int codes[MAX_EVENT_COUNTERS], 
 	trial->fd = -1;
 }
 
+/* Samples mend a traced stack, so they are taken wherever the trace is. */
+static const char *default_event(const struct record_options *options)
+{
+	return options->pt_kernel ? "cycles:P" : unskew_event_default(PMU_DIRECTORY);
+}
+
 bool unskew_trial_choose_event(struct event *event, const struct record_options *options,
 			       GError **error)
 {
-	const char *text = options->event ?: unskew_event_default(PMU_DIRECTORY);
+	const char *text = options->event ?: default_event(options);
 	struct trial trial = { .options = options };
 	struct fitting fitting = { .try_event = try_event, .data = &trial };
 

@@ -121,6 +121,7 @@ static void append_origin(GString *out, const struct decoder *decoder)
 
 static void append_trace(GString *out, const struct decoder *decoder)
 {
+	const struct kernel_trace *kernel = decoder->reconciler.kernel_trace;
 	const struct traced *traced = decoder->evidence.traced;
 
 	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED) {
@@ -129,9 +130,13 @@ static void append_trace(GString *out, const struct decoder *decoder)
 		append_count(out, "span_id", decoder->synthesized.place.span_id);
 		append_count(out, "branch", decoder->synthesized.place.branch);
 	} else if (decoder->tracer) {
-		append_text(out, traced ? ",\"in_trace\":true" : ",\"in_trace\":false");
+		append_text(out, traced || kernel ? ",\"in_trace\":true" : ",\"in_trace\":false");
 	}
-	if (traced && traced->disagreement)
+	if (kernel && kernel->disagreement)
+		g_string_append_printf(
+			out, ",\"disagreement\":{\"witnesses\":[\"kernel\",\"pt\"],\"frame\":%u}",
+			kernel->disagreement);
+	else if (traced && traced->disagreement)
 		g_string_append_printf(
 			out, ",\"disagreement\":{\"witnesses\":[\"cfi\",\"pt\"],\"frame\":%u}",
 			traced->disagreement);

@@ -62,6 +62,19 @@ static bool is_premature(const struct token *start, const struct token *next)
 	return start->type == TOKEN_SYNC && next->type == TOKEN_ENTER;
 }
 
+static void wait_at(struct pt_flow *flow, u64 ip, u64 span_id)
+{
+	flow->state = FLOW_WAITING;
+	flow->ip = ip;
+	flow->place = (struct trace_place){ flow->tsc, span_id, 0 };
+}
+
+/* The trace has no event for such a span, so the query does not count it by itself. */
+static u64 count_span(struct pt_flow *flow)
+{
+	return ++flow->query.span_id;
+}
+
 /*
  * With the kernel traced too, the way back from it is a plain TIP. After a gap a TIP is no place
  * to start: it may have been deferred behind bits that come after it.
@@ -70,6 +83,7 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 {
 	u64 since = flow->tsc;
 
+	flow->entered = false;
 	for (struct token token; (token = take_any(flow)).type != TOKEN_END;) {
 		bool breaks_in = token.type == TOKEN_INTERRUPT || token.type == TOKEN_ABORT;
 		u64 ip = breaks_in ? token.to : token.ip;
@@ -77,26 +91,29 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 		flow->after_gap |= token.type == TOKEN_LOSS;
 		if (!ip || token.type == TOKEN_TRANSACTION)
 			continue;
-		if (!is_user_address(ip) || breaks_in || (!token.type && !in_kernel)) {
+		if (flow->with_kernel) {
+			if (!token.type && is_kernel_address(ip) == in_kernel)
+				continue;
+			if (!token.type || token.type == TOKEN_INTERRUPT)
+				token.span_id = count_span(flow);
+		} else if (!is_user_address(ip) || breaks_in || (!token.type && !in_kernel)) {
 			in_kernel = !is_user_address(ip);
 			continue;
 		}
-		in_kernel = false;
+		in_kernel = is_kernel_address(ip);
 		/* libipt tells of the mode after the start. */
 		peek(flow);
 		if (is_premature(&token, &flow->next))
 			continue;
 		/* One snapshot may repeat the end of the one before it. */
-		if (flow->query.compat ||
+		if ((flow->query.compat && !in_kernel) ||
 		    (flow->after_gap && flow->tsc < since && flow->info->snapshot)) {
 			flow->after_gap = true;
 			forget_returns(flow);
 			continue;
 		}
 		flow->after_gap |= token.type == TOKEN_SYNC;
-		flow->state = FLOW_WAITING;
-		flow->ip = ip;
-		flow->place = (struct trace_place){ flow->tsc, token.span_id, 0 };
+		wait_at(flow, ip, token.span_id);
 		return;
 	}
 	flow->state = FLOW_ENDED;
@@ -107,6 +124,7 @@ void unskew_pt_flow_init(struct pt_flow *flow, const struct trace_stream *stream
 			 const struct capture_info *info, u64 near, struct trace_counts *counts)
 {
 	*flow = (struct pt_flow){ .info = &info->trace, .after_gap = info->trace.snapshot };
+	flow->with_kernel = trace_has_kernel(&info->trace);
 	unskew_query_init(&flow->query, stream, info, near, counts);
 	seek(flow, false);
 }
@@ -115,7 +133,7 @@ static enum step_end lose(struct pt_flow *flow, enum step_end why)
 {
 	flow->after_gap = true;
 	forget_returns(flow);
-	seek(flow, false);
+	seek(flow, is_kernel_address(flow->ip));
 	return why;
 }
 
@@ -127,9 +145,15 @@ void unskew_pt_flow_start(struct pt_flow *flow, bool follow)
 		lose(flow, STEP_GAP);
 }
 
-static enum step_end leave(struct pt_flow *flow, bool in_kernel)
+/* @kernel_ip is 0 if the kernel is not traced. */
+static enum step_end leave(struct pt_flow *flow, u64 kernel_ip)
 {
-	seek(flow, in_kernel);
+	if (flow->with_kernel && kernel_ip) {
+		wait_at(flow, kernel_ip, count_span(flow));
+		flow->entered = true;
+	} else {
+		seek(flow, kernel_ip);
+	}
 	return STEP_LEAVE;
 }
 
@@ -162,7 +186,8 @@ static bool take_any_target(struct pt_flow *flow, u64 *target)
 
 static bool take_target(struct pt_flow *flow, u64 *target)
 {
-	return take_any_target(flow, target) && *target && is_user_address(*target);
+	return take_any_target(flow, target) && *target &&
+	       is_kernel_address(*target) == is_kernel_address(flow->ip);
 }
 
 static bool take_return(struct pt_flow *flow, u64 *target)
@@ -184,7 +209,7 @@ static void note_call(struct pt_flow *flow, u64 next)
 	flow->nr_returns = MIN(flow->nr_returns + 1, PT_RETURN_STACK);
 }
 
-static bool take_branch(struct pt_flow *flow, struct pt_step *step)
+static inline bool take_branch(struct pt_flow *flow, struct pt_step *step)
 {
 	const struct block *block = step->block;
 	u64 next = step->ip + block->size;
@@ -241,7 +266,7 @@ static enum step_end break_in(struct pt_flow *flow, struct pt_step *step)
 static enum step_end call_kernel(struct pt_flow *flow, struct pt_step *step)
 {
 	bool traced = flow->next.type != TOKEN_LEAVE;
-	u64 target;
+	u64 target = 0;
 
 	if (!traced)
 		take(flow);
@@ -249,11 +274,12 @@ static enum step_end call_kernel(struct pt_flow *flow, struct pt_step *step)
 		return lose(flow, STEP_GAP);
 	step->to = step->ip + step->block->size;
 	step->time = flow->time;
-	return leave(flow, traced);
+	return leave(flow, target);
 }
 
-enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
-				  struct pt_step *step)
+/* Finds the step's block, and takes the events in it up to one that keeps it from running whole. */
+static inline enum step_end begin_step(struct pt_flow *flow, const struct space *space,
+				       struct pt_step *step)
 {
 	step->ip = flow->ip;
 	step->site = space_site(space, flow->ip, false);
@@ -271,12 +297,16 @@ enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *spac
 		    next->ip - step->ip >= step->block->size)
 			break;
 		if (next->type == TOKEN_INTERRUPT || next->type == TOKEN_ABORT)
-			return break_in(flow, step);
+			return STEP_INTERRUPT;
+		if (next->type == TOKEN_SYNC && flow->with_kernel)
+			flow->place = (struct trace_place){ next->tsc, next->span_id, 0 };
 		step->begins_transaction |= take(flow).type == TOKEN_TRANSACTION;
 	}
-	step->count = step->block->count;
-	if (step->block->kind == INSN_SYSCALL)
-		return call_kernel(flow, step);
+	return STEP_BRANCH;
+}
+
+static inline enum step_end finish_step(struct pt_flow *flow, struct pt_step *step)
+{
 	if (!take_branch(flow, step) || ++flow->steps_without_packet > MAX_STEPS_WITHOUT_PACKET) {
 		bool after_gap = step->block->kind == INSN_RETURN && flow->missed_calls;
 
@@ -288,4 +318,68 @@ enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *spac
 	flow->place.branch += step->block->kind != INSN_PLAIN;
 	flow->ip = step->to;
 	return STEP_BRANCH;
+}
+
+enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
+				  struct pt_step *step)
+{
+	enum step_end end = begin_step(flow, space, step);
+
+	if (end != STEP_BRANCH)
+		return end == STEP_INTERRUPT ? break_in(flow, step) : end;
+	step->count = step->block->count;
+	return step->block->kind == INSN_SYSCALL ? call_kernel(flow, step) :
+						   finish_step(flow, step);
+}
+
+static enum step_end break_into_kernel(struct pt_flow *flow, struct pt_step *step)
+{
+	struct token token = take(flow);
+
+	step->to = token.ip;
+	if (!count_up_to(step, token.ip) || is_user_address(token.to))
+		return lose(flow, STEP_GAP);
+	if (!token.to) {
+		seek(flow, true);
+		return STEP_STOP;
+	}
+	flow->ip = token.to;
+	if (token.type == TOKEN_ABORT) {
+		forget_returns(flow);
+		return STEP_ABORT;
+	}
+	flow->place = (struct trace_place){ flow->tsc, count_span(flow), 0 };
+	return STEP_INTERRUPT;
+}
+
+/* IRET, SYSRET and their like. */
+static enum step_end return_far(struct pt_flow *flow, struct pt_step *step)
+{
+	if (!take_any_target(flow, &step->to) || !step->to) {
+		step->count = 0;
+		flow->query.counts->bad += flow->query.status >= 0;
+		return lose(flow, STEP_GAP);
+	}
+	if (is_kernel_address(step->to)) {
+		flow->place.branch++;
+		flow->ip = step->to;
+		return STEP_BRANCH;
+	}
+	wait_at(flow, step->to, count_span(flow));
+	flow->entered = false;
+	return flow->query.compat ? lose(flow, STEP_GAP) : STEP_LEAVE;
+}
+
+enum step_end unskew_pt_flow_step_in_kernel(struct pt_flow *flow, const struct space *space,
+					    struct pt_step *step)
+{
+	enum step_end end = begin_step(flow, space, step);
+
+	if (end != STEP_BRANCH)
+		return end == STEP_INTERRUPT ? break_into_kernel(flow, step) : end;
+	step->count = step->block->count;
+	if (step->block->kind == INSN_FAR)
+		return return_far(flow, step);
+	flow->place.branch += step->block->switches_task;
+	return finish_step(flow, step);
 }

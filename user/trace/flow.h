@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Follows user code along one trace, a block at a time. It knows nothing of threads or stacks. */
+/*
+ * Follows the code along one trace, a block at a time. It knows nothing of threads or stacks. The
+ * kernel's code is followed only if the capture has all of it.
+ */
 #ifndef UNSKEW_TRACE_FLOW_H
 #define UNSKEW_TRACE_FLOW_H
 
@@ -10,7 +13,7 @@
 #define PT_RETURN_STACK 64
 
 enum flow_state {
-	FLOW_WAITING, /* at the start of a span: a stay in user code */
+	FLOW_WAITING, /* at the start of a span: a stay in user code, or in the kernel's */
 	FLOW_RUNNING,
 	FLOW_ENDED,
 };
@@ -32,6 +35,8 @@ struct pt_flow {
 	u64 tokens; /* that have been taken */
 	bool after_gap; /* user code may have run unseen since the last span */
 	struct trace_place place;
+	bool with_kernel; /* then each interrupt and each PSB starts a new place too */
+	bool entered; /* the waiting span is the kernel's, and user code has just led there */
 
 	struct token next; /* read ahead */
 	u32 steps_without_packet;
@@ -43,7 +48,9 @@ struct pt_flow {
 
 enum step_end {
 	STEP_BRANCH, /* the whole block ran, and control went on at @to */
-	STEP_LEAVE, /* control left user code, and would go on at @to */
+	STEP_LEAVE, /* control left user code, and would go on at @to; or left the kernel for @to */
+	STEP_INTERRUPT, /* the kernel was interrupted at @to, and the flow is at the handler */
+	STEP_STOP, /* the kernel has turned the trace off */
 	STEP_ABORT, /* a transaction was undone, and control went on at @to */
 	STEP_GAP, /* the trace was lost, or it does not fit the code */
 	STEP_NO_CODE,
@@ -63,8 +70,10 @@ void unskew_pt_flow_init(struct pt_flow *flow, const struct trace_stream *stream
 			 const struct capture_info *info, u64 near, struct trace_counts *counts);
 /* Starts the span that is waiting; or with @follow false, passes over it as a gap. */
 void unskew_pt_flow_start(struct pt_flow *flow, bool follow);
-/* After anything but STEP_BRANCH and STEP_ABORT, the flow has moved on to its next span. */
+/* After anything but STEP_BRANCH, STEP_INTERRUPT and STEP_ABORT, it has moved on to its next span. */
 enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
 				  struct pt_step *step);
+enum step_end unskew_pt_flow_step_in_kernel(struct pt_flow *flow, const struct space *space,
+					    struct pt_step *step);
 
 #endif

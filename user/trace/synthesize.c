@@ -4,15 +4,26 @@
 
 #define MAX_WAITING 131072
 
-void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
-			      const struct traced_thread *thread, const struct pt_step *step,
-			      const struct trace_place *place)
+/* The range of kernel code that is in doubt will be another by the time that the sample is taken. */
+static u32 doubts_of_kernel_code(const struct tracer *tracer, const struct synthesized *made)
 {
-	const struct thread *task = unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid);
+	bool unsure = site_is_unsure(made->site);
+
+	if (!tracer->machine->kernel->unsure_code.size)
+		return 0;
+	for (const struct link *link = made->callers; link_is_kernel(link); link = link->caller)
+		unsure |= site_is_unsure(link->site);
+	return unsure ? DOUBT_CODE_CHANGED : 0;
+}
+
+void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
+			      const struct thread *task, struct link *callers,
+			      const struct pt_step *step, const struct trace_place *place)
+{
 	struct synthesized made = { .place = *place };
 
-	made.pid = cpu->pid;
-	made.tid = cpu->tid;
+	made.pid = cpu->kernel.task ? cpu->kernel.task->pid : cpu->pid;
+	made.tid = cpu->kernel.task ? cpu->kernel.task->tid : cpu->tid;
 	made.cpu = cpu->stream->cpu;
 	made.time = step->time;
 	made.comm = g_intern_string(task->comm);
@@ -21,7 +32,8 @@ void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
 		for (u32 i = 0; i < cpu->countdown; i++)
 			made.ip += step->block->lengths[i];
 		made.site = space_site(task->space, made.ip, false);
-		made.callers = link_get(thread->top);
+		made.callers = link_get(callers);
+		made.doubts = doubts_of_kernel_code(tracer, &made);
 		g_queue_push_tail(&tracer->waiting, g_memdup2(&made, sizeof(made)));
 	}
 }
@@ -48,6 +60,7 @@ bool unskew_tracer_take(struct tracer *tracer, struct synthesized *sample, struc
 	stack_push(stack, sample->ip, sample->site, SOURCE_SAMPLE);
 	unskew_link_append(sample->callers, stack);
 	stack->proof = PROOF_TRACE;
+	stack->doubts |= sample->doubts;
 	if (tracer->options->no_recovery)
 		cut_recovered(sample->callers, stack);
 	unskew_link_put(g_steal_pointer(&sample->callers));

@@ -21,6 +21,9 @@ struct tracer *unskew_tracer_new(const struct trace_store *store, const struct c
 	tracer->machine = machine;
 	tracer->threads =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unskew_traced_free);
+	if (trace_has_kernel(&info->trace))
+		tracer->kernel_tasks = g_hash_table_new_full(
+			NULL, NULL, NULL, (GDestroyNotify)unskew_kernel_task_free);
 	for (guint i = 0; i < info->events->len; i++)
 		tracer->keeps_history |= info_event(info, i)->precise;
 	tracer->nr_cpus = store->streams->len;
@@ -69,6 +72,8 @@ void unskew_tracer_free(struct tracer *tracer)
 		unskew_link_put(sample->callers);
 	/* After an error threads are left, and their listener may be gone. */
 	tracer->listener.slice = ignore_slice;
+	unskew_kernel_cpus_finish(tracer);
+	g_clear_pointer(&tracer->kernel_tasks, g_hash_table_unref);
 	g_hash_table_unref(tracer->threads);
 	for (u32 i = 0; i < tracer->nr_cpus; i++) {
 		unskew_query_clear(&tracer->cpus[i].flow.query);
@@ -117,7 +122,14 @@ static struct traced_thread *find_thread(const struct tracer *tracer, u32 tid)
 	return g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(tid));
 }
 
-static void lose_thread(struct tracer *tracer, u32 tid)
+struct traced_thread *unskew_tracer_thread(struct tracer *tracer, u32 pid, u32 tid, bool make)
+{
+	struct traced_thread *thread = find_thread(tracer, tid);
+
+	return thread || !make ? thread : add_thread(tracer, pid, tid, NULL);
+}
+
+static void lose_user_stack(struct tracer *tracer, u32 tid)
 {
 	struct traced_thread *thread = find_thread(tracer, tid);
 
@@ -125,9 +137,19 @@ static void lose_thread(struct tracer *tracer, u32 tid)
 		unskew_traced_lose(thread);
 }
 
-static void end_span(struct tracer *tracer, struct traced_cpu *cpu, struct traced_thread *thread,
-		     const struct pt_step *step, enum step_end end)
+void unskew_tracer_lose(struct tracer *tracer, struct traced_cpu *cpu, u32 tid)
 {
+	if (tracer->kernel_tasks)
+		unskew_kernel_cpu_lose(tracer, cpu, tid);
+	lose_user_stack(tracer, tid);
+}
+
+static void end_span(struct tracer *tracer, struct traced_cpu *cpu, struct traced_thread *thread,
+		     struct pt_step *step, enum step_end end)
+{
+	if (end == STEP_LEAVE && cpu->flow.entered)
+		unskew_kernel_finish_trap(step, space_site(tracer->machine->kernel_space,
+							   cpu->flow.ip, false));
 	if (end == STEP_NO_CODE && step->site)
 		step->site->binary->spans_cut++;
 	if (end == STEP_LEAVE)
@@ -135,6 +157,7 @@ static void end_span(struct tracer *tracer, struct traced_cpu *cpu, struct trace
 	if (end != STEP_LEAVE || (cpu->flow.after_gap && cpu->flow.state != FLOW_ENDED)) {
 		tracer->totals.gaps++;
 		unskew_traced_lose(thread);
+		unskew_tracer_lose(tracer, cpu, cpu->tid);
 	}
 }
 
@@ -142,14 +165,13 @@ static void end_span(struct tracer *tracer, struct traced_cpu *cpu, struct trace
 static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint max_waiting)
 {
 	const struct thread *task = unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid);
-	struct traced_thread *thread = find_thread(tracer, cpu->tid) ?:
-					       add_thread(tracer, cpu->pid, cpu->tid, NULL);
+	struct traced_thread *thread = unskew_tracer_thread(tracer, cpu->pid, cpu->tid, true);
 	struct pt_flow *flow = &cpu->flow;
 	enum step_end end = STEP_BRANCH;
 	struct pt_step step;
 
 	if (flow->state == FLOW_WAITING && flow->after_gap)
-		lose_thread(tracer, cpu->tid);
+		unskew_tracer_lose(tracer, cpu, cpu->tid);
 	if (flow->state == FLOW_WAITING || !thread->running) {
 		unskew_pt_flow_start(flow, true);
 		unskew_traced_enter(thread, task->space, flow->ip, flow->time);
@@ -159,7 +181,7 @@ static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint 
 
 		end = unskew_pt_flow_step(flow, task->space, &step);
 		if (cpu->countdown < step.count)
-			unskew_tracer_synthesize(tracer, cpu, thread, &step, &place);
+			unskew_tracer_synthesize(tracer, cpu, task, thread->top, &step, &place);
 		cpu->countdown -= step.count;
 		if (step.begins_transaction)
 			unskew_traced_begin_transaction(thread);
@@ -213,11 +235,13 @@ static u64 limit_for(const struct tracer *tracer, const struct traced_cpu *cpu,
 	if (flow->state == FLOW_ENDED)
 		return 0;
 	if (cpu == sampled) {
-		if (flow->state == FLOW_RUNNING)
+		if (flow->state == FLOW_RUNNING && !is_kernel_address(flow->ip))
 			return UINT64_MAX;
 		if (record->sample.pmi_tsc)
 			limit = tsc_to_time(tracer->info, record->sample.pmi_tsc);
 	}
+	if (is_kernel_address(flow->ip))
+		return flow->time <= limit && !(record && unskew_kernel_cpu_waits(cpu)) ? limit : 0;
 	if (!cpu->has_task && !cpu->scout && record)
 		limit -= MIN(limit, SWITCH_PATIENCE_NS);
 	return flow->time <= limit && !is_held_back(cpu, limit) ? limit : 0;
@@ -229,7 +253,7 @@ static void set_task(struct tracer *tracer, struct traced_cpu *cpu, const struct
 	cpu->pid = record->pid;
 	cpu->tid = record->tid;
 	if (cpu->flow.after_gap)
-		lose_thread(tracer, record->tid);
+		unskew_tracer_lose(tracer, cpu, record->tid);
 }
 
 /* Returns false if it has paused. */
@@ -248,12 +272,18 @@ static bool run_due(struct tracer *tracer, const struct traced_cpu *sampled,
 		}
 		if (!first)
 			return true;
+		if (is_kernel_address(first->flow.ip)) {
+			unskew_kernel_cpu_run(tracer, first,
+					      limit_for(tracer, first, sampled, record),
+					      max_waiting);
+			continue;
+		}
 		if (knows_task(first)) {
 			run(tracer, first, limit_for(tracer, first, sampled, record), max_waiting);
 			continue;
 		}
 		if (first->has_task)
-			lose_thread(tracer, first->tid);
+			unskew_tracer_lose(tracer, first, first->tid);
 		tracer->totals.gaps++;
 		unskew_pt_flow_start(&first->flow, false);
 	}
@@ -286,16 +316,20 @@ bool unskew_tracer_advance(struct tracer *tracer, const struct record *record)
 		sampled->pmi_token = find_pmi(sampled, record);
 		return run_due(tracer, sampled, record, max_waiting);
 	}
-	if (!record)
+	if (!record) {
+		unskew_kernel_cpus_finish(tracer);
 		g_hash_table_remove_all(tracer->threads);
+	}
 	return true;
 }
 
 /* A lost switch record would give one thread's calls to another. */
 static void forget_task(struct tracer *tracer, struct traced_cpu *cpu)
 {
-	lose_thread(tracer, cpu->tid);
+	unskew_tracer_lose(tracer, cpu, cpu->tid);
 	cpu->has_task = false;
+	if (tracer->kernel_tasks)
+		unskew_kernel_cpu_lose_records(tracer, cpu);
 }
 
 static void apply_loss(struct tracer *tracer, struct traced_cpu *cpu, enum loss_kind kind)
@@ -339,6 +373,8 @@ void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 {
 	struct traced_cpu *cpu = unskew_tracer_cpu(tracer, record);
 
+	if (tracer->kernel_tasks)
+		unskew_kernel_cpu_apply(tracer, cpu, record);
 	/* A thread's own stream needs no switch records, only the thread's process. */
 	if (cpu && cpu->stream->cpu == NO_CPU && record->type != RECORD_TRACE) {
 		if (!cpu->has_task)
@@ -347,7 +383,7 @@ void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 		if (cpu)
 			set_task(tracer, cpu, record);
 		else
-			lose_thread(tracer, record->tid);
+			unskew_tracer_lose(tracer, NULL, record->tid);
 	} else if (record->type == RECORD_SWITCH && cpu && cpu->tid == record->tid) {
 		cpu->has_task = false;
 	}
@@ -356,7 +392,7 @@ void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 	else if (record->type == RECORD_MAPPING)
 		apply_mapping(tracer, record);
 	else if (record->type == RECORD_COMM && record->comm.exec)
-		lose_thread(tracer, record->tid);
+		lose_user_stack(tracer, record->tid);
 	else if (record->type == RECORD_EXIT)
 		g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(record->tid));
 	else if (record->type == RECORD_LOSS)

@@ -4,8 +4,8 @@
 #define UNSKEW_TRACE_TRACER_H
 
 #include "image/machine.h"
+#include "trace/kernel_cpu.h"
 #include "trace/scout.h"
-#include "trace/thread.h"
 
 struct tracer_options {
 	u64 period; /* synthesize a sample every so many instructions; 0 for none */
@@ -16,6 +16,7 @@ struct tracer_options {
 struct trace_totals {
 	struct trace_counts counts;
 	u64 gaps;
+	u64 kernel_code_missing; /* how many of those gaps that has caused */
 	u64 disagreements;
 };
 
@@ -28,6 +29,7 @@ struct synthesized {
 	u64 ip;
 	struct site *site;
 	struct link *callers;
+	u32 doubts;
 	struct trace_place place;
 };
 
@@ -38,6 +40,7 @@ struct traced_cpu {
 	u32 pid;
 	u32 tid;
 	u64 countdown; /* instructions before the next synthesized sample */
+	struct kernel_cpu kernel;
 
 	/* Only where the timing is too coarse to tell one span from the next. */
 	struct scout *scout;
@@ -54,6 +57,7 @@ struct tracer {
 	struct traced_cpu *cpus;
 	u32 nr_cpus;
 	GHashTable *threads;
+	GHashTable *kernel_tasks; /* NULL unless the kernel is traced */
 	bool keeps_history;
 	GQueue waiting; /* synthesized samples, until their stacks are as whole as they will get */
 	struct trace_totals totals;
@@ -79,14 +83,19 @@ u64 unskew_tracer_position(const struct tracer *tracer);
 
 /* For the other files of this folder, and reconcile/meet.c. */
 struct traced_cpu *unskew_tracer_cpu(const struct tracer *tracer, const struct record *record);
+/* NULL if there is none, unless it is to be made. */
+struct traced_thread *unskew_tracer_thread(struct tracer *tracer, u32 pid, u32 tid, bool make);
+/* The trace no longer shows what that task does, in user code or in the kernel. */
+void unskew_tracer_lose(struct tracer *tracer, struct traced_cpu *cpu, u32 tid);
 /* Whether the span that @cpu ran last is the only one that can have ended in the sample's PMI. */
 static inline bool traced_cpu_is_sure_of_pmi(const struct traced_cpu *cpu)
 {
 	return !cpu->scout || cpu->pmi_token;
 }
 
+/* Makes the samples that are due in @step, which ran in @task with these @callers. */
 void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
-			      const struct traced_thread *thread, const struct pt_step *step,
-			      const struct trace_place *place);
+			      const struct thread *task, struct link *callers,
+			      const struct pt_step *step, const struct trace_place *place);
 
 #endif

@@ -118,3 +118,62 @@ bool unskew_kernel_is_entry(const struct site *site)
 	return site_has_role(site, ROLE_STUB) || site_has_role(site, ROLE_INT3_STUB) ||
 	       unskew_kernel_is_root(site);
 }
+
+static bool site_is_named(const struct site *site, const char *prefix)
+{
+	return site && site->binary->kind == BINARY_KERNEL && is_named(site->function, prefix) &&
+	       !site->function->module;
+}
+
+/* The whole name, or that of a copy that the compiler has made. */
+static bool site_is_in(const struct site *site, const char *name)
+{
+	return site_is_named(site, name) && strchr(".", site->function->symbol[strlen(name)]);
+}
+
+bool unskew_kernel_is_start(const struct site *site)
+{
+	return unskew_kernel_starts_task(site) || site_is_named(site, "ret_from_fork") ||
+	       site_is_named(site, "common_startup_64");
+}
+
+static bool is_nmi(const struct site *site)
+{
+	return site_is_in(site, "asm_exc_nmi") || site_is_in(site, "end_repeat_nmi");
+}
+
+bool unskew_kernel_is_exception(const struct site *site)
+{
+	return site_is_named(site, "asm_exc_") && !is_nmi(site);
+}
+
+bool unskew_kernel_keeps_ip(const struct site *site)
+{
+	return is_nmi(site) || site_is_named(site, "asm_sysvec_") ||
+	       site_is_in(site, "asm_common_interrupt");
+}
+
+bool unskew_kernel_is_int80(const struct site *site)
+{
+	return site_is_in(site, "asm_int80_emulation") || site_is_named(site, "entry_INT80");
+}
+
+bool unskew_kernel_is_scheduler(const struct site *site, bool idle)
+{
+	if (idle)
+		return site_is_in(site, "schedule_idle");
+	/* Where it is the first in its section, it shares its address with that one's label. */
+	return site_is_in(site, "__schedule") || site_is_in(site, "__sched_text_start");
+}
+
+bool unskew_kernel_ends_task(const struct site *site)
+{
+	return site_is_in(site, "do_task_dead");
+}
+
+/* For a full part of the buffer, for a new event beside it, and to let events take turns. */
+bool unskew_kernel_restarts_trace(const struct site *site)
+{
+	return site_is_in(site, "intel_pt_interrupt") || site_is_in(site, "ctx_resched") ||
+	       site_is_in(site, "perf_mux_hrtimer_handler");
+}

@@ -27,6 +27,19 @@ bool unskew_kernel_is_entry(const struct site *site);
 bool unskew_kernel_is_root(const struct site *site);
 /* Whether @site is the return address that a new task's stack is made up with. */
 bool unskew_kernel_starts_task(const struct site *site);
+/* Whether the root @site is where a CPU or a task starts, and so no way in from user code. */
+bool unskew_kernel_is_start(const struct site *site);
+/* Whether @site is in the stub of an exception, whose handler may change the interrupted IP. */
+bool unskew_kernel_is_exception(const struct site *site);
+/* Whether @site is in the stub of an interrupt or the NMI, whose handlers do not. */
+bool unskew_kernel_keeps_ip(const struct site *site);
+bool unskew_kernel_is_int80(const struct site *site);
+/* Whether @site is in the function that every task leaves its CPU by, or only the @idle one. */
+bool unskew_kernel_is_scheduler(const struct site *site, bool idle);
+/* Whether @site is in the function that calls the scheduler for a task's last switch. */
+bool unskew_kernel_ends_task(const struct site *site);
+/* Whether @site is in a function that stops the trace, and starts it again before it returns. */
+bool unskew_kernel_restarts_trace(const struct site *site);
 
 static inline bool site_has_role(const struct site *site, enum kernel_role role)
 {

@@ -10,6 +10,9 @@ struct block {
 	u8 count;
 	u8 kind; /* of the last instruction, which is INSN_PLAIN if a long run was cut */
 	bool thunk_call; /* a retpoline's call, which makes no frame */
+	/* These two are for the kernel's code alone. */
+	bool makes_no_frame; /* its call only steers speculation, and nothing returns to it */
+	bool switches_task; /* it ends with the load of the next task's SP */
 	s64 target; /* of a direct branch, from the block's start */
 	struct site *last;
 	struct site *return_site; /* behind a call */

@@ -114,6 +114,8 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 		truth_event(cpu, event_ip);
 	if (block->task_switch == event)
 		task_switch(cpu);
+	if (block->task_switch <= event)
+		trace_truth_task_switch(cpu);
 	if (whole && block->branch)
 		retire_branch(cpu, block, at);
 	if (sampled) {

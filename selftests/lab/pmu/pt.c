@@ -134,7 +134,10 @@ void pt_transfer(struct cpu *cpu, const struct transfer *transfer)
 	} else {
 		pt_packet_mtc(cpu);
 		trace(cpu, transfer);
-		if (pt->in_context)
+		if (pt->in_context && (transfer->branch == BRANCH_INTERRUPT ||
+				       is_kernel(transfer->from) != is_kernel(transfer->to)))
+			trace_truth_span(cpu);
+		else if (pt->in_context)
 			trace_truth_branch(cpu, transfer->branch);
 		if (pt->in_context && psb_is_due(pt))
 			synchronize(cpu, true, transfer->to);

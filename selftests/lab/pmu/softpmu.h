@@ -190,6 +190,7 @@ bool srso_finish_return(struct cpu *cpu, struct boundary *at);
 void trace_truth_psb(struct cpu *cpu);
 void trace_truth_span(struct cpu *cpu);
 void trace_truth_branch(struct cpu *cpu, enum branch branch);
+void trace_truth_task_switch(struct cpu *cpu);
 
 /* truth.c: the truth file */
 void truth_event(struct cpu *cpu, u64 ip);

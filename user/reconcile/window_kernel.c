@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "reconcile/instant.h"
+#include "reconcile/window_kernel.h"
+#include "trace/kernel_history.h"
+#include "trace/kernel_task.h"
+
+/* No CPU retires more instructions in a cycle, fused pairs counted as two. */
+#define MAX_RETIRED 16
+
+/* The places before the PMI at which the sampled instruction ran. */
+struct search {
+	const struct stack *guess; /* what the unwinder has made of the PEBS registers */
+	const struct link *callers; /* at the likeliest place; NULL if there is none */
+	bool as_guessed;
+	u32 doubts;
+};
+
+static bool same_callers(const struct link *a, const struct link *b)
+{
+	for (; a != b; a = a->caller, b = b->caller)
+		if (!link_is_kernel(a) || !link_is_kernel(b) || a->ip != b->ip)
+			return false;
+	return true;
+}
+
+static bool has_callers(const struct stack *stack, const struct link *link)
+{
+	for (u32 i = 1; link_is_kernel(link); i++, link = link->caller)
+		if (i == stack->nr || stack->frames[i].ip != link->ip)
+			return false;
+	return true;
+}
+
+/* Places come newest first. The newest is the likeliest, unless the unwinder has found another. */
+static void offer_place(struct search *search, const struct link *callers)
+{
+	if (search->callers && !same_callers(search->callers, callers))
+		search->doubts |= DOUBT_SEVERAL_PLACES;
+	if (search->as_guessed)
+		return;
+	search->as_guessed = has_callers(search->guess, callers);
+	if (!search->callers || search->as_guessed)
+		search->callers = callers;
+}
+
+/* How many instructions can lie between the event and the PMI, going by the counter's run-on. */
+static u64 longest_window(const struct evidence *evidence)
+{
+	u64 run_on = MIN(evidence->sample->run_on, UINT32_MAX);
+
+	if (window_is_empty(evidence))
+		return 1; /* the branch of a fused pair */
+	switch (run_on ? unskew_event_unit(evidence->event) : UNIT_UNKNOWN) {
+	case UNIT_INSTRUCTIONS:
+		return run_on + 1;
+	case UNIT_CYCLES:
+		return run_on * MAX_RETIRED;
+	default:
+		return UINT64_MAX;
+	}
+}
+
+static void search_places(const struct reconciler *reconciler, struct search *search)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	const struct kernel_trace *traced = reconciler->kernel_trace;
+	const struct sample *sample = evidence->sample;
+	u64 longest = longest_window(evidence), window = 0;
+	const struct past_run *run;
+	u32 age = 0;
+
+	/* The sample's IP may be that of an instruction that has not finished, or not begun. */
+	if (sample->ip == traced->pmi->ip &&
+	    (!(sample->flags & SAMPLE_EVENTING_IP) || !is_precise(evidence) ||
+	     (traced->pmi->site && traced->pmi->site->insn.repeats))) {
+		offer_place(search, traced->pmi->caller);
+		if (window_is_empty(evidence))
+			return;
+	}
+	while ((run = kernel_history_at(traced->history, age++)) &&
+	       (run->count || run->callers != traced->pmi))
+		;
+	for (; window <= longest; window += run->count) {
+		run = kernel_history_at(traced->history, age++);
+		if (!run) {
+			search->doubts |= DOUBT_LBR_REACH;
+			return;
+		}
+		if (sample->ip - run->ip >= run->size)
+			continue;
+		offer_place(search, run->callers);
+		if (window_is_empty(evidence))
+			return;
+	}
+}
+
+/*
+ * The outer frames are those that the PMI has too, and come from @at_pmi. The others have returned
+ * in the window, so the trace has shown each of them at least by its return.
+ */
+static void build(const struct reconciler *reconciler, const struct link *callers,
+		  const struct stack *at_pmi, struct stack *stack)
+{
+	const struct link *pmi = reconciler->kernel_trace->pmi;
+
+	unskew_stack_leaf(reconciler->evidence, END_TRACE_GAP, stack);
+	for (;; callers = callers->caller) {
+		const struct link *link = pmi->caller;
+		u32 index = 1;
+
+		for (; link != callers && link_is_kernel(link); link = link->caller)
+			index++;
+		if (link == callers) {
+			stack->end = END_TRACE_GAP;
+			if (index <= at_pmi->nr) {
+				u32 first = stack->nr;
+
+				unskew_stack_append(stack, at_pmi, index);
+				if (first < stack->nr)
+					stack->frames[first].doubts = at_pmi->frames[index].doubts;
+			}
+			return;
+		}
+		if (!link_is_kernel(callers))
+			return;
+		stack_push(stack, callers->ip, callers->site, SOURCE_PT);
+		stack_doubt_last(stack, callers->doubts);
+	}
+}
+
+static void append_traced_user_frames(const struct kernel_trace *traced, struct stack *stack)
+{
+	u32 first = stack->nr;
+
+	unskew_link_append(traced->entry, stack);
+	if (first < stack->nr)
+		stack->frames[first].doubts |= DOUBT_ONE_WITNESS;
+}
+
+static void append_user_frames(struct reconciler *reconciler, struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	const struct sample *sample = evidence->sample;
+	const struct stack *user = evidence->traced ? &evidence->traced->joined : NULL;
+	u32 first = stack->nr;
+
+	if (sample->flags & SAMPLE_KERNEL_THREAD)
+		return;
+	if ((sample->flags & SAMPLE_USER_REGS_UNSURE) || !sample->user.valid) {
+		if (reconciler->kernel_trace->entry)
+			append_traced_user_frames(reconciler->kernel_trace, stack);
+		else if ((sample->flags & SAMPLE_USER_REGS_UNSURE) ||
+			 evidence->space->mappings->len)
+			stack->end = END_NO_REGS;
+		return;
+	}
+	if (!user) {
+		unskew_user_stack_at_pmi(reconciler, &reconciler->scratch.pmi);
+		user = &reconciler->scratch.pmi;
+	}
+	/* A task that exits has lost its stack, and its thread in the trace. */
+	if (!evidence->traced && user->nr == 1 && user->end != END_ROOT &&
+	    reconciler->kernel_trace->entry) {
+		append_traced_user_frames(reconciler->kernel_trace, stack);
+		return;
+	}
+	unskew_stack_append(stack, user, 0);
+	if (first < stack->nr)
+		stack->frames[first].source = SOURCE_KERNEL;
+}
+
+void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *stack)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	const struct kernel_trace *traced = reconciler->kernel_trace;
+	struct search search = { .guess = stack };
+	enum proof proof = window_is_empty(evidence) ? stack->proof : PROOF_TRACE;
+	u32 kept = stack->doubts & (DOUBT_IBS | DOUBT_ONE_REGISTER_SET | DOUBT_NEXT_IP);
+
+	if (traced->refuted)
+		stack->doubts |= DOUBT_TRACE_DISAGREES;
+	if (traced->refuted || (kept & DOUBT_NEXT_IP))
+		return;
+	search_places(reconciler, &search);
+	if (!search.callers) {
+		evidence_note(evidence, "the trace does not show the event before this PMI");
+		stack->doubts |= traced->joined.doubts;
+		return;
+	}
+	evidence_note(evidence, "the trace shows the event in the kernel, %s",
+		      search.doubts & DOUBT_SEVERAL_PLACES ? "at places whose stacks differ" :
+							     "with one stack");
+	build(reconciler, search.callers, &traced->joined, stack);
+	if (stack->end == END_ROOT)
+		append_user_frames(reconciler, stack);
+	stack->doubts |= kept | search.doubts;
+	stack->proof = search.doubts ? PROOF_NONE : proof;
+}
+
+void unskew_stack_by_kernel_trace(struct reconciler *reconciler, struct stack *stack)
+{
+	struct search search = { .guess = stack };
+
+	unskew_stack_at_event(reconciler, window_is_empty(reconciler->evidence) ? 0 : WALK_STALE,
+			      NULL, stack);
+	if (reconciler->kernel_trace->pmi)
+		search_places(reconciler, &search);
+	unskew_stack_leaf(reconciler->evidence, END_TRACE_GAP, stack);
+	if (!search.callers)
+		return;
+	unskew_link_append(search.callers, stack);
+	if (reconciler->kernel_trace->entry)
+		return;
+	while (!is_kernel_address(stack_last(stack)->ip))
+		stack->nr--;
+	if (stack->end == END_ROOT && !(reconciler->evidence->sample->flags & SAMPLE_KERNEL_THREAD))
+		stack->end = END_NO_REGS;
+}
