@@ -63,6 +63,16 @@ static void name_thread(struct timeline *timeline, u32 pid, u32 tid)
 	}
 }
 
+static void name_track(struct timeline *timeline, u32 pid, u32 track)
+{
+	if (!g_hash_table_add(timeline->named_threads, GUINT_TO_POINTER(track)))
+		return;
+	open_event(timeline->out, "M", pid, track);
+	g_string_append_printf(timeline->out,
+			       ",\"name\":\"thread_name\",\"args\":{\"name\":\"stack %u\"}}",
+			       track - FIRST_EXTRA_TRACK + 1);
+}
+
 static const char *quoted_label(GHashTable *texts, struct site *site)
 {
 	char *known = g_hash_table_lookup(texts, site);
@@ -92,12 +102,16 @@ static void add_slice(const struct slice *slice, void *data)
 	append_literal(out, ",\"name\":");
 	append_text(out, slice->is_gap ? "\"[trace gap]\",\"cat\":\"gap\"" :
 					 quoted_label(timeline->labels, slice->site));
-	if (slice->entry_unseen || slice->exit_unseen)
+	if (slice->entry_unseen || slice->exit_unseen || slice->entry_guessed)
 		g_string_append_printf(out, ",\"args\":{\"entry\":\"%s\",\"exit\":\"%s\"}",
-				       slice->entry_unseen ? "gap" : "traced",
+				       slice->entry_unseen  ? "gap" :
+				       slice->entry_guessed ? "guess" :
+							      "traced",
 				       slice->exit_unseen ? "gap" : "traced");
 	append_literal(out, "}");
-	if (slice->exit_unseen)
+	if (slice->tid >= FIRST_EXTRA_TRACK)
+		name_track(timeline, slice->pid, slice->tid);
+	else if (slice->exit_unseen)
 		name_thread(timeline, slice->pid, slice->tid);
 	flush(timeline, OUTPUT_BATCH);
 }
@@ -124,7 +138,7 @@ static void add_sample(struct timeline *timeline)
 
 struct slice_listener unskew_timeline_listener(struct timeline *timeline)
 {
-	return (struct slice_listener){ add_slice, timeline };
+	return (struct slice_listener){ .slice = add_slice, .data = timeline };
 }
 
 void unskew_timeline_write(struct timeline *timeline, FILE *file, struct decoder *decoder,

@@ -173,6 +173,8 @@ static const struct rule *compact(struct binary *binary, Dwarf_Frame *frame)
 		return NULL;
 	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
 		add_register(frame, reg, reg, &rule);
+	/* OCaml calls a frame a signal's so that debuggers let its caller be on another stack. */
+	rule.signal &= !location_is(&rule.saved[0], BASE_CFA, -8);
 	return unskew_rule_intern(binary, &rule);
 }
 

@@ -151,8 +151,7 @@ static void at_one_place(struct reconciler *reconciler, struct stack *stack)
 	reconciler->window = precise ? 0 : -1;
 	unskew_stack_at_event(reconciler, 0, NULL, stack);
 	if (traced && !is_kernel_address(evidence->sample->ip) &&
-	    (stack->end != END_ROOT || stack_has_doubt(stack, DOUBTS_OF_RULE) ||
-	     traced->disagreement))
+	    (stack->end != END_ROOT || stack_has_doubt(stack, UINT32_MAX) || traced->disagreement))
 		unskew_window_by_trace(reconciler, &traced->joined, stack);
 	if (traced)
 		stack->doubts |= traced->joined.doubts & DOUBT_TRACE_DISAGREES;

@@ -3,8 +3,20 @@
 #include "reconcile/instant.h"
 #include "reconcile/meet.h"
 #include "reconcile/verdict.h"
+#include "trace/switches.h"
 
 #define CPI_MEMORY 0.1
+#define DOUBTS_OF_STEP \
+	(DOUBTS_OF_RULE | DOUBT_FRAME_POINTER | DOUBT_INFERRED_CALLER | DOUBT_SKIPPED_CALLER)
+
+static void read_own(const struct traced_thread *thread, const struct evidence *evidence,
+		     struct stack *stack)
+{
+	stack_reset(stack);
+	stack_push(stack, thread->ip, space_site(evidence->space, thread->ip, false),
+		   SOURCE_SAMPLE);
+	unskew_link_append(thread->top, stack);
+}
 
 /* Returns the first frame at which the two differ, or 0. */
 static u32 fill_from(struct link *link, const struct stack *unwound)
@@ -17,6 +29,8 @@ static u32 fill_from(struct link *link, const struct stack *unwound)
 			unskew_link_fill(link, &unwound->frames[i], doubts);
 		if (link->state != LINK_KNOWN || link->ip != unwound->frames[i].ip)
 			return i;
+		if (!doubts)
+			unskew_link_confirm(link);
 	}
 	if (unwound->end != END_ROOT)
 		return 0;
@@ -36,14 +50,17 @@ static u32 first_difference(const struct stack *unwound, const struct stack *own
 	return unwound->end == END_ROOT && common < own->nr ? common : 0;
 }
 
-/* What an earlier sample has filled in is no word of the trace's own. */
+/* A guess, and what an earlier sample has filled in, are no word of the trace's own. */
 static bool trace_has_seen(const struct stack *own, u32 index)
 {
+	for (u32 i = 0; i <= index && i < own->nr; i++)
+		if (own->frames[i].doubts & DOUBT_RESUMED_STACK)
+			return false;
 	return index >= own->nr || own->frames[index].source == SOURCE_PT;
 }
 
 static void mend(struct tracer *tracer, struct traced_thread *thread, struct traced *traced,
-		 const struct evidence *evidence)
+		 const struct evidence *evidence, struct stack *mended)
 {
 	struct stack *unwound = &traced->joined;
 	const struct stack *own = &traced->own;
@@ -57,7 +74,7 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 	}
 	/* A call that the trace has seen is better than a step that nothing has confirmed. */
 	if (differs && differs < MIN(unwound->nr, own->nr) && trace_has_seen(own, differs) &&
-	    (unwound->frames[differs].doubts & DOUBTS_OF_RULE)) {
+	    (unwound->frames[differs].doubts & DOUBTS_OF_STEP)) {
 		unwound->nr = differs;
 		unwound->end = END_BAD_FRAME;
 		differs = 0;
@@ -72,6 +89,12 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 	}
 	if (traced->disagreement && trace_has_seen(own, traced->disagreement))
 		unwound->doubts |= DOUBT_TRACE_DISAGREES;
+	/* What the sample has shown may tell which suspended stack this is. */
+	if (thread->resumption.seen) {
+		unskew_switch_settle(thread, false);
+		read_own(thread, evidence, mended);
+		own = first_difference(unwound, mended) ? own : mended;
+	}
 	known = unwound->nr;
 	if (!differs && own->nr > known) {
 		evidence_note(evidence, "the trace carries the PMI's stack on from frame %u",
@@ -88,6 +111,9 @@ static void hand_over_history(struct traced *traced, struct history *history,
 
 	record->branches = history->buffer ? history->buffer + history->newest : NULL;
 	record->nr = HISTORY_BUFFER - history->newest;
+	g_clear_pointer(&record->turnings, g_array_unref);
+	record->turnings = g_steal_pointer(&history->turnings);
+	record->nr_ever = history->nr_branches;
 	record->from_trace = true;
 	record->reaches_event = history->complete;
 	if (history->complete && history->instructions) {
@@ -114,15 +140,12 @@ const struct traced *unskew_meet_trace(struct reconciler *reconciler, struct tra
 		evidence_note(evidence, "the trace does not show this PMI");
 		return NULL;
 	}
-	stack_reset(&traced->own);
-	stack_push(&traced->own, thread->ip, space_site(evidence->space, thread->ip, false),
-		   SOURCE_SAMPLE);
-	unskew_link_append(thread->top, &traced->own);
+	read_own(thread, evidence, &traced->own);
 	unskew_user_stack_at_pmi(reconciler, &traced->joined);
 	if (!traced->joined.nr)
 		stack_push(&traced->joined, thread->ip, traced->own.frames[0].site, SOURCE_SAMPLE);
 	unskew_doubt_code(evidence, &traced->joined);
-	mend(tracer, thread, traced, evidence);
+	mend(tracer, thread, traced, evidence, &reconciler->scratch.trial);
 	hand_over_history(traced, &thread->history, &record->sample);
 	return traced;
 }

@@ -30,6 +30,7 @@ void unskew_reconciler_clear(struct reconciler *reconciler)
 	unskew_stack_clear(&scratch->traced.joined);
 	unskew_stack_clear(&scratch->kernel_trace.own);
 	unskew_stack_clear(&scratch->kernel_trace.joined);
+	g_clear_pointer(&scratch->traced.branches.turnings, g_array_unref);
 	unskew_odds_clear(&reconciler->experience.odds);
 }
 

@@ -31,6 +31,8 @@ struct branch_record {
 	bool reaches_event; /* it is known to go back far enough */
 	bool may_stop_early; /* the newest branches may be missing */
 	double events_per_instruction; /* 0 unless it is from a trace, which has no cycle counts */
+	GArray *turnings; /* a trace's, if it has any: see trace/thread.h */
+	u64 nr_ever; /* the branches that their numbers count */
 };
 
 /* What a trace says of the user stack at a sample's PMI. */

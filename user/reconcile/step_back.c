@@ -67,7 +67,7 @@ bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
 	if (!(evidence->sample->flags & SAMPLE_EVENTING_IP))
 		return leaf->ip == event.ip;
 	if (!unskew_can_follow(evidence, leaf->ip) ||
-	    switches_stack(evidence, event.site, leaf->site))
+	    (is_kernel_address(event.ip) && switches_stack(evidence, event.site, leaf->site)))
 		return false;
 	if (insn_is_call(&event.site->insn) &&
 	    !unskew_is_retpoline(event.site->binary, event.site->vaddr) &&
@@ -93,7 +93,7 @@ bool unskew_step_back(const struct evidence *evidence, struct stack *stack)
 			stack->frames[1].doubts |= DOUBT_INFERRED_CALLER;
 	}
 	if (stack->nr > 1 && !is_kernel_address(event.ip) &&
-	    unskew_site_examine(event.site)->switches)
+	    unskew_site_examine(event.site)->in_switch)
 		stack->frames[1].doubts |= DOUBT_STACK_SWITCH;
 	return true;
 }
@@ -166,8 +166,7 @@ void unskew_walk_from_event(struct walk *walk, const struct guesser *guesser)
 	if (eventing && switches_stack(evidence, event.site, stack->frames[0].site)) {
 		evidence_note(evidence,
 			      "the sampled instruction has left its stack, and SP with it");
-		stack->end = END_UNKNOWN_CALLER;
-		stack->doubts |= DOUBT_STACK_SWITCH;
+		stack->end = END_STACK_SWITCH;
 	} else {
 		unskew_walk_guessing(walk, guesser);
 	}

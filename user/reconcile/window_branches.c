@@ -3,9 +3,11 @@
  * Crosses a window by the branches before the PMI: undoes their calls and returns on the PMI's stack, and
  * takes the stack at each place where the event can have happened.
  */
+#include "base/sorted.h"
 #include "reconcile/instant.h"
 #include "reconcile/step_back.h"
 #include "reconcile/window.h"
+#include "trace/thread.h"
 #include "unwind/by_lbr.h"
 
 /* Added to a place's error in run-on. Cycles are far less sure than instructions. */
@@ -193,15 +195,37 @@ static bool undo_return(struct rewind *rewind, u64 target)
 	return true;
 }
 
-static bool undo_branch(struct rewind *rewind, const struct branch *branch)
+/* If the branch @index of @record has left a stack, makes @stack that one, but for its leaf. */
+static bool undo_turning(const struct branch_record *record, u32 index, struct stack *stack)
+{
+	const struct turning *turnings = record->turnings ? (void *)record->turnings->data : NULL;
+	u64 branch = record->nr_ever - 1 - index;
+	size_t count = turnings ? sorted_count_up_to(turnings, record->turnings->len,
+						     sizeof(*turnings), load_u64, branch) :
+				  0;
+
+	if (!count || turnings[count - 1].branch != branch)
+		return false;
+	stack->nr = 1;
+	stack->frames[0].cfa = 0;
+	stack->frames[0].doubts = 0;
+	unskew_link_append(turnings[count - 1].before, stack);
+	if (stack->nr > 1)
+		stack->frames[1].doubts |= DOUBT_ONE_WITNESS;
+	return true;
+}
+
+static bool undo_branch(struct rewind *rewind, u32 index, const struct branch *branch)
 {
 	struct site *site = space_site(rewind->evidence->space, branch->from, false);
 	struct stack *stack = rewind->stack;
 
 	if (!site || site->insn.kind == INSN_UNKNOWN)
 		return false;
+	if (undo_turning(rewind->record, index, stack))
+		return true;
 	/* Before this, the calls and returns were on a stack that the PMI does not show. */
-	rewind->switched = unskew_site_examine(site)->switches;
+	rewind->switched = !rewind->record->from_trace && site_may_switch(site);
 	if (rewind->switched)
 		return false;
 	if (site->insn.kind == INSN_RETURN)
@@ -237,7 +261,7 @@ static bool rewind_all(struct rewind *rewind)
 		rewind->cycles += rewind->run_cycles ? rewind->run_cycles - 1 : (u32)length;
 		rewind->least_cycles += rewind->run_cycles ? rewind->run_cycles - 1 :
 							     (u32)length / MAX_RETIRED;
-		if (!undo_branch(rewind, branch))
+		if (!undo_branch(rewind, i, branch))
 			return false;
 		if (is_sampled_branch(rewind->evidence, branch))
 			offer_place(rewind, 0, 0, writes);
@@ -329,7 +353,7 @@ bool unskew_window_by_branches(struct reconciler *reconciler, const struct branc
 	struct site *event = sampled_site(evidence);
 	u32 doubts;
 
-	if (!rewind.stack->nr || !event || unskew_site_examine(event)->switches)
+	if (!rewind.stack->nr || !event || (!record->from_trace && site_may_switch(event)))
 		return false;
 	rewind.end = rewind.stack->frames[0].ip;
 	compare_regs(&rewind);
@@ -354,11 +378,16 @@ bool unskew_window_by_trace(struct reconciler *reconciler, const struct stack *a
 			    struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
+	const struct branch_record *record = &evidence->traced->branches;
 
 	unskew_stack_copy(&reconciler->scratch.pmi, at_pmi);
 	if (!window_is_empty(evidence))
-		return unskew_window_by_branches(reconciler, &evidence->traced->branches, stack);
-	if (!unskew_step_back(evidence, &reconciler->scratch.pmi))
+		return unskew_window_by_branches(reconciler, record, stack);
+	if (record->nr && is_precise(evidence) && is_sampled_branch(evidence, record->branches) &&
+	    undo_turning(record, 0, &reconciler->scratch.pmi))
+		unskew_stack_set_leaf(&reconciler->scratch.pmi, evidence->sample->ip,
+				      sampled_site(evidence));
+	else if (!unskew_step_back(evidence, &reconciler->scratch.pmi))
 		return false;
 	unskew_stack_copy(stack, &reconciler->scratch.pmi);
 	return true;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "repair/guess.h"
+#include "unwind/by_fp.h"
 
 void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous)
 {
@@ -19,11 +20,32 @@ bool unskew_drop_guesses(struct stack *stack)
 	return stack->nr < nr;
 }
 
+/* A function with no frame pointer has its return address on a stack that only a chain shows. */
+static bool cross_stacks(struct walk *walk, const struct guesser *guesser)
+{
+	struct regs *regs = &walk->at.regs;
+	const struct chain_link *link =
+		regs_has(regs, REG_BP) ?
+			unskew_fp_link(&walk->evidence->sample->chains[CHAIN_USER_FP],
+				       regs->value[REG_BP]) :
+			NULL;
+	struct site *site = stack_last(walk->stack)->site;
+
+	/* One that switches for good may have loaded another stack's BP. */
+	if (!link || site_is_framed(site) || site_may_switch(site) || site->is_trampoline ||
+	    !unskew_infer_hidden_caller(walk, guesser->odds, link->ip))
+		return false;
+	regs->valid &= BIT(REG_BP) | BIT(REG_IP);
+	return true;
+}
+
 /* Returns whether a caller has been added. */
 static bool guess(struct walk *walk, const struct guesser *guesser)
 {
 	struct stack *stack = walk->stack;
 
+	if (stack->end == END_STACK_SWITCH)
+		return cross_stacks(walk, guesser);
 	/* Start-up code has no frame pointers, but each of its functions is called from one place. */
 	if (walk->by_fp && (stack->end == END_STACK_CUT || stack->end == END_NO_REGS) &&
 	    !unskew_infer_only_caller(walk)) {

@@ -20,6 +20,8 @@ void unskew_walk_recorded(struct walk *walk, struct odds *odds);
 /* Each appends the last frame's caller: by the rest of the stack, or as the only call there is. */
 enum stack_end unskew_infer_caller(struct walk *walk, const struct guesser *guesser);
 enum stack_end unskew_infer_only_caller(struct walk *walk);
+/* The same for a frame with no frame pointer, by the return address @link that follows in a chain. */
+bool unskew_infer_hidden_caller(struct walk *walk, struct odds *odds, u64 link);
 void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous);
 /* Drops the guessed frames at the end of @stack, and returns whether there were any. */
 bool unskew_drop_guesses(struct stack *stack);

@@ -20,16 +20,9 @@ struct answer {
 	bool ambiguous;
 };
 
-static bool is_framed(struct site *site)
-{
-	const struct rule *rule = site_rule(site);
-
-	return rule && rule->framed;
-}
-
 static bool explains(struct space *space, struct site *caller, struct site *link)
 {
-	return link && is_framed(caller) && unskew_infer_fits(space, link, caller->function);
+	return link && site_is_framed(caller) && unskew_infer_fits(space, link, caller->function);
 }
 
 /* A caller that has no frame pointer either is hidden too, and may be the real one. */
@@ -37,7 +30,7 @@ static bool may_be_hidden(struct space *space, struct site *caller, struct site 
 {
 	const struct callers *callers;
 
-	if (is_framed(caller) || !caller->function)
+	if (site_is_framed(caller) || !caller->function)
 		return false;
 	callers = unskew_callers_of(space, caller->function);
 	for (guint i = 0; i < callers->calls->len; i++)
@@ -76,7 +69,7 @@ static void find_hidden_caller(const struct odds *odds, struct space *space, str
 			 &ballot);
 	winner = unskew_ballot_winner(&ballot);
 	/* One that has no frame pointer either would need its own caller found, and that may loop. */
-	if (winner && is_framed(winner->site)) {
+	if (winner && site_is_framed(winner->site)) {
 		answer->caller = *winner;
 		answer->ambiguous = ballot.nr_calls > 1;
 	}
@@ -116,6 +109,21 @@ static const struct answer *hidden_caller(struct odds *odds, struct space *space
 	return answer;
 }
 
+bool unskew_infer_hidden_caller(struct walk *walk, struct odds *odds, u64 link)
+{
+	struct space *space = walk->evidence->space;
+	struct function *callee = frame_function(stack_last(walk->stack));
+	const struct answer *answer =
+		callee ? hidden_caller(odds, space, callee,
+				       link ? space_site(space, link, true) : NULL) :
+			 NULL;
+
+	if (!answer || !answer->caller.site)
+		return false;
+	unskew_push_inferred(walk, &answer->caller, answer->ambiguous);
+	return true;
+}
+
 struct mending {
 	struct walk *walk;
 	struct odds *odds;
@@ -150,20 +158,14 @@ static enum stack_end skip_unknown(struct mending *mending)
 	return END_NOT_YET;
 }
 
-static enum stack_end step_over_hidden(struct mending *mending, struct function *callee)
+static enum stack_end step_over_hidden(struct mending *mending)
 {
-	struct walk *walk = mending->walk;
-	struct space *space = walk->evidence->space;
-	struct site *link =
-		mending->link < mending->end ? space_site(space, mending->link->ip, true) : NULL;
-	const struct answer *answer = callee ? hidden_caller(mending->odds, space, callee, link) :
-					       NULL;
+	u64 link = mending->link < mending->end ? mending->link->ip : 0;
 
-	if (answer && answer->caller.site)
-		unskew_push_inferred(walk, &answer->caller, answer->ambiguous);
-	else if (unskew_infer_only_caller(walk))
-		return skip_unknown(mending);
-	return END_NOT_YET;
+	if (unskew_infer_hidden_caller(mending->walk, mending->odds, link) ||
+	    !unskew_infer_only_caller(mending->walk))
+		return END_NOT_YET;
+	return skip_unknown(mending);
 }
 
 static enum stack_end step(struct mending *mending, const struct chain *chain)
@@ -180,8 +182,8 @@ static enum stack_end step(struct mending *mending, const struct chain *chain)
 		if (!unskew_walk_accept(walk, walk->guide->ip, true, SOURCE_CODE, 0))
 			return END_NOT_YET;
 	}
-	if (rule && !rule->framed)
-		return step_over_hidden(mending, site->function);
+	if (rule ? !site_is_framed(site) : site && site->switched)
+		return step_over_hidden(mending);
 	if (mending->link == mending->end)
 		return !rule && site && !site->binary->elf && site->binary->kind == BINARY_FILE ?
 			       END_NO_BINARY :

@@ -30,7 +30,57 @@ void unskew_link_fill(struct link *link, const struct frame *frame, u32 doubts)
 	link->source = frame->source;
 	link->doubts |= doubts;
 	if (!link->caller)
-		link->caller = unskew_link_new(NULL, LINK_OPEN);
+		link->caller = unskew_link_new(
+			NULL,
+			link->site && link->site->role == RUNTIME_PLANTED ? LINK_ROOT : LINK_OPEN);
+}
+
+void unskew_link_copy(struct link *link, const struct link *from)
+{
+	u32 references = link->references;
+
+	*link = *from;
+	link->references = references;
+	link->caller = NULL;
+	link->recovered = true;
+}
+
+void unskew_link_graft(struct link *link, const struct link *top)
+{
+	if (top->state != LINK_KNOWN)
+		return;
+	unskew_link_copy(link, top);
+	link->caller = link_get(top->caller);
+	link->guessed = true;
+}
+
+struct link *unskew_link_guess(struct link *top)
+{
+	struct link *link;
+
+	if (top->state != LINK_KNOWN)
+		return link_get(top);
+	link = unskew_link_new(NULL, LINK_OPEN);
+	unskew_link_graft(link, top);
+	return link;
+}
+
+struct link *unskew_link_beyond(const struct link *top, const struct link *last)
+{
+	while (top != last && !top->guessed)
+		top = top->caller;
+	return top->guessed ? unskew_link_guess(last->caller) : link_get(last->caller);
+}
+
+void unskew_link_confirm(struct link *link)
+{
+	struct link *caller = link->caller;
+
+	if (G_LIKELY(!link->guessed))
+		return;
+	link->guessed = false;
+	link->caller = unskew_link_guess(caller);
+	unskew_link_put(caller);
 }
 
 void unskew_link_lose(struct link *top)
@@ -51,7 +101,7 @@ void unskew_link_append(const struct link *top, struct stack *stack)
 {
 	for (; top->state == LINK_KNOWN && stack->nr < MAX_STACK_DEPTH; top = top->caller) {
 		stack_push(stack, top->ip, top->site, top->source);
-		stack_doubt_last(stack, top->doubts);
+		stack_doubt_last(stack, top->doubts | (top->guessed ? DOUBT_RESUMED_STACK : 0));
 	}
 	if (top->state == LINK_KNOWN)
 		stack->end = END_TOO_DEEP;

@@ -26,6 +26,7 @@ struct link {
 	u8 state;
 	u8 source;
 	bool recovered; /* it was open once */
+	bool guessed; /* it and its callers are from a suspended stack that is likely to be this one */
 };
 
 /* Takes over the caller's reference to @caller, which may be NULL. */
@@ -33,6 +34,16 @@ struct link *unskew_link_new(struct link *caller, enum link_state state);
 void unskew_link_put(struct link *link);
 /* Makes an open link known, with a new open one below it unless it has a caller. */
 void unskew_link_fill(struct link *link, const struct frame *frame, u32 doubts);
+/* Gives an open link the frame of @from, and no caller. */
+void unskew_link_copy(struct link *link, const struct link *from);
+/* Makes an open link a guess that the stack goes on with @top. */
+void unskew_link_graft(struct link *link, const struct link *top);
+/* A new reference to the stack of @top, as a guess. */
+struct link *unskew_link_guess(struct link *top);
+/* A new reference to the callers of @last, which are a guess if a link from @top to there is one. */
+struct link *unskew_link_beyond(const struct link *top, const struct link *last);
+/* A return or a sample has shown the frame of @link. If that was a guess, its callers still are. */
+void unskew_link_confirm(struct link *link);
 void unskew_link_lose(struct link *top);
 /* Whether waiting could tell more of the stack. */
 bool unskew_link_is_open(const struct link *top);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "trace/thread.h"
-#include "x86/calls.h"
+#include "trace/switches.h"
 
 #define SYSCALL_LENGTH 2
 /* A little trace can stand for any number of calls that never return. */
@@ -11,6 +10,12 @@ void unskew_history_restart(struct history *history, bool complete)
 	history->newest = HISTORY_BUFFER;
 	history->complete = complete;
 	history->instructions = 0;
+	g_clear_pointer(&history->turnings, g_array_unref);
+}
+
+static void clear_turning(void *turning)
+{
+	unskew_link_put(((struct turning *)turning)->before);
 }
 
 static void remember(struct history *history, u64 from, u64 to)
@@ -22,25 +27,33 @@ static void remember(struct history *history, u64 from, u64 to)
 		       HISTORY_BRANCHES * sizeof(struct branch));
 	}
 	history->buffer[--history->newest] = (struct branch){ from, to, 0 };
+	history->nr_branches++;
 }
 
 struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_thread *parent,
-					const struct slice_listener *listener, bool keeps_history)
+					struct suspended *suspended,
+					struct slice_listener *listener, bool keeps_history)
 {
 	struct traced_thread *thread = g_new0(struct traced_thread, 1);
 
 	if (parent && parent->placed && parent->in_syscall) {
-		*thread = *parent;
-		thread->just_forked = true;
-		thread->transaction = (struct transaction){};
-		link_get(thread->top);
+		*thread = (struct traced_thread){
+			.top = link_get(parent->top),
+			.depth = parent->depth,
+			.placed = true,
+			.ip = parent->ip,
+			.site = parent->site,
+			.time = parent->time,
+			.in_syscall = true,
+			.just_forked = true,
+		};
 	} else {
 		thread->top = unskew_link_new(NULL, LINK_OPEN);
 	}
 	thread->history.buffer = keeps_history ? g_new(struct branch, HISTORY_BUFFER) : NULL;
 	unskew_history_restart(&thread->history, false);
-	thread->slices =
-		(struct slices){ listener, pid, tid, g_array_new(FALSE, FALSE, sizeof(u64)), 0, 0 };
+	thread->suspended = unskew_suspended_get(suspended);
+	unskew_slices_init(&thread->slices, listener, pid, tid);
 	return thread;
 }
 
@@ -50,8 +63,29 @@ static void forget_transaction(struct traced_thread *thread)
 	thread->transaction = (struct transaction){};
 }
 
+void unskew_traced_note_turn(struct traced_thread *thread)
+{
+	struct history *history = &thread->history;
+	struct turning turning = { .branch = history->nr_branches - 1 };
+
+	thread->has_switched = true;
+	forget_transaction(thread);
+	if (!history->buffer)
+		return;
+	if (!history->turnings) {
+		history->turnings = g_array_new(FALSE, FALSE, sizeof(turning));
+		g_array_set_clear_func(history->turnings, clear_turning);
+	}
+	if (history->turnings->len == 2 * HISTORY_BUFFER)
+		g_array_remove_range(history->turnings, 0, HISTORY_BUFFER);
+	turning.before = link_get(thread->top);
+	g_array_append_val(history->turnings, turning);
+}
+
 static void drop_stack(struct traced_thread *thread)
 {
+	unskew_switch_settle(thread, true);
+	unskew_switch_forget(thread);
 	unskew_slices_end(&thread->slices, thread->site, thread->top, thread->time);
 	unskew_link_lose(thread->top);
 	unskew_link_put(thread->top);
@@ -63,7 +97,9 @@ static void drop_stack(struct traced_thread *thread)
 void unskew_traced_free(struct traced_thread *thread)
 {
 	drop_stack(thread);
-	g_array_unref(thread->slices.entries);
+	unskew_slices_clear(&thread->slices);
+	unskew_suspended_put(thread->suspended);
+	unskew_history_restart(&thread->history, false);
 	g_free(thread->history.buffer);
 	g_free(thread);
 }
@@ -72,6 +108,7 @@ void unskew_traced_lose(struct traced_thread *thread)
 {
 	drop_stack(thread);
 	thread->top = unskew_link_new(NULL, LINK_OPEN);
+	unskew_suspended_end_tracks(thread->suspended);
 	thread->placed = false;
 	thread->running = false;
 	unskew_history_restart(&thread->history, false);
@@ -96,7 +133,7 @@ static struct link *push(struct traced_thread *thread, enum link_state state)
 	return thread->top;
 }
 
-static void pop(struct traced_thread *thread)
+void unskew_traced_pop(struct traced_thread *thread)
 {
 	struct link *link = thread->top;
 
@@ -106,7 +143,9 @@ static void pop(struct traced_thread *thread)
 		thread->transaction.kept = link->caller;
 	thread->depth -= !!thread->depth;
 	thread->site = link->site;
-	thread->top = link_get(link->caller);
+	if (G_UNLIKELY(link->guessed))
+		forget_transaction(thread);
+	thread->top = link->guessed ? unskew_link_guess(link->caller) : link_get(link->caller);
 	unskew_link_put(link);
 }
 
@@ -123,29 +162,26 @@ static void notice_root(struct traced_thread *thread, struct site *site)
 	}
 }
 
-/* Unwinds to the one frame that has @ip, or with 0, that is in @function. Else it is all unknown. */
-static void unwind_to(struct traced_thread *thread, u64 ip, const struct function *function)
+/* A return has passed over frames. If just one has its address, it is from that. */
+static void unwind_to(struct traced_thread *thread, u64 ip)
 {
-	const struct link *link, *found = NULL;
-	u32 matches = 0;
+	const struct link *link;
+	u32 depth = 0, found = 0, matches = 0;
 
 	for (link = thread->top; link->state == LINK_KNOWN; link = link->caller) {
-		if (ip ? link->ip == ip : link->site && link->site->function == function) {
-			found = link;
-			matches++;
-		}
+		depth++;
+		found = link->ip == ip ? depth : found;
+		matches += link->ip == ip;
 	}
-	if (matches != 1 || link->state != LINK_ROOT) {
+	if (matches != 1 || link->state != LINK_ROOT)
 		unskew_traced_forget_callers(thread);
-		return;
-	}
-	while (thread->top != found)
-		pop(thread);
-	pop(thread);
+	else
+		while (found--)
+			unskew_traced_pop(thread);
 }
 
-static void return_to(struct traced_thread *thread, const struct space *space, u64 ip,
-		      bool is_return)
+void unskew_traced_return(struct traced_thread *thread, const struct space *space, u64 ip,
+			  bool is_return)
 {
 	struct link *top = thread->top;
 	struct frame frame = { .ip = ip, .source = SOURCE_PT };
@@ -155,11 +191,18 @@ static void return_to(struct traced_thread *thread, const struct space *space, u
 		if (frame.site &&
 		    (!is_return || insn_is_call(&frame.site->insn) || frame.site->is_trampoline))
 			unskew_link_fill(top, &frame, 0);
+		/* A fiber has ended, and what lies below it depends on which it was. */
+		if (top->state == LINK_KNOWN && frame.site->role == RUNTIME_HOSTS)
+			unskew_switch_settle(thread, false);
 	}
-	if (top->state == LINK_KNOWN && top->ip == ip)
-		pop(thread);
-	else
-		unwind_to(thread, ip, NULL);
+	if (top->state != LINK_KNOWN || top->ip != ip) {
+		unwind_to(thread, ip);
+		return;
+	}
+	if (G_UNLIKELY(top->guessed))
+		forget_transaction(thread);
+	unskew_link_confirm(top);
+	unskew_traced_pop(thread);
 }
 
 /* The kernel pushes a frame for the interrupted place, and one for a restorer that is not seen yet. */
@@ -179,10 +222,13 @@ static void deliver_signal(struct traced_thread *thread, const struct space *spa
 static void resume_elsewhere(struct traced_thread *thread, const struct space *space, u64 ip)
 {
 	bool from_sigreturn = thread->in_syscall && thread->site->is_trampoline;
-	bool at_handler = site_starts_function(space_site(space, ip, false));
+	const struct site *site = space_site(space, ip, false);
+	bool at_handler = site_starts_function(site);
 
 	if (from_sigreturn && (!at_handler || thread->top->ip == ip))
-		return_to(thread, space, ip, false);
+		unskew_traced_return(thread, space, ip, false);
+	else if (from_sigreturn && site->role == RUNTIME_INJECTED)
+		unskew_slices_tail_call(&thread->slices, thread->site, thread->time);
 	else if (at_handler && !from_sigreturn)
 		deliver_signal(thread, space);
 	else
@@ -232,7 +278,7 @@ static void roll_back(struct traced_thread *thread)
 	struct transaction *transaction = &thread->transaction;
 
 	while (thread->top != transaction->kept)
-		pop(thread);
+		unskew_traced_pop(thread);
 	for (const struct link *link = transaction->top;
 	     link != transaction->kept && thread->slices.listener; link = link->caller)
 		unskew_slices_call(&thread->slices, thread->time);
@@ -256,51 +302,40 @@ void unskew_traced_abort(struct traced_thread *thread, const struct space *space
 	unskew_history_restart(&thread->history, false);
 }
 
-static bool same_frame_size(struct site *a, struct site *b)
-{
-	const struct rule *first = site_rule(a), *second = site_rule(b);
-
-	return !first || !second || second->root ||
-	       (rule_is_ordinary(first) &&
-		location_is(&first->cfa, second->cfa.base, second->cfa.offset));
-}
-
+/* A jump that keeps the stack is a tail call if it goes to the start of another function. */
 static void jump(struct traced_thread *thread, const struct space *space,
 		 const struct pt_step *step)
 {
-	struct site *from = step->block->last, *to = space_site(space, step->to, false);
-	bool indirect = step->block->kind == INSN_INDIRECT_JUMP;
-	bool switching = indirect && site_has_switched(from);
+	struct site *from = step->block->last, *to;
 
-	if (!to)
+	if ((step->block->kind != INSN_BRANCH && unskew_switch_at_jump(thread, space, step)) ||
+	    !thread->slices.listener)
 		return;
-	/* A coroutine keeps the stack that it leaves, and the next may wait in the same function. */
-	if (switching && from->keeps_stack) {
-		unskew_traced_forget_callers(thread);
-	} else if (switching ||
-		   (indirect && to->function != from->function &&
-		    !(from->function && from->function->is_plt) && !same_frame_size(from, to))) {
-		/* longjmp and exceptions land in the middle of a frame that is still on the stack. */
-		unwind_to(thread, 0, to->function);
-	} else if (thread->slices.listener && to->function != from->function &&
-		   site_starts_function(to) && !function_is_cold(to->function)) {
-		unskew_slices_return(&thread->slices, from, thread->time);
-		unskew_slices_call(&thread->slices, thread->time);
-	}
+	to = space_site(space, step->to, false);
+	if (to && to->function != from->function && site_starts_function(to) &&
+	    !function_is_cold(to->function))
+		unskew_slices_tail_call(&thread->slices, from, thread->time);
 }
 
 static void call(struct traced_thread *thread, const struct pt_step *step, u64 next)
 {
+	struct site *site = step->block->return_site;
 	struct link *link;
 
 	thread->in_thunk = step->block->thunk_call;
 	if (thread->in_thunk || step->to == next)
 		return;
 	notice_root(thread, step->block->last);
+	unskew_switch_at_call(thread, step);
 	thread->just_forked = false;
+	if (G_UNLIKELY(site->role == RUNTIME_HOSTS) && step->block->kind == INSN_INDIRECT_CALL)
+		unskew_slices_start(&thread->slices, true, thread->time);
 	link = push(thread, LINK_KNOWN);
 	link->ip = next;
-	link->site = step->block->return_site;
+	link->site = site;
+	/* Nothing says that this function will come back from the stack that it is on. */
+	if (G_UNLIKELY(site->switched) && site->in_switch)
+		link->doubts = DOUBT_STACK_SWITCH;
 }
 
 static void ret(struct traced_thread *thread, const struct space *space, const struct pt_step *step)
@@ -309,13 +344,11 @@ static void ret(struct traced_thread *thread, const struct space *space, const s
 
 	thread->in_thunk = false;
 	thread->just_forked = false;
-	/* Two contexts that switched from the same place return to the same address. */
-	if (site_has_switched(step->block->last))
-		unskew_traced_forget_callers(thread);
-	else if (in_thunk && site_starts_function(space_site(space, step->to, false)))
+	if (in_thunk && site_starts_function(space_site(space, step->to, false)))
 		jump(thread, space, step);
-	else
-		return_to(thread, space, step->to, true);
+	else if (!unskew_switch_at_jump(thread, space, step))
+		unskew_traced_return(thread, space, step->to,
+				     step->block->last->role != RUNTIME_INJECTED);
 }
 
 void unskew_traced_branch(struct traced_thread *thread, const struct space *space,
@@ -326,6 +359,7 @@ void unskew_traced_branch(struct traced_thread *thread, const struct space *spac
 
 	thread->site = block->last;
 	thread->time = step->time;
+	thread->has_switched = false;
 	thread->history.instructions += step->count;
 	if (thread->history.buffer && (step->to != next || block->kind > INSN_BRANCH))
 		remember(&thread->history, next - block->last->insn.length, step->to);
@@ -333,7 +367,7 @@ void unskew_traced_branch(struct traced_thread *thread, const struct space *spac
 		call(thread, step, next);
 	else if (block->kind == INSN_RETURN)
 		ret(thread, space, step);
-	else if (block->kind == INSN_INDIRECT_JUMP || (thread->slices.listener && step->to != next))
+	else if (block->kind > INSN_BRANCH || (thread->slices.listener && step->to != next))
 		jump(thread, space, step);
 	/* A gap may come before the next block is decoded. */
 	if (thread->slices.listener)

@@ -4,10 +4,16 @@
 #define UNSKEW_TRACE_THREAD_H
 
 #include "trace/flow.h"
-#include "trace/slices.h"
+#include "trace/suspended.h"
 
 #define HISTORY_BRANCHES 8192
 #define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
+
+/* A branch that has changed the stack in another way than by one call or return. */
+struct turning {
+	u64 branch; /* how many the history had seen before it */
+	struct link *before;
+};
 
 /* The taken branches since the last PMI, newest first, from @buffer[@newest] to its end. */
 struct history {
@@ -15,6 +21,8 @@ struct history {
 	u32 newest;
 	bool complete; /* it goes back all the way to that PMI */
 	u64 instructions;
+	u64 nr_branches;
+	GArray *turnings; /* oldest first; NULL if there are none */
 };
 
 /* What an abort of the last transaction would bring back. */
@@ -35,6 +43,12 @@ struct traced_thread {
 	bool in_syscall;
 	bool in_thunk;
 	bool just_forked;
+	bool has_switched; /* by its last branch, so another CPU may have to catch up */
+	bool in_dispute; /* its stack stops short because several suspended ones fitted */
+	struct suspended *suspended;
+	struct resumption resumption;
+	struct suspension last_suspended;
+	struct link *below_last; /* if that is a fiber, the stack that was left */
 	struct transaction transaction;
 	struct history history;
 	struct slices slices;
@@ -42,7 +56,8 @@ struct traced_thread {
 
 /* @parent is that of a new process, else NULL. @listener may be NULL. */
 struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_thread *parent,
-					const struct slice_listener *listener, bool keeps_history);
+					struct suspended *suspended,
+					struct slice_listener *listener, bool keeps_history);
 void unskew_traced_free(struct traced_thread *thread);
 void unskew_traced_enter(struct traced_thread *thread, const struct space *space, u64 ip, u64 time);
 void unskew_traced_branch(struct traced_thread *thread, const struct space *space,
@@ -56,5 +71,12 @@ void unskew_traced_lose(struct traced_thread *thread);
 /* Its place is known, but no longer its callers. */
 void unskew_traced_forget_callers(struct traced_thread *thread);
 void unskew_history_restart(struct history *history, bool complete);
+
+/* For switches.c. */
+void unskew_traced_pop(struct traced_thread *thread);
+void unskew_traced_return(struct traced_thread *thread, const struct space *space, u64 ip,
+			  bool is_return);
+/* The branch at hand is a turning. Call it before the stack changes. */
+void unskew_traced_note_turn(struct traced_thread *thread);
 
 #endif

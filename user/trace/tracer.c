@@ -24,6 +24,8 @@ struct tracer *unskew_tracer_new(const struct trace_store *store, const struct c
 	if (trace_has_kernel(&info->trace))
 		tracer->kernel_tasks = g_hash_table_new_full(
 			NULL, NULL, NULL, (GDestroyNotify)unskew_kernel_task_free);
+	tracer->suspended =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unskew_suspended_put);
 	for (guint i = 0; i < info->events->len; i++)
 		tracer->keeps_history |= info_event(info, i)->precise;
 	tracer->nr_cpus = store->streams->len;
@@ -75,6 +77,7 @@ void unskew_tracer_free(struct tracer *tracer)
 	unskew_kernel_cpus_finish(tracer);
 	g_clear_pointer(&tracer->kernel_tasks, g_hash_table_unref);
 	g_hash_table_unref(tracer->threads);
+	g_hash_table_unref(tracer->suspended);
 	for (u32 i = 0; i < tracer->nr_cpus; i++) {
 		unskew_query_clear(&tracer->cpus[i].flow.query);
 		g_clear_pointer(&tracer->cpus[i].scout, unskew_scout_free);
@@ -109,10 +112,16 @@ struct traced_cpu *unskew_tracer_cpu(const struct tracer *tracer, const struct r
 static struct traced_thread *add_thread(struct tracer *tracer, u32 pid, u32 tid,
 					const struct traced_thread *parent)
 {
-	const struct slice_listener *listener = &tracer->listener;
-	struct traced_thread *thread = unskew_traced_new(
-		pid, tid, parent, listener->slice ? listener : NULL, tracer->keeps_history);
+	struct slice_listener *listener = &tracer->listener;
+	struct suspended *suspended = g_hash_table_lookup(tracer->suspended, GUINT_TO_POINTER(pid));
+	struct traced_thread *thread;
 
+	if (!suspended) {
+		suspended = unskew_suspended_new();
+		g_hash_table_insert(tracer->suspended, GUINT_TO_POINTER(pid), suspended);
+	}
+	thread = unskew_traced_new(pid, tid, parent, suspended, listener->slice ? listener : NULL,
+				   tracer->keeps_history);
 	g_hash_table_insert(tracer->threads, GUINT_TO_POINTER(tid), thread);
 	return thread;
 }
@@ -191,7 +200,9 @@ static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint 
 			unskew_traced_abort(thread, task->space, &step);
 		else
 			end_span(tracer, cpu, thread, &step, end);
-	} while (end == STEP_BRANCH && flow->time <= limit && tracer->waiting.length < max_waiting);
+		/* The stack that it has resumed may have been suspended on another CPU just now. */
+	} while (end == STEP_BRANCH && !thread->has_switched && flow->time <= limit &&
+		 tracer->waiting.length < max_waiting);
 }
 
 /* The turn in which the waiting span ran; NULL if it can have run in another, or in other code. */
@@ -319,6 +330,7 @@ bool unskew_tracer_advance(struct tracer *tracer, const struct record *record)
 	if (!record) {
 		unskew_kernel_cpus_finish(tracer);
 		g_hash_table_remove_all(tracer->threads);
+		g_hash_table_remove_all(tracer->suspended);
 	}
 	return true;
 }
@@ -369,6 +381,23 @@ static const struct traced_thread *parent_of(const struct tracer *tracer,
 	return find_thread(tracer, record->task.parent_tid);
 }
 
+static void apply_exec(struct tracer *tracer, const struct record *record)
+{
+	struct traced_thread *thread = find_thread(tracer, record->tid);
+
+	lose_user_stack(tracer, record->tid);
+	if (thread)
+		unskew_suspended_forget(thread->suspended);
+}
+
+static void apply_exit(struct tracer *tracer, const struct record *record)
+{
+	g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(record->tid));
+	/* Threads that outlive their leader keep a reference. */
+	if (record->tid == record->pid)
+		g_hash_table_remove(tracer->suspended, GUINT_TO_POINTER(record->pid));
+}
+
 void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 {
 	struct traced_cpu *cpu = unskew_tracer_cpu(tracer, record);
@@ -392,9 +421,9 @@ void unskew_tracer_apply(struct tracer *tracer, const struct record *record)
 	else if (record->type == RECORD_MAPPING)
 		apply_mapping(tracer, record);
 	else if (record->type == RECORD_COMM && record->comm.exec)
-		lose_user_stack(tracer, record->tid);
+		apply_exec(tracer, record);
 	else if (record->type == RECORD_EXIT)
-		g_hash_table_remove(tracer->threads, GUINT_TO_POINTER(record->tid));
+		apply_exit(tracer, record);
 	else if (record->type == RECORD_LOSS)
 		apply_loss(tracer, cpu, record->loss.kind);
 }

@@ -58,6 +58,7 @@ struct tracer {
 	u32 nr_cpus;
 	GHashTable *threads;
 	GHashTable *kernel_tasks; /* NULL unless the kernel is traced */
+	GHashTable *suspended; /* by pid */
 	bool keeps_history;
 	GQueue waiting; /* synthesized samples, until their stacks are as whole as they will get */
 	struct trace_totals totals;

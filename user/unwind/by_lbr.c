@@ -56,7 +56,7 @@ void unskew_lbr_callers(const struct lbr *lbr, enum lbr_mode mode, const struct 
 		/* Older calls were made on another stack, or have been left without a return. */
 		if (mode == LBR_ANY &&
 		    (site->insn.kind == INSN_RETURN || site->insn.kind == INSN_INDIRECT_JUMP) &&
-		    site_has_switched(site))
+		    site_may_switch(site) && site->loaded_sp)
 			break;
 		next = branch->from + site->insn.length;
 		if (site->insn.kind == INSN_RETURN)

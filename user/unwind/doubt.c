@@ -71,4 +71,7 @@ const struct reason unskew_doubts[NR_DOUBTS] = {
 	[__builtin_ctz(
 		DOUBT_CODE_CHANGED)] = { "code-changed",
 					 "the kernel may have had other code here at the time" },
+	[__builtin_ctz(
+		DOUBT_RESUMED_STACK)] = { "resumed-stack",
+					  "the outer frames are those of the suspended stack that fits" },
 };

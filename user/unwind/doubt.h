@@ -49,9 +49,11 @@ enum doubt {
 	DOUBT_KERNEL_ROOT = 1 << 22,
 	/* Code */
 	DOUBT_CODE_CHANGED = 1 << 23,
+	/* Edge */
+	DOUBT_RESUMED_STACK = 1 << 24,
 };
 
-#define NR_DOUBTS 24
+#define NR_DOUBTS 25
 
 /* Those that a second witness of the same frames settles. */
 #define DOUBTS_OF_RULE (DOUBT_UNCONFIRMED_RULE | DOUBT_NO_TABLE | DOUBT_WRONG_TABLE)

@@ -32,6 +32,7 @@ const char *const unskew_end_names[NR_ENDS] = {
 	[END_KERNEL_ERROR] = "kernel-error",
 	[END_TRACE_GAP] = "trace-gap",
 	[END_NO_SFRAME] = "no-sframe",
+	[END_STACK_SWITCH] = "stack-switch",
 };
 
 void unskew_stack_grow(struct stack *stack, u32 capacity)

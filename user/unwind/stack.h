@@ -48,6 +48,7 @@ enum stack_end {
 	END_KERNEL_ERROR,
 	END_TRACE_GAP,
 	END_NO_SFRAME,
+	END_STACK_SWITCH,
 	NR_ENDS,
 };
 

@@ -6,6 +6,9 @@
 
 #define SYSCALL_LENGTH 2
 #define URETPROBE_PUSHES 3
+/* No signal frame is as large as the first, and no other frame as the second. */
+#define MAX_SIGNAL_FRAME (32 << 10)
+#define MAX_FRAME (8 << 20)
 
 struct walk unskew_walk_new(const struct evidence *evidence, u32 flags, const struct regs *regs,
 			    struct stack *stack)
@@ -36,30 +39,59 @@ enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return,
 	return END_NOT_YET;
 }
 
+/* Whether a table that counts from SP puts the frame's end where its frame pointer does. */
+static bool table_bears_out(const struct walk *walk, struct site *site, u64 cfa)
+{
+	const struct regs *regs = &walk->at.regs;
+
+	return site_is_confirmed(site) && site_is_framed(site) && site->cfi->cfa.base == REG_SP &&
+	       regs_has(regs, REG_SP) && !(walk->at.unsure & BIT(REG_SP)) &&
+	       regs->value[REG_SP] + site->cfi->cfa.offset == cfa;
+}
+
 static enum stack_end step_by_fp(struct walk *walk, struct site *site)
 {
 	const struct sample *sample = walk->evidence->sample;
-	bool vouched = site_has_frame_pointer(site) && !(walk->at.unsure & BIT(REG_BP)) &&
-		       !site->switches;
+	const struct chain *chain = &sample->chains[CHAIN_USER_FP];
+	const struct chain_link *link;
 	struct regs caller;
-	enum stack_end end = unskew_fp_step(&sample->chains[CHAIN_USER_FP], &walk->at.regs,
-					    &sample->user_stack, &caller);
+	enum stack_end end = unskew_fp_step(chain, &walk->at.regs, &sample->user_stack, &caller);
+	bool borne_out, vouched;
 
 	if (end)
 		return end;
-	if (caller.value[REG_SP] <= walk->at.regs.value[REG_SP])
-		return END_FP_NOT_RISING;
+	link = unskew_fp_link(chain, walk->at.regs.value[REG_BP]);
+	borne_out = table_bears_out(walk, site, caller.value[REG_SP]);
+	vouched = borne_out || (site_has_frame_pointer(site) && !site->switches &&
+				!(walk->at.unsure & BIT(REG_BP)));
+	if (!walk->may_cross && !borne_out) {
+		if (caller.value[REG_SP] <= walk->at.regs.value[REG_SP])
+			return END_FP_NOT_RISING;
+		if (link && (link->flags & LINK_SWITCHED))
+			return END_FP_OFF_STACK;
+	}
 	stack_last(walk->stack)->cfa = caller.value[REG_SP];
 	stack_last(walk->stack)->cfa_proved = false;
-	end = unskew_walk_accept(walk, caller.value[REG_IP], true, SOURCE_FP,
-				 vouched ? 0 : DOUBT_FRAME_POINTER);
+	end = unskew_walk_accept(walk, caller.value[REG_IP], site->role != RUNTIME_INJECTED,
+				 SOURCE_FP, vouched ? 0 : DOUBT_FRAME_POINTER);
 	if (end)
 		return end;
 	walk->at.regs = caller;
 	/* A realigned frame lies at an unknown distance below its caller's. */
-	walk->at.unsure = vouched && site->cfi->cfa.base == REG_BP ? 0 : BIT(REG_SP);
+	walk->at.unsure = borne_out || (vouched && site->cfi->cfa.base == REG_BP) ? 0 : BIT(REG_SP);
 	walk->by_fp = true;
+	walk->may_cross = false;
+	walk->left_stack = false;
 	return END_NOT_YET;
+}
+
+/* The handler has rewritten its signal frame, which no longer says what was interrupted. */
+static bool is_being_injected(const struct walk *walk, const struct step *step)
+{
+	struct site *site = space_site(walk->evidence->space, step->caller.value[REG_IP], false);
+
+	return site_starts_function(site) && site->role == RUNTIME_INJECTED &&
+	       !(walk->flags & WALK_BLIND);
 }
 
 static enum stack_end take(struct walk *walk, const struct site *site, struct step *step)
@@ -87,14 +119,22 @@ static enum stack_end take(struct walk *walk, const struct site *site, struct st
 			       END_BAD_FRAME :
 			       end;
 	}
-	end = unskew_walk_accept(walk, step->caller.value[REG_IP], !signal, source, step->doubts);
+	if (G_UNLIKELY(signal) && is_being_injected(walk, step))
+		return END_STACK_SWITCH;
+	end = unskew_walk_accept(walk, step->caller.value[REG_IP],
+				 !signal && site->role != RUNTIME_INJECTED, source, step->doubts);
 	if (end)
 		return end;
 	if (guided) {
 		walk->guide++;
 		walk->nr_guide--;
 	}
-	walk->past_signal |= signal;
+	if (G_UNLIKELY(signal)) {
+		walk->past_signal = true;
+		walk->left_stack = frame->cfa - walk->at.regs.value[REG_SP] > MAX_SIGNAL_FRAME &&
+				   !stack_copy_covers(copy, frame->cfa);
+		walk->may_cross = true;
+	}
 	walk->at.regs = step->caller;
 	walk->at.unsure = step->unsure;
 	return END_NOT_YET;
@@ -149,7 +189,8 @@ static enum stack_end step_by_rules(struct walk *walk, struct site *site, struct
 			      "at %#" PRIx64 " the CFI is %s: the rule is from the code",
 			      site->vaddr, site->cfi ? "wrong" : "missing");
 	end = take(walk, site, step);
-	if (end != END_BAD_FRAME || !site->cfi || site->cfi->root || step->rule == site->cfi)
+	if (end != END_BAD_FRAME || !site->cfi || site->cfi->root || step->rule == site->cfi ||
+	    site->loaded_sp)
 		return end;
 	first = *frame;
 	unskew_step_by_rule(site->cfi, &walk->at, &second);
@@ -193,6 +234,15 @@ static struct site *site_with_rule(const struct walk *walk, const struct frame *
 	return frame->site;
 }
 
+/* Whether a step has failed because its function runs on another stack than it was called on. */
+static bool frame_is_elsewhere(const struct walk *walk, const struct site *site,
+			       const struct step *step)
+{
+	return site->loaded_sp &&
+	       (site->role || !step->caller.valid ||
+		step->caller.value[REG_SP] - walk->at.regs.value[REG_SP] > MAX_FRAME);
+}
+
 /* Appends the caller of the last frame, or returns why there is none. */
 static enum stack_end step(struct walk *walk)
 {
@@ -207,18 +257,23 @@ static enum stack_end step(struct walk *walk)
 	if (walk->flags & WALK_SFRAME)
 		return step_by_sframe(walk, site);
 	rule = blind ? unskew_site_examine(site)->cfi : site_rule(site);
+	walk->may_cross |= site->loaded_sp;
 	if (!rule)
-		return step_without_rule(walk, site);
+		return site->switched ? END_STACK_SWITCH : step_without_rule(walk, site);
 	if (rule->root)
 		return END_ROOT;
 	if (blind) {
 		unskew_step_by_rule(rule, &walk->at, &step);
 		return take(walk, site, &step);
 	}
-	if ((walk->flags & WALK_FP) && rule->framed && !walk->nr_guide)
+	if ((walk->flags & WALK_FP) && site_is_framed(site) && !walk->nr_guide)
 		return step_by_fp(walk, site);
 	end = step_by_rules(walk, site, &step);
-	if (G_LIKELY(!end) || (end != END_BAD_FRAME && rule->framed && !step_by_fp(walk, site)))
+	if (G_LIKELY(!end))
+		return END_NOT_YET;
+	if (walk->left_stack || frame_is_elsewhere(walk, site, &step))
+		end = END_STACK_SWITCH;
+	if (end != END_BAD_FRAME && site_is_framed(site) && !step_by_fp(walk, site))
 		return END_NOT_YET;
 	/* A return address can have been overwritten, or lie below the start of the copy. */
 	if (step.caller.valid && !rule->signal && !walk->nr_guide &&

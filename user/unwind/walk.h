@@ -25,6 +25,8 @@ struct walk {
 	u32 max_depth; /* 0 for no limit but MAX_STACK_DEPTH */
 	bool past_signal;
 	bool by_fp; /* a step has been taken by frame pointer */
+	bool may_cross; /* the next frame that BP points at may be on another stack */
+	bool left_stack; /* the last frame is known to be on another than the copy */
 	/* If the walk has ended for want of a return address alone, the caller's other registers. */
 	struct regs beyond;
 };

@@ -130,3 +130,31 @@ bool unskew_frame_must_switch(struct function *function, u64 vaddr)
 
 	return !may_stay(function, vaddr, seen);
 }
+
+enum sp_fate unskew_sp_fate(const struct function *function, u64 vaddr)
+{
+	struct emulation state;
+	struct full_insn insn;
+
+	unskew_emulation_start(&state);
+	for (u32 steps = 0; steps < MAX_LOOK_AHEAD; steps++) {
+		if (vaddr >= function->end)
+			return SP_IS_FINAL;
+		if (!unskew_insn_decode_full(function->binary, vaddr, &insn))
+			break;
+		unskew_emulation_step(&state, &insn, vaddr);
+		if (!value_is_from(state.regs[REG_SP], REG_SP))
+			return SP_IS_LOADED;
+		if (insn.flow.kind == INSN_TRAP)
+			return SP_IS_FINAL;
+		if (insn.flow.kind == INSN_RETURN || insn.flow.kind == INSN_INDIRECT_JUMP)
+			return SP_IS_KEPT;
+		if (insn.flow.kind != INSN_JUMP)
+			vaddr += insn.flow.length;
+		else if (insn.flow.operand - function->start < function->end - function->start)
+			vaddr = insn.flow.operand;
+		else
+			break;
+	}
+	return SP_IS_UNCLEAR;
+}

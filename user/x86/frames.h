@@ -32,6 +32,16 @@ bool unskew_frame_at(struct function *function, u64 vaddr, bool is_return, struc
 		     bool *switches);
 /* Of a function that may switch: whether nothing else is left for it to do from @vaddr on. */
 bool unskew_frame_must_switch(struct function *function, u64 vaddr);
+
+enum sp_fate {
+	SP_IS_UNCLEAR,
+	SP_IS_LOADED, /* the code sets it anew */
+	SP_IS_KEPT, /* it returns, or makes a tail call, on the stack that it is on */
+	SP_IS_FINAL, /* it runs into a trap, or off the function's end */
+};
+
+/* What comes first on the path from @vaddr that takes no conditional branch. */
+enum sp_fate unskew_sp_fate(const struct function *function, u64 vaddr);
 /* Whether @function may leave by an indirect jump that its table makes look like a local one. */
 bool unskew_frame_hides_tail_call(struct function *function);
 

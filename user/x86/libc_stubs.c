@@ -26,8 +26,7 @@ static bool is_restorer(const struct binary *binary, u64 vaddr)
 	return false;
 }
 
-/* The kernel's signal frame, if @vaddr is in code that calls rt_sigreturn. */
-static const struct rule *restorer_rule(struct binary *binary, u64 vaddr)
+const struct rule *unskew_restorer_rule(struct binary *binary, u64 vaddr)
 {
 	/* The order of struct sigcontext, which lies 40 bytes into the ucontext at SP. */
 	static const u8 context[] = { REG_8,  REG_9,  REG_10, REG_11, REG_12, REG_13,
@@ -44,27 +43,11 @@ static const struct rule *restorer_rule(struct binary *binary, u64 vaddr)
 	return unskew_rule_intern(binary, &rule);
 }
 
-/* makecontext() gives a new stack the return address of a function that follows no call. */
-static bool starts_context(struct binary *binary, u64 vaddr)
-{
-	static const u8 mov_bx_to_sp[] = { 0x48, 0x89, 0xdc };
-	u8 code[sizeof(mov_bx_to_sp)];
-
-	return unskew_function_starting_at(binary, vaddr) &&
-	       unskew_binary_read(binary, vaddr, code, sizeof(code)) == sizeof(code) &&
-	       !memcmp(code, mov_bx_to_sp, sizeof(code));
-}
-
-static const struct rule *root_rule(struct binary *binary)
+const struct rule *unskew_root_rule(struct binary *binary)
 {
 	struct rule rule = { .root = true };
 
 	return unskew_rule_intern(binary, &rule);
-}
-
-const struct rule *unskew_trampoline_rule(struct binary *binary, u64 vaddr)
-{
-	return starts_context(binary, vaddr) ? root_rule(binary) : restorer_rule(binary, vaddr);
 }
 
 /*
@@ -96,5 +79,5 @@ static bool in_entry_stub(const struct site *site)
 
 const struct rule *unskew_entry_stub_rule(const struct site *site)
 {
-	return in_entry_stub(site) ? root_rule(site->binary) : NULL;
+	return in_entry_stub(site) ? unskew_root_rule(site->binary) : NULL;
 }

@@ -5,8 +5,9 @@
 
 #include "x86/site.h"
 
-/* The rule at a return address that the kernel or makecontext() has made up; else NULL. */
-const struct rule *unskew_trampoline_rule(struct binary *binary, u64 vaddr);
+const struct rule *unskew_root_rule(struct binary *binary);
+/* The kernel's signal frame, if @vaddr is in code that calls rt_sigreturn; else NULL. */
+const struct rule *unskew_restorer_rule(struct binary *binary, u64 vaddr);
 /* The root's rule if @site is in the code that a program starts with; else NULL. */
 const struct rule *unskew_entry_stub_rule(const struct site *site);
 

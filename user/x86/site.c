@@ -3,6 +3,7 @@
 #include "x86/frame_rule.h"
 #include "x86/frames.h"
 #include "x86/libc_stubs.h"
+#include "x86/runtime.h"
 #include "x86/strays.h"
 #include "x86/to_return.h"
 
@@ -64,11 +65,15 @@ void unskew_site_init(struct site *site, struct binary *binary, u64 vaddr, bool 
 {
 	*site = (struct site){ .binary = binary, .vaddr = vaddr, .is_return = is_return };
 	site->insn = read_insn(binary, vaddr, is_return);
-	site->cfi = unskew_trampoline_rule(binary, vaddr);
+	site->function = unskew_function_at(binary, site_place(site));
+	site->role = unskew_runtime_role(site);
+	site->cfi = site->role == RUNTIME_PLANTED ? unskew_root_rule(binary) :
+						    unskew_restorer_rule(binary, vaddr);
 	site->rule = site->cfi;
 	site->examined = site->cfi;
 	site->is_trampoline = site->cfi;
-	site->function = unskew_function_at(binary, site_place(site));
+	if (site->is_trampoline)
+		site->function = unskew_function_at(binary, vaddr);
 }
 
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
@@ -174,6 +179,12 @@ u32 unskew_site_writes(struct site *site)
 	return site->writes & GENERAL_REGS;
 }
 
+static bool only_borrows(const struct site *site)
+{
+	return site->role == RUNTIME_BORROWS || site->role == RUNTIME_HOSTS ||
+	       site->role == RUNTIME_BORROWS_OR_RAISES;
+}
+
 /* Returns false if the function's entry does not lead here, or leads to no rule. */
 static bool examine_from_entry(struct site *site)
 {
@@ -182,6 +193,8 @@ static bool examine_from_entry(struct site *site)
 	if (!site->function ||
 	    !unskew_frame_at(site->function, site->vaddr, site->is_return, &state, &site->switches))
 		return false;
+	site->switches &= !only_borrows(site);
+	site->loaded_sp = state.switched;
 	site->code = site->switches && state.switched ? NULL :
 							unskew_frame_rule(site->binary, &state);
 	/* A function that has parked its SP in its own frame is only fetching it back. */
@@ -224,6 +237,31 @@ static void examine_to_return(struct site *site, u64 vaddr)
 			site->disputed &= ~BIT(reg);
 }
 
+/*
+ * SP has been loaded, and the code has lost the frame. Returns false if the function is back on its
+ * own stack. Else a table that counts from SP describes whichever stack that is on now.
+ */
+static bool examine_switch(struct site *site)
+{
+	enum sp_fate fate = unskew_sp_fate(site->function, site->vaddr);
+
+	if (!site->is_return && fate == SP_IS_KEPT &&
+	    (site->role == RUNTIME_BORROWS || site->role == RUNTIME_HOSTS)) {
+		site->switched = false;
+		site->loaded_sp = false;
+		return false;
+	}
+	/* A function that calls on another stack, and never leaves that, is its root. */
+	if (site->is_return && (site->role == RUNTIME_LEAVES || fate == SP_IS_FINAL)) {
+		site->rule = unskew_root_rule(site->binary);
+		return true;
+	}
+	if (site->rule && site->rule->cfa.base == REG_SP)
+		site->rule = NULL;
+	site->in_switch = !only_borrows(site);
+	return true;
+}
+
 /* A return address is examined at its call, which is the last instruction that is sure to run. */
 void unskew_site_examine_now(struct site *site)
 {
@@ -235,13 +273,18 @@ void unskew_site_examine_now(struct site *site)
 	site->disputed = UNWOUND_REGS;
 	site->cfi = unskew_cfi_rule(site->binary, site_place(site));
 	stub = site->binary->elf ? unskew_entry_stub_rule(site) : NULL;
+	stub = site->role == RUNTIME_ROOT ? unskew_root_rule(site->binary) : stub;
 	site->cfi = stub ?: site->cfi;
 	site->rule = site->cfi;
 	if (stub || site->insn.kind == INSN_UNKNOWN || (site->cfi && site->cfi->signal))
 		return;
 	/* A new thread starts in the middle of clone(): only a return can refute a table's root. */
-	if ((site->cfi && site->cfi->root) || !examine_from_entry(site))
+	if ((site->cfi && site->cfi->root) || !examine_from_entry(site)) {
+		if (site->switched && site->binary->kind != BINARY_KERNEL && examine_switch(site))
+			return;
 		examine_to_return(site, vaddr);
+		site->switches &= !only_borrows(site);
+	}
 	if (!site->rule)
 		site->rule = site->code;
 	/* Before the jump to a landing pad, libgcc has a callee overwrite its return address. */

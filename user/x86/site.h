@@ -9,11 +9,26 @@
 #include "image/space.h"
 #include "x86/insn.h"
 
+/* What a runtime's code does to stacks, where the instructions alone do not say. See runtime.h. */
+enum runtime_role {
+	RUNTIME_NONE,
+	RUNTIME_ROOT, /* it has no caller */
+	RUNTIME_PLANTED, /* nor has this, which is a new stack's return address though no call pushed it */
+	RUNTIME_LEAVES, /* it calls on another stack, and never comes back to its own */
+	RUNTIME_BORROWS, /* it calls on another stack, and returns on its own */
+	RUNTIME_BORROWS_OR_RAISES, /* the same, but some of its jumps raise */
+	RUNTIME_HOSTS, /* it borrows the stack of a fiber, which can be suspended up to here */
+	RUNTIME_SUSPENDS, /* it leaves the innermost fiber, by a tail call in the host's place */
+	RUNTIME_RESUMES, /* it puts a suspended fiber over its own callers */
+	RUNTIME_RAISES, /* it goes to the innermost handler of exceptions */
+	RUNTIME_INJECTED, /* a signal's handler makes it look called from the interrupted place */
+};
+
 struct site {
 	struct binary *binary;
 	struct function *function;
 	u64 vaddr;
-	/* Use unskew_site_examine() before these eight. Each rule may be NULL. */
+	/* Use unskew_site_examine() before these nine. Each rule may be NULL. */
 	const struct rule *cfi; /* what the table says */
 	const struct rule *code; /* what the instructions show */
 	const struct rule *rule; /* the table's, unless there is none or the code refutes it */
@@ -21,12 +36,14 @@ struct site {
 	u32 disputed;
 	bool switches; /* its function may leave on another stack than it was called on */
 	bool in_switch; /* and may have begun to, so that its return address is in doubt */
-	bool switched; /* here SP has been loaded anew, and the entry's frame is lost */
+	bool loaded_sp; /* here SP is not where the entry has left it, and may be on another stack */
+	bool switched; /* and with that the entry's frame is lost */
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool examined;
 	u32 code_version; /* the binary's, at that time */
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
+	u8 role; /* an enum runtime_role */
 	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
 	/* The last answer of unskew_flow_fit(), and the callee and the mappings that it was for. */
 	u8 fit;
@@ -70,6 +87,14 @@ static inline bool site_is_confirmed(struct site *site)
 	return site && !(unskew_site_examine(site)->disputed & FRAME_REGS);
 }
 
+/* Whether BP points at the frame. A table that is based on SP does not say, and the code does. */
+static inline bool site_is_framed(struct site *site)
+{
+	const struct rule *rule = site_rule(site);
+
+	return rule && (rule->framed || (site->code && site->code->framed));
+}
+
 /* Whether both the table and the code say that BP points at the frame. */
 static inline bool site_has_frame_pointer(struct site *site)
 {
@@ -92,6 +117,14 @@ static inline bool site_starts_function(const struct site *site)
 static inline bool site_has_switched(struct site *site)
 {
 	return unskew_site_examine(site)->switches && site->switched;
+}
+
+/* Whether a branch here may leave other frames behind than one call or return would. */
+static inline bool site_may_switch(struct site *site)
+{
+	return unskew_site_examine(site)->switches || site->role == RUNTIME_LEAVES ||
+	       site->role == RUNTIME_SUSPENDS || site->role == RUNTIME_RESUMES ||
+	       site->role == RUNTIME_RAISES || site->role == RUNTIME_ROOT;
 }
 
 /* The address to look up, for symbols, lines and CFI. */

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "trace/suspended.h"
+
+/* Each resumption is held against every kind of stack. Past these, the oldest are forgotten. */
+#define MAX_KINDS 1024
+#define MAX_TRACKS_OF_KIND 65536
+
+/* The suspended stacks that have the same frames. */
+struct kind {
+	struct suspension stack;
+	u64 count;
+	GQueue tracks; /* oldest first */
+	bool mixed; /* there have been several at once, so a track may go to another of them */
+};
+
+struct suspended {
+	GPtrArray *kinds;
+};
+
+/* What is left of a kind's links behind those that a resumption has shown. */
+struct rest {
+	const struct link *link;
+	u32 length; /* UINT32_MAX for a whole stack */
+};
+
+static void end_tracks(struct kind *kind)
+{
+	for (struct track *track; (track = g_queue_pop_head(&kind->tracks));)
+		unskew_track_end(track, kind->stack.top);
+}
+
+static void free_kind(void *data)
+{
+	struct kind *kind = data;
+
+	end_tracks(kind);
+	unskew_link_put(kind->stack.top);
+	g_free(kind);
+}
+
+struct suspended *unskew_suspended_new(void)
+{
+	struct suspended *suspended = g_rc_box_new(struct suspended);
+
+	suspended->kinds = g_ptr_array_new_with_free_func(free_kind);
+	return suspended;
+}
+
+struct suspended *unskew_suspended_get(struct suspended *suspended)
+{
+	return g_rc_box_acquire(suspended);
+}
+
+static void clear(void *suspended)
+{
+	g_ptr_array_unref(((struct suspended *)suspended)->kinds);
+}
+
+void unskew_suspended_put(struct suspended *suspended)
+{
+	g_rc_box_release_full(suspended, clear);
+}
+
+void unskew_suspended_forget(struct suspended *suspended)
+{
+	g_ptr_array_set_size(suspended->kinds, 0);
+}
+
+static struct rest rest_of(const struct suspension *stack)
+{
+	return (struct rest){ stack->top, stack->length ?: UINT32_MAX };
+}
+
+static bool goes_on(struct rest rest)
+{
+	return rest.length && rest.link->state == LINK_KNOWN;
+}
+
+static bool stops_short(struct rest rest)
+{
+	return rest.length && rest.link->state != LINK_KNOWN && rest.link->state != LINK_ROOT;
+}
+
+/* Moves both past the frames that they have in common, and counts those. */
+static u32 pass_common(struct rest *a, struct rest *b)
+{
+	u32 count = 0;
+
+	for (; goes_on(*a) && goes_on(*b) && a->link->ip == b->link->ip; count++) {
+		*a = (struct rest){ a->link->caller, a->length - 1 };
+		*b = (struct rest){ b->link->caller, b->length - 1 };
+	}
+	return count;
+}
+
+static bool same_stack(const struct suspension *first, const struct suspension *second)
+{
+	struct rest a = rest_of(first), b = rest_of(second);
+
+	if (first->length != second->length || first->in_dispute != second->in_dispute)
+		return false;
+	pass_common(&a, &b);
+	return !goes_on(a) && !goes_on(b) && stops_short(a) == stops_short(b);
+}
+
+static struct kind *find(const struct suspended *suspended, const struct suspension *stack)
+{
+	for (guint i = suspended->kinds->len; i--;)
+		if (same_stack(&((struct kind *)suspended->kinds->pdata[i])->stack, stack))
+			return suspended->kinds->pdata[i];
+	return NULL;
+}
+
+void unskew_suspended_add(struct suspended *suspended, const struct suspension *stack,
+			  struct track *track)
+{
+	struct kind *kind = find(suspended, stack);
+
+	if (!kind) {
+		if (suspended->kinds->len == MAX_KINDS)
+			g_ptr_array_remove_index(suspended->kinds, 0);
+		kind = g_new0(struct kind, 1);
+		kind->stack = *stack;
+		link_get(stack->top);
+		g_ptr_array_add(suspended->kinds, kind);
+	}
+	kind->mixed |= kind->count++;
+	if (kind->tracks.length == MAX_TRACKS_OF_KIND)
+		unskew_track_end(g_queue_pop_head(&kind->tracks), kind->stack.top);
+	if (track)
+		g_queue_push_tail(&kind->tracks, track);
+}
+
+static void take_one(struct suspended *suspended, struct kind *kind)
+{
+	if (!--kind->count)
+		g_ptr_array_remove(suspended->kinds, kind);
+}
+
+bool unskew_suspended_remove(struct suspended *suspended, const struct suspension *stack,
+			     struct track **track)
+{
+	struct kind *kind = find(suspended, stack);
+
+	if (!kind)
+		return false;
+	*track = g_queue_pop_tail(&kind->tracks);
+	take_one(suspended, kind);
+	return true;
+}
+
+bool unskew_suspended_wait_at(const struct suspended *suspended, u64 ip)
+{
+	for (guint i = 0; i < suspended->kinds->len; i++)
+		if (((struct kind *)suspended->kinds->pdata[i])->stack.top->ip == ip)
+			return true;
+	return false;
+}
+
+void unskew_suspended_end_tracks(struct suspended *suspended)
+{
+	for (guint i = 0; i < suspended->kinds->len; i++)
+		end_tracks(suspended->kinds->pdata[i]);
+}
+
+/* Whether the two, which have nothing more in common, can still be one stack. */
+static bool can_be_one(struct rest a, struct rest b)
+{
+	return stops_short(a) || stops_short(b) || (!goes_on(a) && !goes_on(b));
+}
+
+static bool fits(const struct kind *kind, const struct resumption *resumption, struct rest *rest)
+{
+	struct rest seen = { resumption->seen, UINT32_MAX };
+
+	*rest = rest_of(&kind->stack);
+	if (!kind->stack.length != !resumption->base)
+		return false;
+	pass_common(rest, &seen);
+	/* A sample goes on from a part to the stack below it. */
+	return !rest->length || can_be_one(*rest, seen);
+}
+
+/* What the stacks that fit a resumption say of the frames that it has not shown. */
+struct vote {
+	struct kind *fullest, *shortest;
+	struct rest rest; /* of the fullest */
+	u32 agreed; /* how many of those frames none of the others contradicts; UINT32_MAX for all */
+};
+
+static void cast(struct vote *vote, struct kind *kind, struct rest rest)
+{
+	struct rest ours = vote->fullest ? vote->rest : rest, theirs = rest;
+	u32 common = vote->fullest || kind->stack.in_dispute ? pass_common(&ours, &theirs) : 0;
+
+	if (vote->fullest && !can_be_one(ours, theirs))
+		vote->agreed = MIN(vote->agreed, common);
+	/* One that stops short after a gap is taken to be like the rest. */
+	if (kind->stack.in_dispute && stops_short(theirs))
+		vote->agreed = MIN(vote->agreed, common);
+	if (!vote->fullest || stops_short(theirs))
+		vote->shortest = kind;
+	if (!vote->fullest || (stops_short(ours) && !stops_short(theirs))) {
+		vote->fullest = kind;
+		vote->rest = rest;
+	}
+}
+
+/* Fills in @open, which ends the frames that were seen, with up to @count of @rest. */
+static void guess(struct link *open, struct rest rest, u32 count, struct link *base)
+{
+	bool shares = count == UINT32_MAX && !base;
+	const struct link *from = rest.link;
+	struct link *first = open;
+
+	for (count = MIN(count, rest.length); count && from->state == LINK_KNOWN; count--) {
+		unskew_link_copy(open, from);
+		from = from->caller;
+		if (shares || (base && !--rest.length)) {
+			open->caller = link_get(base ?: (struct link *)from);
+			break;
+		}
+		open->caller = unskew_link_new(NULL, LINK_OPEN);
+		open = open->caller;
+	}
+	first->guessed = first->state == LINK_KNOWN;
+}
+
+enum settlement unskew_suspended_settle(struct suspended *suspended,
+					const struct resumption *resumption, bool last_chance,
+					struct track **track)
+{
+	struct link *last = NULL, *open = resumption->seen;
+	struct vote vote = { .agreed = UINT32_MAX };
+	bool is_whole;
+	struct rest rest;
+
+	for (guint i = 0; i < suspended->kinds->len; i++)
+		if (fits(suspended->kinds->pdata[i], resumption, &rest))
+			cast(&vote, suspended->kinds->pdata[i], rest);
+	if (!vote.fullest)
+		return UNSETTLED;
+	for (; open->state == LINK_KNOWN; open = open->caller)
+		last = open;
+	is_whole = open->state == LINK_ROOT;
+	if (vote.agreed != UINT32_MAX && !is_whole) {
+		if (!last_chance)
+			return DISPUTED;
+		guess(open, vote.rest, vote.agreed, resumption->base);
+		for (guint i = 0; i < suspended->kinds->len; i++)
+			if (fits(suspended->kinds->pdata[i], resumption, &rest))
+				end_tracks(suspended->kinds->pdata[i]);
+		return DISPUTED;
+	}
+	if (!is_whole && vote.rest.length)
+		guess(open, vote.rest, UINT32_MAX, resumption->base);
+	else if (!is_whole && last && last->site && last->site->role == RUNTIME_HOSTS)
+		unskew_link_graft(open, resumption->base);
+	/* Taking the one that is known least keeps the others as a model. */
+	*track = g_queue_pop_head(&vote.shortest->tracks);
+	if (*track && (vote.shortest->mixed || vote.shortest != vote.fullest))
+		unskew_track_doubt(*track);
+	take_one(suspended, vote.shortest);
+	return SETTLED;
+}

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "x86/runtime.h"
+
+#define MAX_PATTERN 16
+
+static const struct runtime *const runtimes[] = {
+	&unskew_runtime_go,
+	&unskew_runtime_ocaml,
+	&unskew_runtime_fibers,
+};
+
+enum runtime_role unskew_runtime_role(const struct site *site)
+{
+	enum runtime_role role = RUNTIME_NONE;
+
+	if (site->binary->kind != BINARY_FILE || !site->binary->native)
+		return RUNTIME_NONE;
+	for (size_t i = 0; !role && i < ARRAY_SIZE(runtimes); i++)
+		role = runtimes[i]->role(site);
+	return role;
+}
+
+u64 unskew_runtime_planted_caller(const struct site *from)
+{
+	u64 vaddr = 0;
+
+	for (size_t i = 0; !vaddr && i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->planted_caller)
+			vaddr = runtimes[i]->planted_caller(from);
+	return vaddr;
+}
+
+enum runtime_role unskew_role_by_name(const struct named_role *roles, const char *symbol)
+{
+	while (roles->symbol && strcmp(roles->symbol, symbol) != 0)
+		roles++;
+	return roles->role;
+}
+
+bool unskew_code_is(const struct binary *binary, u64 vaddr, const char *code, size_t size)
+{
+	u8 found[MAX_PATTERN];
+
+	return size <= sizeof(found) && unskew_binary_read(binary, vaddr, found, size) == size &&
+	       !memcmp(found, code, size);
+}
