@@ -6,8 +6,7 @@
 #include "trace/switches.h"
 
 #define CPI_MEMORY 0.1
-#define DOUBTS_OF_STEP \
-	(DOUBTS_OF_RULE | DOUBT_FRAME_POINTER | DOUBT_INFERRED_CALLER | DOUBT_SKIPPED_CALLER)
+#define DOUBTS_OF_STEP (DOUBTS_OF_RULE | DOUBT_FRAME_POINTER | DOUBT_SKIPPED_CALLER)
 
 static void read_own(const struct traced_thread *thread, const struct evidence *evidence,
 		     struct stack *stack)
@@ -50,13 +49,19 @@ static u32 first_difference(const struct stack *unwound, const struct stack *own
 	return unwound->end == END_ROOT && common < own->nr ? common : 0;
 }
 
+static bool is_guess(const struct stack *own, u32 index)
+{
+	for (u32 i = 0; i <= index && i < own->nr; i++)
+		if (own->frames[i].doubts & (DOUBT_RESUMED_STACK | DOUBT_INFERRED_CALLER))
+			return true;
+	return false;
+}
+
 /* A guess, and what an earlier sample has filled in, are no word of the trace's own. */
 static bool trace_has_seen(const struct stack *own, u32 index)
 {
-	for (u32 i = 0; i <= index && i < own->nr; i++)
-		if (own->frames[i].doubts & DOUBT_RESUMED_STACK)
-			return false;
-	return index >= own->nr || own->frames[index].source == SOURCE_PT;
+	return !is_guess(own, index) &&
+	       (index >= own->nr || own->frames[index].source == SOURCE_PT);
 }
 
 static void mend(struct tracer *tracer, struct traced_thread *thread, struct traced *traced,
@@ -66,8 +71,15 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 	const struct stack *own = &traced->own;
 	u32 differs = first_difference(unwound, own), known;
 
-	traced->disagreement = differs;
-	if (differs) {
+	/* A guess is no witness, and so cannot disagree. */
+	if (differs && differs < MIN(unwound->nr, own->nr) &&
+	    (unwound->frames[differs].doubts & DOUBT_INFERRED_CALLER)) {
+		unwound->nr = differs;
+		unwound->end = END_UNKNOWN_CALLER;
+		differs = 0;
+	}
+	traced->disagreement = differs && !is_guess(own, differs) ? differs : 0;
+	if (traced->disagreement) {
 		evidence_note(evidence, "the trace and the unwinder differ at the PMI's frame %u",
 			      differs);
 		tracer->totals.disagreements++;
@@ -140,6 +152,7 @@ const struct traced *unskew_meet_trace(struct reconciler *reconciler, struct tra
 		evidence_note(evidence, "the trace does not show this PMI");
 		return NULL;
 	}
+	unskew_switch_settle(thread, false);
 	read_own(thread, evidence, &traced->own);
 	unskew_user_stack_at_pmi(reconciler, &traced->joined);
 	if (!traced->joined.nr)

@@ -20,8 +20,8 @@ bool unskew_drop_guesses(struct stack *stack)
 	return stack->nr < nr;
 }
 
-/* A function with no frame pointer has its return address on a stack that only a chain shows. */
-static bool cross_stacks(struct walk *walk, const struct guesser *guesser)
+/* A function with no frame pointer has its return address in memory that only a chain shows. */
+static bool find_hidden_caller(struct walk *walk, const struct guesser *guesser)
 {
 	struct regs *regs = &walk->at.regs;
 	const struct chain_link *link =
@@ -45,12 +45,15 @@ static bool guess(struct walk *walk, const struct guesser *guesser)
 	struct stack *stack = walk->stack;
 
 	if (stack->end == END_STACK_SWITCH)
-		return cross_stacks(walk, guesser);
+		return find_hidden_caller(walk, guesser);
 	/* Start-up code has no frame pointers, but each of its functions is called from one place. */
-	if (walk->by_fp && (stack->end == END_STACK_CUT || stack->end == END_NO_REGS) &&
-	    !unskew_infer_only_caller(walk)) {
-		walk->at.regs.valid = 0;
-		return true;
+	if (walk->by_fp && (stack->end == END_STACK_CUT || stack->end == END_NO_REGS)) {
+		if (find_hidden_caller(walk, guesser))
+			return true;
+		if (!unskew_infer_only_caller(walk)) {
+			walk->at.regs.valid = 0;
+			return true;
+		}
 	}
 	if (!(walk->flags & WALK_INFER) || !walk->beyond.valid)
 		return false;

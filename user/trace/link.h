@@ -50,6 +50,12 @@ bool unskew_link_is_open(const struct link *top);
 /* Appends the frames, as far as they are known. */
 void unskew_link_append(const struct link *top, struct stack *stack);
 
+/* Whether its call is the first on a fiber's stack. */
+static inline bool link_is_host(const struct link *link)
+{
+	return link->site && link->site->role == RUNTIME_HOSTS;
+}
+
 static inline struct link *link_get(struct link *link)
 {
 	link->references++;

@@ -214,6 +214,17 @@ struct track *unskew_slices_suspend(struct slices *slices, struct site *leaf,
 	return track;
 }
 
+void unskew_slices_leave_fiber(struct slices *slices, struct site *leaf, const struct link *top,
+			       u64 time)
+{
+	struct track *track = slices->track, *host = track ? g_steal_pointer(&track->host) : NULL;
+
+	if (!track)
+		return;
+	finish_all(slices, leaf, top, time, true);
+	slices->track = host ?: new_track(slices, slices->home, tick(slices, time), NULL);
+}
+
 void unskew_slices_hold(struct slices *slices, bool hosted, u64 time)
 {
 	if (!slices->listener)
@@ -260,6 +271,13 @@ void unskew_slices_adopt(struct slices *slices, struct track *track)
 	g_array_append_vals(slices->track->entries, stand_in->entries->data,
 			    stand_in->entries->len);
 	free_track(stand_in);
+}
+
+struct track *unskew_track_new(struct slices *slices)
+{
+	return slices->track && slices->track->held ?
+		       new_track(slices, new_id(slices), slices->track->since, NULL) :
+		       NULL;
 }
 
 void unskew_track_end(struct track *track, const struct link *top)

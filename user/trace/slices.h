@@ -58,10 +58,15 @@ void unskew_slices_abandon(struct slices *slices, struct site *leaf, const struc
 /* Takes away the track of the stack, or of the fiber in its first @length links. May return NULL. */
 struct track *unskew_slices_suspend(struct slices *slices, struct site *leaf,
 				    const struct link *top, u32 length, u64 time);
+/* Ends the slices of a fiber whose outer frames are unknown, and goes back to its host's track. */
+void unskew_slices_leave_fiber(struct slices *slices, struct site *leaf, const struct link *top,
+			       u64 time);
 /* Holds the slices of a resumed stack back, until unskew_slices_adopt() has its track or NULL. */
 void unskew_slices_hold(struct slices *slices, bool hosted, u64 time);
 void unskew_slices_adopt(struct slices *slices, struct track *track);
 
+/* One for the held slices of a stack that turns out to be new. May return NULL. */
+struct track *unskew_track_new(struct slices *slices);
 /* Ends the slices of a suspended stack where it was last seen, and frees its track. */
 void unskew_track_end(struct track *track, const struct link *top);
 /* Its open calls may be those of another stack with the same frames. */

@@ -97,7 +97,7 @@ static bool same_stack(const struct suspension *first, const struct suspension *
 {
 	struct rest a = rest_of(first), b = rest_of(second);
 
-	if (first->length != second->length || first->in_dispute != second->in_dispute)
+	if (first->length != second->length)
 		return false;
 	pass_common(&a, &b);
 	return !goes_on(a) && !goes_on(b) && stops_short(a) == stops_short(b);
@@ -185,22 +185,36 @@ static bool fits(const struct kind *kind, const struct resumption *resumption, s
 struct vote {
 	struct kind *fullest, *shortest;
 	struct rest rest; /* of the fullest */
-	u32 agreed; /* how many of those frames none of the others contradicts; UINT32_MAX for all */
+	u32 agreed; /* how many of those frames all of them have; UINT32_MAX for all */
+	bool disputed;
+	bool nested; /* one of them is a fiber that hosts another */
 };
+
+static u32 hosts_in(struct rest rest)
+{
+	u32 count = 0;
+
+	for (; goes_on(rest); rest = (struct rest){ rest.link->caller, rest.length - 1 })
+		count += link_is_host(rest.link);
+	return count;
+}
 
 static void cast(struct vote *vote, struct kind *kind, struct rest rest)
 {
-	struct rest ours = vote->fullest ? vote->rest : rest, theirs = rest;
-	u32 common = vote->fullest || kind->stack.in_dispute ? pass_common(&ours, &theirs) : 0;
+	struct rest ours = vote->rest, theirs = rest;
+	u32 common = vote->fullest ? pass_common(&ours, &theirs) : 0;
 
-	if (vote->fullest && !can_be_one(ours, theirs))
+	vote->nested |= kind->stack.length && hosts_in(rest_of(&kind->stack)) > 1;
+	if (!vote->fullest) {
+		*vote = (struct vote){ kind, kind, rest, UINT32_MAX, .nested = vote->nested };
+		return;
+	}
+	vote->disputed |= !can_be_one(ours, theirs);
+	if (goes_on(ours) || goes_on(theirs))
 		vote->agreed = MIN(vote->agreed, common);
-	/* One that stops short after a gap is taken to be like the rest. */
-	if (kind->stack.in_dispute && stops_short(theirs))
-		vote->agreed = MIN(vote->agreed, common);
-	if (!vote->fullest || stops_short(theirs))
+	if (stops_short(theirs))
 		vote->shortest = kind;
-	if (!vote->fullest || (stops_short(ours) && !stops_short(theirs))) {
+	if (stops_short(ours) && !stops_short(theirs)) {
 		vote->fullest = kind;
 		vote->rest = rest;
 	}
@@ -209,53 +223,103 @@ static void cast(struct vote *vote, struct kind *kind, struct rest rest)
 /* Fills in @open, which ends the frames that were seen, with up to @count of @rest. */
 static void guess(struct link *open, struct rest rest, u32 count, struct link *base)
 {
-	bool shares = count == UINT32_MAX && !base;
-	const struct link *from = rest.link;
 	struct link *first = open;
 
-	for (count = MIN(count, rest.length); count && from->state == LINK_KNOWN; count--) {
-		unskew_link_copy(open, from);
-		from = from->caller;
-		if (shares || (base && !--rest.length)) {
-			open->caller = link_get(base ?: (struct link *)from);
-			break;
-		}
-		open->caller = unskew_link_new(NULL, LINK_OPEN);
-		open = open->caller;
+	if (count == UINT32_MAX && !base) {
+		unskew_link_graft(open, rest.link);
+		return;
+	}
+	for (; count && goes_on(rest); count--, open = open->caller) {
+		unskew_link_copy(open, rest.link);
+		rest = (struct rest){ rest.link->caller, rest.length - 1 };
+		open->caller = rest.length ? unskew_link_new(NULL, LINK_OPEN) : link_get(base);
 	}
 	first->guessed = first->state == LINK_KNOWN;
+}
+
+/* The last link of @top that has a frame, or NULL. */
+static struct link *last_known(struct link *top)
+{
+	struct link *last = NULL;
+
+	for (; top->state == LINK_KNOWN; top = top->caller)
+		last = top;
+	return last;
+}
+
+/* The callers of @function, if they are the same in all whole stacks that wait inside it. */
+static struct link *usual_callers(const struct suspended *suspended,
+				  const struct function *function)
+{
+	struct link *usual = NULL;
+
+	for (guint i = 0; function && i < suspended->kinds->len; i++) {
+		const struct suspension *stack =
+			&((struct kind *)suspended->kinds->pdata[i])->stack;
+
+		for (struct link *link = stack->top; !stack->length && link->state == LINK_KNOWN;
+		     link = link->caller) {
+			struct rest ours = { usual, UINT32_MAX },
+				    theirs = { link->caller, UINT32_MAX };
+
+			if (!link->site || link->site->function != function)
+				continue;
+			if (usual)
+				pass_common(&ours, &theirs);
+			if (usual && !can_be_one(ours, theirs))
+				return NULL;
+			if (!usual || stops_short(ours))
+				usual = link->caller;
+		}
+	}
+	return usual;
+}
+
+/* A stack may stop short after a gap, or an earlier dispute. Others in the same function may not. */
+static void guess_by_analogy(const struct suspended *suspended, struct link *seen)
+{
+	struct link *last = last_known(seen), *open = last ? last->caller : NULL;
+	struct link *usual;
+
+	if (!open || open->state == LINK_ROOT || !last->site)
+		return;
+	usual = usual_callers(suspended, last->site->function);
+	/* The two may share their outer links, and must not become a loop. */
+	if (usual && usual != open && last_known(usual) != last)
+		unskew_link_graft(open, usual);
 }
 
 enum settlement unskew_suspended_settle(struct suspended *suspended,
 					const struct resumption *resumption, bool last_chance,
 					struct track **track)
 {
-	struct link *last = NULL, *open = resumption->seen;
-	struct vote vote = { .agreed = UINT32_MAX };
-	bool is_whole;
+	struct link *last = last_known(resumption->seen);
+	struct link *open = last ? last->caller : resumption->seen;
+	bool is_whole = open->state == LINK_ROOT;
+	struct vote vote = { 0 };
 	struct rest rest;
 
+	if (resumption->may_be_new && !last)
+		return UNSETTLED;
 	for (guint i = 0; i < suspended->kinds->len; i++)
 		if (fits(suspended->kinds->pdata[i], resumption, &rest))
 			cast(&vote, suspended->kinds->pdata[i], rest);
+	if ((!vote.fullest || vote.agreed != UINT32_MAX) && !is_whole && !last_chance)
+		return UNSETTLED;
+	if (vote.fullest && !is_whole && vote.rest.length)
+		guess(open, vote.rest, vote.agreed, resumption->base);
+	else if (vote.fullest && !is_whole && !vote.disputed && last && link_is_host(last))
+		unskew_link_graft(open, resumption->base);
+	if (!resumption->base && !vote.disputed)
+		guess_by_analogy(suspended, resumption->seen);
 	if (!vote.fullest)
 		return UNSETTLED;
-	for (; open->state == LINK_KNOWN; open = open->caller)
-		last = open;
-	is_whole = open->state == LINK_ROOT;
-	if (vote.agreed != UINT32_MAX && !is_whole) {
-		if (!last_chance)
-			return DISPUTED;
-		guess(open, vote.rest, vote.agreed, resumption->base);
+	if (vote.disputed && !is_whole) {
 		for (guint i = 0; i < suspended->kinds->len; i++)
 			if (fits(suspended->kinds->pdata[i], resumption, &rest))
 				end_tracks(suspended->kinds->pdata[i]);
-		return DISPUTED;
+		return resumption->base && !vote.nested ? ONE_FIBER : UNSETTLED;
 	}
-	if (!is_whole && vote.rest.length)
-		guess(open, vote.rest, UINT32_MAX, resumption->base);
-	else if (!is_whole && last && last->site && last->site->role == RUNTIME_HOSTS)
-		unskew_link_graft(open, resumption->base);
 	/* Taking the one that is known least keeps the others as a model. */
 	*track = g_queue_pop_head(&vote.shortest->tracks);
 	if (*track && (vote.shortest->mixed || vote.shortest != vote.fullest))

@@ -13,19 +13,19 @@
 struct suspension {
 	struct link *top;
 	u32 length; /* of a part; 0 for a whole stack */
-	bool in_dispute; /* it stops short because several stacks fitted, not because of a gap */
 };
 
 /* A stack that has been resumed, and not yet been told from the others. */
 struct resumption {
 	struct link *seen; /* its top at that time, which returns and samples fill in; or NULL */
 	struct link *base; /* for a part, the stack that has taken it over */
+	bool may_be_new; /* it went on at a function's start, as a stack that has never run does */
 };
 
 enum settlement {
 	SETTLED,
-	UNSETTLED, /* no suspended stack fits */
-	DISPUTED, /* several do, and they differ */
+	UNSETTLED, /* no suspended stack fits, or several that differ */
+	ONE_FIBER, /* several fibers fit, and none of them hosts another */
 };
 
 /* The threads of a process share it, and each holds a reference. */

@@ -19,7 +19,10 @@ void unskew_switch_settle(struct traced_thread *thread, bool last_chance)
 	settlement = unskew_suspended_settle(thread->suspended, resumption, last_chance, &track);
 	if (settlement != SETTLED && !last_chance)
 		return;
-	thread->in_dispute = settlement == DISPUTED;
+	if (settlement == ONE_FIBER)
+		thread->unseen_host = g_steal_pointer(&resumption->base);
+	if (settlement == UNSETTLED && resumption->may_be_new)
+		track = unskew_track_new(&thread->slices);
 	unskew_slices_adopt(&thread->slices, track);
 	clear_resumption(resumption);
 }
@@ -34,7 +37,7 @@ void unskew_switch_forget(struct traced_thread *thread)
 {
 	clear_resumption(&thread->resumption);
 	forget_last(thread);
-	thread->in_dispute = false;
+	unskew_link_put(g_steal_pointer(&thread->unseen_host));
 }
 
 /* Every switch starts with this, so that the stack that it leaves is as whole as it will get. */
@@ -49,7 +52,7 @@ static void set_stack(struct traced_thread *thread, struct link *top)
 	unskew_link_put(thread->top);
 	thread->top = top;
 	thread->depth = 0;
-	thread->in_dispute = false;
+	unskew_link_put(g_steal_pointer(&thread->unseen_host));
 }
 
 static void add_suspension(struct traced_thread *thread, struct suspension stack,
@@ -64,7 +67,7 @@ static void add_suspension(struct traced_thread *thread, struct suspension stack
 /* Keeps the running stack for later, or lets it go. The caller gives the thread another. */
 static void leave_stack(struct traced_thread *thread, bool keep)
 {
-	struct suspension stack = { thread->top, 0, thread->in_dispute };
+	struct suspension stack = { .top = thread->top };
 
 	unskew_link_lose(thread->top);
 	if (keep && thread->top->state == LINK_KNOWN)
@@ -142,6 +145,18 @@ static void raise_to(struct traced_thread *thread, struct site *from, struct sit
 		unskew_traced_forget_callers(thread);
 }
 
+static void leave_unknown_fiber(struct traced_thread *thread)
+{
+	if (!thread->unseen_host) {
+		unskew_traced_forget_callers(thread);
+		return;
+	}
+	unskew_link_lose(thread->top);
+	unskew_slices_leave_fiber(&thread->slices, thread->site, thread->top, thread->time);
+	unskew_slices_tail_call(&thread->slices, thread->site, thread->time);
+	set_stack(thread, unskew_link_guess(thread->unseen_host));
+}
+
 /* An effect goes to its handler by a tail call, from the frame that runs the innermost fiber. */
 static void suspend_fiber(struct traced_thread *thread)
 {
@@ -149,11 +164,10 @@ static void suspend_fiber(struct traced_thread *thread)
 	struct link *host = thread->top;
 	struct track *track, *inner_track = NULL;
 
-	for (; host->state == LINK_KNOWN && (!host->site || host->site->role != RUNTIME_HOSTS);
-	     host = host->caller)
+	for (; host->state == LINK_KNOWN && !link_is_host(host); host = host->caller)
 		part.length++;
 	if (host->state != LINK_KNOWN) {
-		unskew_traced_forget_callers(thread);
+		leave_unknown_fiber(thread);
 		return;
 	}
 	track = unskew_slices_suspend(&thread->slices, thread->site, thread->top, part.length,
@@ -175,8 +189,9 @@ static void suspend_fiber(struct traced_thread *thread)
 
 static void resume(struct traced_thread *thread, struct link *base)
 {
+	unskew_link_lose(thread->top);
 	set_stack(thread, unskew_link_new(NULL, LINK_OPEN));
-	thread->resumption = (struct resumption){ link_get(thread->top), base };
+	thread->resumption = (struct resumption){ .seen = link_get(thread->top), .base = base };
 	unskew_slices_hold(&thread->slices, base, thread->time);
 }
 
@@ -215,14 +230,19 @@ static bool plant(struct traced_thread *thread, const struct space *space,
 	return true;
 }
 
-static void start_stack(struct traced_thread *thread, const struct space *space,
-			const struct pt_step *step, struct site *to)
+/* A function that starts behind a switch is the first on a new stack, or is run on top of an old one. */
+static void start_function(struct traced_thread *thread, const struct space *space,
+			   const struct pt_step *step, struct site *to)
 {
-	bool planted = plant(thread, space, step);
-
-	if (!planted)
-		set_stack(thread, unskew_link_new(NULL, site_is_root(to) ? LINK_ROOT : LINK_OPEN));
-	unskew_slices_start(&thread->slices, false, thread->time);
+	if (site_is_root(to))
+		set_stack(thread, unskew_link_new(NULL, LINK_ROOT));
+	if (site_is_root(to) || plant(thread, space, step)) {
+		unskew_slices_start(&thread->slices, false, thread->time);
+		return;
+	}
+	resume(thread, NULL);
+	thread->resumption.may_be_new = true;
+	unskew_slices_call(&thread->slices, thread->time);
 }
 
 /* No runtime has said what the switch is for, so the place at which it lands has to. */
@@ -236,7 +256,7 @@ static void land(struct traced_thread *thread, const struct space *space,
 
 	if (!is_awaited && (site_starts_function(to) || site_is_root(to))) {
 		leave_stack(thread, keeps);
-		start_stack(thread, space, step, to);
+		start_function(thread, space, step, to);
 		return;
 	}
 	/* longjmp() and exceptions land in the middle of a frame that is still on the stack. */

@@ -192,7 +192,7 @@ void unskew_traced_return(struct traced_thread *thread, const struct space *spac
 		    (!is_return || insn_is_call(&frame.site->insn) || frame.site->is_trampoline))
 			unskew_link_fill(top, &frame, 0);
 		/* A fiber has ended, and what lies below it depends on which it was. */
-		if (top->state == LINK_KNOWN && frame.site->role == RUNTIME_HOSTS)
+		if (top->state == LINK_KNOWN && link_is_host(top))
 			unskew_switch_settle(thread, false);
 	}
 	if (top->state != LINK_KNOWN || top->ip != ip) {

@@ -44,9 +44,10 @@ struct traced_thread {
 	bool in_thunk;
 	bool just_forked;
 	bool has_switched; /* by its last branch, so another CPU may have to catch up */
-	bool in_dispute; /* its stack stops short because several suspended ones fitted */
 	struct suspended *suspended;
 	struct resumption resumption;
+	struct link
+		*unseen_host; /* the stack below the running fiber, if its own links stop short */
 	struct suspension last_suspended;
 	struct link *below_last; /* if that is a fiber, the stack that was left */
 	struct transaction transaction;

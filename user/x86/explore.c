@@ -3,6 +3,7 @@
 #include "x86/explore.h"
 #include "x86/frame_rule.h"
 #include "x86/jumps.h"
+#include "x86/runtime.h"
 
 /* Each question replays a block from its start, so long ones are cut to fit a mask. */
 #define MAX_BLOCK_SIZE 128
@@ -189,6 +190,9 @@ static enum ending jump(struct search *search, const struct emulation *state, u6
 		return leave(state);
 	if (tail_call && has_left_its_stack(state))
 		return ENDS_SWITCHED;
+	/* Go has no cold parts, and its assembly jumps to a fatal error from any depth. */
+	if (tail_call && function && function->go_flags)
+		return ENDS_INSIDE;
 	if (function && unskew_is_retpoline(search->binary, target))
 		return jump_indirectly(search, state, vaddr);
 	arrive(search, vaddr, target, state);
@@ -254,7 +258,8 @@ bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next)
 	const struct rule *before, *after;
 
 	next = function ? skip_nops(function, next) : next;
-	if (function != unskew_function_at(binary, next))
+	if (function != unskew_function_at(binary, next) ||
+	    unskew_runtime_is_dead_end(function, vaddr))
 		return false;
 	before = unskew_cfi_rule(binary, vaddr);
 	after = unskew_cfi_rule(binary, next);

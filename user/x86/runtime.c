@@ -30,6 +30,14 @@ u64 unskew_runtime_planted_caller(const struct site *from)
 	return vaddr;
 }
 
+bool unskew_runtime_is_dead_end(const struct function *function, u64 vaddr)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->is_dead_end && runtimes[i]->is_dead_end(function, vaddr))
+			return true;
+	return false;
+}
+
 enum runtime_role unskew_role_by_name(const struct named_role *roles, const char *symbol)
 {
 	while (roles->symbol && strcmp(roles->symbol, symbol) != 0)

@@ -13,12 +13,15 @@ struct runtime {
 	enum runtime_role (*role)(const struct site *site);
 	/* The return address that is on a new stack when the jump at @from starts it; else 0. */
 	u64 (*planted_caller)(const struct site *from);
+	/* Whether the call at @vaddr of @function is one that never returns. */
+	bool (*is_dead_end)(const struct function *function, u64 vaddr);
 };
 
 extern const struct runtime unskew_runtime_go, unskew_runtime_ocaml, unskew_runtime_fibers;
 
 enum runtime_role unskew_runtime_role(const struct site *site);
 u64 unskew_runtime_planted_caller(const struct site *from);
+bool unskew_runtime_is_dead_end(const struct function *function, u64 vaddr);
 
 /* For the runtimes' files. */
 struct named_role {

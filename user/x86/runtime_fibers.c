@@ -49,4 +49,4 @@ static u64 planted_caller(const struct site *from)
 		       0;
 }
 
-const struct runtime unskew_runtime_fibers = { role, planted_caller };
+const struct runtime unskew_runtime_fibers = { .role = role, .planted_caller = planted_caller };

@@ -3,6 +3,7 @@
 #include "image/go_table.h"
 #include "x86/runtime.h"
 
+/* clang-format off */
 static const struct named_role roles[] = {
 	{ "runtime.mcall", RUNTIME_LEAVES },
 	{ "runtime.morestack", RUNTIME_LEAVES },
@@ -13,6 +14,7 @@ static const struct named_role roles[] = {
 	{ "runtime.sigpanic", RUNTIME_INJECTED },
 	{ NULL, RUNTIME_NONE },
 };
+/* clang-format on */
 
 static bool is_named(const struct function *function, const char *symbol)
 {
@@ -52,4 +54,4 @@ static u64 planted_caller(const struct site *from)
 	return function ? function->start + 1 : 0;
 }
 
-const struct runtime unskew_runtime_go = { role, planted_caller };
+const struct runtime unskew_runtime_go = { .role = role, .planted_caller = planted_caller };

@@ -70,7 +70,10 @@ void call_enter(struct cpu *cpu, const struct transfer *transfer, u64 sp)
 	if (footing == FOOTING_OWN) {
 		if (loaded_sp)
 			call_follow_return_address(cpu, task, sp + sizeof(u64));
-		call_drop_abandoned(task, sp + sizeof(u64));
+		/* OCaml 4 pops a return address to pass it on, and is still in that call. */
+		if (is_kernel(transfer->to) || task->top->kind != FRAME_CALL ||
+		    task->top->slot != sp)
+			call_drop_abandoned(task, sp + sizeof(u64));
 		if (loaded_sp && task->top->caller)
 			task->top->loaded_sp = true;
 	}

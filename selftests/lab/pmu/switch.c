@@ -170,15 +170,19 @@ static bool holds_sp(const struct context *context, void *data)
 	struct landing *landing = data;
 	struct frame *top = context->top;
 
-	/* A part of a stack waits for a tail call, and only a whole one for a longjmp(). */
-	if (context->base)
-		landing->stack = landing->sp == top->slot ? top : NULL;
-	else if (landing->sp <= top->slot)
-		landing->stack = top;
-	else
-		landing->stack = rise_to(top, landing->sp, MAX_PUSHED_BYTES);
-	return landing->stack && landing->stack->caller &&
-	       frame_is_in_memory(landing->cpu, landing->stack, context->base);
+	landing->stack = landing->sp <= top->slot ? top :
+						    rise_to(top, landing->sp, MAX_PUSHED_BYTES);
+	return !context->base && landing->stack && landing->stack->caller &&
+	       frame_is_in_memory(landing->cpu, landing->stack, NULL);
+}
+
+static bool awaits_tail_call(const struct context *context, void *data)
+{
+	struct landing *landing = data;
+
+	landing->stack = context->top;
+	return context->top->caller && context->top->slot == landing->sp &&
+	       frame_is_in_memory(landing->cpu, context->top, context->base);
 }
 
 static bool is_part_from(const struct context *context, void *top)
@@ -296,7 +300,8 @@ void switch_jump(struct cpu *cpu, struct task *task, u64 from, u64 ip, u64 sp)
 	if (task->top->kind == FRAME_ROOT && sp == frame_root_sp(task->top) - sizeof(u64) &&
 	    planted_caller(cpu, from, sp))
 		frame_push(task, FRAME_CALL, planted_caller(cpu, from, sp), sp);
-	if (stays_in_frame(task, sp) || resume(task, &landing, returns_in_place))
+	if (stays_in_frame(task, sp) || resume(task, &landing, returns_in_place) ||
+	    resume(task, &landing, awaits_tail_call))
 		return;
 	if (task->top->address != ip && call_follow_return_address(cpu, task, sp))
 		return;
