@@ -206,16 +206,24 @@ void unskew_traced_return(struct traced_thread *thread, const struct space *spac
 }
 
 /* The kernel pushes a frame for the interrupted place, and one for a restorer that is not seen yet. */
-static void deliver_signal(struct traced_thread *thread, const struct space *space)
+static void deliver_signal(struct traced_thread *thread, const struct space *space, u64 handler)
 {
 	struct frame interrupted = { .ip = thread->ip,
 				     .site = space_site(space, thread->ip, false),
 				     .source = SOURCE_PT };
 
+	thread->handler = handler;
 	push(thread, LINK_OPEN)->doubts = DOUBT_INFERRED_CALLER;
 	/* A system call may be set to restart, which moves its IP. */
 	if (!thread->in_syscall)
 		unskew_link_fill(thread->top, &interrupted, 0);
+	push(thread, LINK_OPEN);
+}
+
+/* It was waiting for the last handler to end, which may have changed the interrupted place. */
+static void deliver_next_signal(struct traced_thread *thread)
+{
+	thread->top->doubts |= DOUBT_INFERRED_CALLER;
 	push(thread, LINK_OPEN);
 }
 
@@ -229,8 +237,10 @@ static void resume_elsewhere(struct traced_thread *thread, const struct space *s
 		unskew_traced_return(thread, space, ip, false);
 	else if (from_sigreturn && site->role == RUNTIME_INJECTED)
 		unskew_slices_tail_call(&thread->slices, thread->site, thread->time);
+	else if (from_sigreturn && ip == thread->handler && thread->top->caller)
+		deliver_next_signal(thread);
 	else if (at_handler && !from_sigreturn)
-		deliver_signal(thread, space);
+		deliver_signal(thread, space, ip);
 	else
 		unskew_traced_forget_callers(thread);
 	unskew_history_restart(&thread->history, false);

@@ -39,6 +39,7 @@ struct traced_thread {
 	u64 ip; /* where it is, or will go on from after the kernel */
 	struct site *site; /* in the function that it was last seen in */
 	u64 time;
+	u64 handler; /* of the last signal */
 	bool running;
 	bool in_syscall;
 	bool in_thunk;

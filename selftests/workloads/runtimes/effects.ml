@@ -58,8 +58,9 @@ let[@inline never] schedule () =
 
 let () =
   let rounds = int_of_string Sys.argv.(1) in
-  spawn (fun () -> plain rounds; incr sum);
-  spawn (fun () -> plain rounds; decr sum);
+  for _ = 1 to 2 do spawn (fun () -> plain rounds; incr sum) done;
+  (* No trace can tell this one from those two, since it never returns from where they all wait. *)
+  if Array.length Sys.argv > 2 then spawn (fun () -> plain rounds; decr sum);
   spawn (fun () -> nested rounds; incr sum);
   schedule ();
   exit (Bool.to_int (!sum = 0))
