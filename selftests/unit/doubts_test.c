@@ -404,7 +404,7 @@ TEST_F(doubts, a_switch_of_stacks)
 	place(self, switcher, switches, calls_any);
 	EXPECT_STREQ("checked empty-window stack-switch 1/3 root", decode(self));
 	place(self, switches, switched, calls_any);
-	EXPECT_STREQ("checked empty-window stack-switch 0/1 unknown-caller", decode(self));
+	EXPECT_STREQ("exact empty-window 1/1 stack-switch", decode(self));
 }
 
 TEST_F(doubts, a_finished_stack_is_not_stepped_back_into_a_switch_undoubted)

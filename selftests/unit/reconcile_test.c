@@ -140,7 +140,8 @@ TEST_F(decoder, rules_with_extreme_offsets_are_kept_apart)
 TEST_F(decoder, traced_calls_that_never_return_are_not_kept_for_ever)
 {
 	const struct space *space = unskew_machine_thread(self->machine, PID, PID)->space;
-	struct traced_thread *thread = unskew_traced_new(PID, PID, NULL, NULL, false);
+	struct suspended *suspended = unskew_suspended_new();
+	struct traced_thread *thread = unskew_traced_new(PID, PID, NULL, suspended, NULL, false);
 	u64 next = g_array_index(self->returns, u64, self->returns->len / 2);
 	struct pt_step step = { .ip = next - space_site(space, next, true)->insn.length };
 	u32 links = 0;
@@ -154,6 +155,7 @@ TEST_F(decoder, traced_calls_that_never_return_are_not_kept_for_ever)
 	EXPECT_EQ(5, links);
 	EXPECT_TRUE(unskew_link_is_open(thread->top));
 	unskew_traced_free(thread);
+	unskew_suspended_put(suspended);
 }
 
 TEST_F(decoder, a_damaged_chunk_leaves_it_unknown_whose_trace_follows)
