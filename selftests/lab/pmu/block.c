@@ -40,12 +40,14 @@ static bool is_wanted(enum hook hook, u64 address)
 static void describe(struct block *block, struct qemu_plugin_tb *tb, size_t length)
 {
 	struct insn previous = { 0 };
+	u64 history = 0;
 
 	for (size_t i = 0; i < length; i++) {
 		struct qemu_plugin_insn *handle = qemu_plugin_tb_get_insn(tb, i);
 		u64 address = qemu_plugin_insn_vaddr(handle);
 		u8 code[15] = { 0 };
 		size_t size = qemu_plugin_insn_data(handle, code, sizeof(code));
+		enum handiwork handiwork;
 		struct insn insn;
 
 		if (previous.hook)
@@ -67,6 +69,11 @@ static void describe(struct block *block, struct qemu_plugin_tb *tb, size_t leng
 							       QEMU_PLUGIN_CB_R_REGS,
 							       GINT_TO_POINTER(insn.sp_source));
 		}
+		handiwork = handiwork_of(&history, code, size);
+		if (handiwork && settings.truth && !is_kernel(address))
+			qemu_plugin_register_vcpu_insn_exec_cb(handle, handmade_note,
+							       QEMU_PLUGIN_CB_R_REGS,
+							       GINT_TO_POINTER(handiwork));
 		block->before[i].digest = sweep_digest(qemu_plugin_insn_haddr(handle), code, size);
 		append(block, &insn, &previous, size);
 		previous = insn;

@@ -96,4 +96,5 @@ void task_release(struct task *task)
 	if (task->contexts)
 		g_tree_unref(task->contexts);
 	task->contexts = NULL;
+	task->handmade = false;
 }

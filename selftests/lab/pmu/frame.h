@@ -84,6 +84,10 @@ void switch_jump(struct cpu *cpu, struct task *task, u64 from, u64 ip, u64 sp);
 /* A direct jump. Returns false if the switch is still under way behind it. */
 bool switch_tail_call(struct cpu *cpu, struct task *task, u64 sp);
 
+/* handmade.c: returns false unless the task is one that handles its return addresses itself */
+bool handmade_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at,
+		       u64 sp);
+
 /* divert.c: returns that go elsewhere than to their call */
 enum diversion {
 	DIVERSION_UNKNOWN,

@@ -199,4 +199,18 @@ void truth_raise(struct cpu *cpu);
 void truth_pmi(struct cpu *cpu, const struct boundary *at);
 void truth_finish(void *unused);
 
+/* handmade.c */
+enum handiwork {
+	HANDIWORK_NONE,
+	/* What no compiler for the ABI writes: a return that pops, or a JIT's first frame. */
+	HANDIWORK_CONVENTION,
+	/* HotSpot's interpreter has pushed a return address, and will call by a jump. */
+	HANDIWORK_SENDER_SP,
+};
+
+/* @history starts at 0, and keeps the last bytes of a block's code. */
+enum handiwork handiwork_of(u64 *history, const u8 *code, size_t size);
+/* Called just before user code runs such an instruction. */
+void handmade_note(unsigned int index, void *kind);
+
 #endif

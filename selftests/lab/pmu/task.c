@@ -135,6 +135,9 @@ void task_transfer(struct cpu *cpu, const struct transfer *transfer, const struc
 	if (cpu->compat && !kernel && !is_kernel(transfer->from))
 		return;
 
+	if (!kernel && !is_kernel(transfer->from) && handmade_transfer(cpu, transfer, at, sp))
+		return;
+
 	switch (transfer->branch) {
 	case BRANCH_CALL:
 	case BRANCH_INDIRECT_CALL:
