@@ -4,7 +4,7 @@
 
 TOP := $(abspath ../..)
 OUTPUT := $(TOP)/build/fuzz
-TARGETS ?= usk perf pt unwind
+TARGETS ?= usk perf pt unwind jit go
 FUZZ_SECONDS ?= 1200
 
 CC := clang
@@ -13,7 +13,8 @@ CFLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recov
 include $(TOP)/user/flags.mk
 
 LIBRARY := $(OUTPUT)/libunskew.a
-FUZZ_CC = $(CC) $(USER_CFLAGS) -DKEPT_CAPTURE='"$(TOP)/selftests/formats/version-1.usk"'
+FUZZ_CC = $(CC) $(USER_CFLAGS) -DKEPT_CAPTURE='"$(TOP)/selftests/formats/version-1.usk"' \
+	-DGO_PROGRAM='"$(OUTPUT)/go-program"'
 
 .PHONY: all library $(TARGETS)
 .SECONDARY:
@@ -30,18 +31,25 @@ $(OUTPUT)/%_fuzz: %_fuzz.c decode.c decode.h $(LIBRARY)
 
 $(OUTPUT)/unwind_fuzz: lift.c lift.h
 
+$(OUTPUT)/go_fuzz: | $(OUTPUT)/go-program
+
+$(OUTPUT)/go-program: | $(LIBRARY)
+	echo 'package main; func main() {}' >$@.go
+	go build -ldflags='-s -w' -o $@ $@.go
+
 $(OUTPUT)/seeds: seeds.c $(LIBRARY)
 	@$(FUZZ_CC) -o $@ $^ $(USER_LIBS)
 
-$(OUTPUT)/corpus/.seeded: perf-seeds | $(OUTPUT)/seeds
-	mkdir -p $(addprefix $(@D)/,usk perf pt unwind)
+$(OUTPUT)/corpus/.seeded: perf-seeds jit-seeds | $(OUTPUT)/seeds
+	mkdir -p $(addprefix $(@D)/,usk perf pt unwind jit go)
 	cd $(@D) && $(OUTPUT)/seeds
 	cd $(@D)/perf && $(CURDIR)/perf-seeds
+	cd $(@D)/jit && $(CURDIR)/jit-seeds
 	touch $@
 
 LENGTH := -max_len=65536
 # Four bytes make one flip, and libFuzzer would take hours to work up to more than a few.
-unwind: LENGTH := -max_len=256 -len_control=0
+unwind go: LENGTH := -max_len=256 -len_control=0
 
 # GLib's own allocator would hide errors and leaks from ASan.
 $(TARGETS): %: $(OUTPUT)/%_fuzz $(OUTPUT)/corpus/.seeded
