@@ -8,7 +8,7 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-all test-debug stepper sweep kernel-bugs gate-trials fuzz demo bench clean
+.PHONY: all test test-all test-debug stepper sweep jits kernel-bugs gate-trials fuzz demo bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -54,6 +54,13 @@ sweep:
 	selftests/install-packages sweep
 	$(MAKE) all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweeps $(PROGRAMS)
+
+# Node and Java in the lab, beside stock perf. PROGRAMS picks some.
+jits:
+	selftests/install-packages jits
+	$(MAKE) all
+	$(MAKE) -C selftests all
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/jits $(PROGRAMS)
 
 # Bugs that the kernel's unwinder has had, brought back in the lab. WAYS picks some.
 kernel-bugs:

@@ -309,7 +309,7 @@ class Perf(Case):
             data = PerfData()
             # Just over a power of two, where the arrays waste most.
             for page in range(8200):
-                data.mapping(b"//anon", 4096 * page, 4096)
+                data.mapping(b"[vsyscall]", 4096 * page, 4096)
             for child in range(count):
                 data.fork(100000 + child)
             data.sample(0x1000)

@@ -151,6 +151,10 @@ void make_record(struct source *source, struct record *record)
 		record->change = (struct change_record){ size % (CHANGE_UNSURE + 1),
 							 BIT(63) | any(source) >> 2, size, text,
 							 "bpf" };
+	else if (record->type == RECORD_JIT)
+		record->jit = (struct jit_record){
+			size % 2 ? JIT_FILE : JIT_CLOCK, any(source), any(source), text, data, size
+		};
 	else if (record->type == RECORD_TRACE)
 		record->trace = (struct trace_record){ any(source), data, size };
 	else if (record->type == RECORD_PMU_TIME)
@@ -241,6 +245,9 @@ bool same_record(const struct record *a, const struct record *b)
 		return SAME(change.kind) && SAME(change.address) && SAME(change.size) &&
 		       !strcmp(a->change.name, b->change.name) &&
 		       !strcmp(a->change.owner, b->change.owner);
+	case RECORD_JIT:
+		return SAME(jit.kind) && SAME(jit.since) && SAME(jit.address) && SAME(jit.size) &&
+		       !strcmp(a->jit.path, b->jit.path) && SAME_BYTES(jit.data, a->jit.size);
 	case RECORD_TRACE:
 		return SAME(trace.offset) && SAME(trace.size) &&
 		       SAME_BYTES(trace.data, a->trace.size);

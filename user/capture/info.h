@@ -55,6 +55,11 @@ static inline bool trace_has_kernel(const struct trace_info *trace)
 	return trace->config & TRACE_CONFIG_KERNEL;
 }
 
+static inline u64 tsc_to_time(const struct trace_info *info, u64 tsc)
+{
+	return info->time_zero + (u64)((__uint128_t)tsc * info->time_mult >> info->time_shift % 64);
+}
+
 /* Each string may be NULL. */
 struct capture_info {
 	GArray *events; /* of struct event_info */
@@ -67,6 +72,7 @@ struct capture_info {
 	char *label;
 	char *command;
 	bool from_perf;
+	bool is_monotonic; /* its times are of CLOCK_MONOTONIC, as with perf record -k mono */
 	struct trace_info trace;
 };
 

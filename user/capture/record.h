@@ -350,6 +350,22 @@ struct trace_record {
 	u64 size;
 };
 
+enum jit_kind {
+	JIT_FILE, /* a piece of a perf map or of a jitdump file, from the offset @address on */
+	JIT_CODE, /* the process's code at @address, as it was shortly after the next sample */
+	JIT_CLOCK, /* CLOCK_MONOTONIC was at @address, just after the records' clock was at @since */
+	JIT_LOAD, /* never stored: a jitdump file has a function for this time */
+};
+
+struct jit_record {
+	enum jit_kind kind;
+	u64 since; /* for a file: the process had JIT code from then, until the record's time */
+	u64 address;
+	const char *path; /* a jitdump file's, as it was mapped; else empty */
+	const u8 *data;
+	u64 size;
+};
+
 struct switch_record {
 	bool out; /* else the record's thread has just started to run, or to be traced */
 };
@@ -369,6 +385,7 @@ enum record_type {
 	RECORD_PMU_TIME, /* each replaces the one before */
 	RECORD_ORC,
 	RECORD_CHANGE,
+	RECORD_JIT,
 	NR_RECORD_TYPES,
 };
 
@@ -389,6 +406,7 @@ struct record {
 		struct code_record code;
 		struct orc_record orc;
 		struct change_record change;
+		struct jit_record jit;
 		struct trace_record trace;
 		struct switch_record context_switch;
 		struct pmu_time pmu_time;

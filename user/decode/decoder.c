@@ -83,6 +83,7 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 	decoder->options = options;
 	decoder->reader = reader;
 	decoder->machine = unskew_machine_new(&options->paths);
+	decoder->machine->jits.files.reader = reader;
 	decoder->reconciler.evidence = &decoder->evidence;
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
 	if (check_vmlinux(decoder, error) && open_trace(decoder, error))
@@ -124,6 +125,7 @@ static void finish_sample(struct decoder *decoder)
 				     (struct judgement){ .verdict = VERDICT_NONE };
 	totals->samples++;
 	totals->exact_to_root += decoder->judgement.whole;
+	totals->unnamed_jit += unskew_jit_lacks_name(decoder->machine, stack);
 	totals->ends[stack->end]++;
 	for (u32 i = 0; i < stack->nr && stack->end != END_ROOT; i++) {
 		const struct site *site = stack->frames[i].site;
@@ -236,6 +238,7 @@ static void apply(struct decoder *decoder, const struct record *record)
 		unskew_tracer_apply(decoder->tracer, record);
 	unskew_machine_apply(decoder->machine, record);
 	update_kernel_sites(decoder->machine, record);
+	unskew_jit_update_sites(decoder->machine);
 	if (record->type == RECORD_LOSS)
 		decoder->totals.losses[record->loss.kind] += record->loss.count;
 	if (record->type == RECORD_PMU_TIME)
@@ -251,7 +254,9 @@ bool unskew_decoder_next(struct decoder *decoder, GError **error)
 		if (take_synthesized(decoder))
 			return true;
 		if (!decoder->waiting && !decoder->read_all) {
-			decoder->waiting = decoder->reader->next(decoder->reader, error);
+			decoder->waiting = unskew_jit_merge_next(&decoder->jit_merge,
+								 decoder->reader,
+								 &decoder->machine->jits, error);
 			decoder->read_all = !decoder->waiting;
 		}
 		if (*error)

@@ -4,6 +4,7 @@
 #define UNSKEW_DECODE_DECODER_H
 
 #include "capture/reader.h"
+#include "decode/jit_changes.h"
 #include "image/machine.h"
 #include "reconcile/reconcile.h"
 #include "reconcile/verdict.h"
@@ -22,6 +23,7 @@ struct decoder_options {
 struct totals {
 	u64 samples;
 	u64 exact_to_root;
+	u64 unnamed_jit; /* samples with a frame in JIT code that has no name */
 	u64 ends[NR_ENDS];
 	u64 losses[NR_LOSS_KINDS];
 	struct pmu_time pmu_time;
@@ -36,6 +38,7 @@ struct decoder {
 	struct tracer *tracer; /* NULL if the capture has no trace */
 	const struct record *waiting; /* read, but the trace has not reached it yet */
 	bool read_all;
+	struct jit_merge jit_merge;
 	struct reconciler reconciler;
 	u32 synthetic_event;
 	u64 rounds;

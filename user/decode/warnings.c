@@ -112,17 +112,41 @@ static void warn_of_sframe(const struct decoder *decoder, GPtrArray *warnings)
 	}
 }
 
+static void warn_of_jit(const struct decoder *decoder, GPtrArray *warnings)
+{
+	const GPtrArray *of_files = decoder->machine->jits.warnings;
+	const struct reader *reader = decoder->reader;
+
+	for (guint i = 0; i < of_files->len; i++)
+		g_ptr_array_add(warnings, g_strdup(of_files->pdata[i]));
+	if (!decoder->totals.unnamed_jit)
+		return;
+	g_ptr_array_add(
+		warnings,
+		g_strdup_printf(
+			"%" PRIu64
+			" samples (%.1f%%) have JIT code without a name; %shave the runtime write a perf map or a jitdump file, as with node --perf-prof, java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python -X perf",
+			decoder->totals.unnamed_jit,
+			percent(decoder->totals.unnamed_jit, decoder->totals.samples),
+			reader->size || reader->info.from_perf ?
+				"" :
+				"name the capture with -i, as its JIT files cannot be read from a pipe, or "));
+}
+
 static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 {
 	const struct trace_totals *totals = &decoder->tracer->totals;
 	const GPtrArray *binaries = decoder->machine->binaries;
 	g_autoptr(GString) names = g_string_new(NULL);
+	u64 jit_spans = 0;
 	u32 count = 0;
 
 	for (guint i = 0; i < binaries->len; i++) {
 		const struct binary *binary = binaries->pdata[i];
 
-		if (binary->spans_cut && count++ < MAX_BINARIES_NAMED)
+		if (binary->jit)
+			jit_spans += binary->spans_cut;
+		else if (binary->spans_cut && count++ < MAX_BINARIES_NAMED)
 			g_string_append_printf(names, "%s%s", names->len ? ", " : "", binary->path);
 	}
 	if (count)
@@ -131,6 +155,13 @@ static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 			g_strdup_printf(
 				"the trace runs through %u missing binaries, where it cannot be followed: %s; supply them with --binaries DIR or --symfs DIR",
 				count, names->str));
+	if (jit_spans)
+		g_ptr_array_add(
+			warnings,
+			g_strdup_printf(
+				"the trace cannot be followed through JIT code %" PRIu64
+				" times; have the runtime write a jitdump file, as with node --perf-prof",
+				jit_spans));
 	if (totals->gaps || totals->counts.bad)
 		g_ptr_array_add(warnings,
 				g_strdup_printf("the trace has %" PRIu64 " branches, %" PRIu64
@@ -171,6 +202,7 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);
 	warn_of_sframe(decoder, warnings);
+	warn_of_jit(decoder, warnings);
 	if (decoder->tracer)
 		warn_of_trace(decoder, warnings);
 	return warnings;

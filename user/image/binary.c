@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "image/jit.h"
 #include "image/locate.h"
 #include "image/rule.h"
 
@@ -77,9 +78,13 @@ void unskew_binary_take(struct binary *binary, Elf *elf)
 
 bool unskew_binary_load(struct binary *binary)
 {
-	if (!binary->sought && binary->kind == BINARY_FILE)
-		unskew_binary_take(binary, unskew_locate_binary(binary));
+	if (binary->sought)
+		return binary->elf;
 	binary->sought = true;
+	if (binary->kind == BINARY_FILE)
+		unskew_binary_take(binary, unskew_locate_binary(binary));
+	else if (binary->jit)
+		unskew_jit_fill(binary);
 	return binary->elf;
 }
 

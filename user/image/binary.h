@@ -33,6 +33,7 @@ struct binary {
 	enum suspicion suspicion;
 	struct segment mapped; /* the part of the file that its first mapping shows */
 	u32 pid; /* for anonymous code */
+	struct jit *jit; /* for a process's JIT code; see jit.h */
 	bool compat_vdso; /* a 32-bit task's: other code, under the same name and perf's same build-id */
 	struct locator *locator;
 
@@ -50,7 +51,7 @@ struct binary {
 	GArray *segments;
 	bool debug_sought;
 	Elf *debug;
-	struct sparse code; /* the kernel's, as far as the capture has it */
+	struct sparse code; /* the kernel's or a JIT's, as far as the capture has it */
 	bool code_replaced; /* by the last piece that was added */
 	struct segment unsure_code; /* these two: see kernel_changes.h */
 	GHashTable *patched;
@@ -59,6 +60,7 @@ struct binary {
 	struct functions *functions;
 	struct linkage *linkage;
 	struct cfi *cfi;
+	GHashTable *jit_tables; /* unwind_table.c, as the last */
 	struct sframe *sframe;
 	struct go_table *go_table;
 	GTree *orc;

@@ -58,7 +58,8 @@ static struct mapping search_files(const struct space *space, struct code_copy p
 	for (guint i = 0; i < space->mappings->len && count < 2; i++) {
 		struct binary *binary = space_mapping_at(space, i)->binary;
 
-		if (!g_hash_table_add(searched, binary) || !unskew_binary_load(binary))
+		if (binary->jit || !g_hash_table_add(searched, binary) ||
+		    !unskew_binary_load(binary))
 			continue;
 		for (guint k = 0; k < binary->segments->len; k++) {
 			const struct segment *segment =
@@ -132,6 +133,9 @@ static bool correct_page(struct space *space, struct code_copy page, struct bina
 	const struct mapping *mapping = unskew_space_mapping(space, address);
 	enum code_match match = CODE_OTHER;
 
+	/* JIT code has taken in the sample's copy already. */
+	if (mapping && mapping->binary->jit)
+		return false;
 	if (mapping)
 		match = unskew_code_match(mapping->binary, unskew_mapping_bias(mapping), page);
 	if (G_LIKELY(match <= CODE_SAME))

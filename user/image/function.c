@@ -40,8 +40,6 @@ struct functions *unskew_functions_of(struct binary *binary)
 	binary->functions = unskew_binary_own(binary, functions, free_functions);
 	if (unskew_binary_load(binary))
 		unskew_symbols_read_elf(binary);
-	else if (binary->kind == BINARY_ANONYMOUS)
-		unskew_symbols_read_perf_map(binary);
 	return functions;
 }
 

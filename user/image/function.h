@@ -12,10 +12,12 @@ struct function {
 	const char *symbol; /* NULL if it has none */
 	const char *module; /* "[name]" for a kernel module's */
 	struct binary *origin; /* and what stands for that module's file, if it is known */
+	const struct jit_load *load; /* for one from a jitdump file */
 	char *name; /* demangled, on first use */
 	int rank; /* of the symbol among its aliases */
 	bool sized; /* else it is taken to run on to the next one */
 	bool is_plt;
+	bool rewritten; /* its code is no longer all that of @load */
 	u8 go_flags; /* see go_table.h; 0 for all but Go code */
 	u8 kernel_role; /* 0 until unwind/kernel_names.c has looked at it */
 	/* What x86/ has found out about it, in the file of each name. */

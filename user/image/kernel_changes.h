@@ -17,6 +17,9 @@ bool unskew_code_is_unsure(struct binary *binary, u64 vaddr);
 /* Whether the instruction at @vaddr has been or will be another, as a live frame may show. */
 static inline bool code_is_patched(const struct binary *binary, u64 vaddr)
 {
+	/* A JIT patches its calls, and tells nobody. */
+	if (binary->jit)
+		return true;
 	return binary->patched && g_hash_table_contains(binary->patched, GSIZE_TO_POINTER(vaddr));
 }
 

@@ -394,6 +394,36 @@ static char *read_text(const char *path)
 	return text;
 }
 
+/* A copy, since the JIT may still write to the file, or cut it. */
+static GBytes *read_start(const char *directory, const char *path, size_t max_size)
+{
+	g_autofree char *whole_path = g_strconcat(directory, "/", path, NULL);
+	int fd = unskew_open_regular(whole_path);
+	struct stat status;
+	size_t size = fd < 0 || fstat(fd, &status) ? 0 : MIN((u64)status.st_size, max_size);
+	g_autofree u8 *bytes = g_try_malloc(size);
+	ssize_t got = bytes ? read(fd, bytes, size) : 0;
+
+	if (fd >= 0)
+		close(fd);
+	return got > 0 ? g_bytes_new_take(g_steal_pointer(&bytes), got) : NULL;
+}
+
+GBytes *unskew_locate_jit_file(const struct binary *binary, const char *path, size_t max_size)
+{
+	g_autofree char *map = g_strdup_printf("/tmp/perf-%u.map", binary->pid);
+	g_autofree char *name = g_path_get_basename(*path ? path : map);
+	const struct locator *locator = binary->locator;
+	GBytes *found = NULL;
+
+	for (char **directory = locator->paths->binaries; !found && directory && *directory;
+	     directory++)
+		found = read_start(*directory, name, max_size);
+	found = found ?: read_start(locator->root, *path ? path : map, max_size);
+	/* Like perf, this looks for a map in the real /tmp too. */
+	return found || *path ? found : read_start("", map, max_size);
+}
+
 static bool is_running_kernel(const struct build_id *id)
 {
 	g_autofree char *notes = NULL;
@@ -409,10 +439,6 @@ char *unskew_locate_symbol_list(const struct binary *binary)
 	g_autofree char *entry = NULL;
 	g_autofree char *path = NULL;
 
-	if (binary->kind == BINARY_ANONYMOUS) {
-		path = g_strdup_printf("%s/tmp/perf-%u.map", locator->root, binary->pid);
-		return read_text(path) ?: read_text(path + strlen(locator->root));
-	}
 	if (locator->paths->kallsyms)
 		return read_text(locator->paths->kallsyms);
 	if (!binary->build_id.size)

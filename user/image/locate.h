@@ -21,7 +21,9 @@ Elf *unskew_locate_binary(struct binary *binary);
 Elf *unskew_locate_debug(struct binary *binary);
 /* The path of a file with the DWARF of the kernel or of a module, or NULL. */
 char *unskew_locate_kernel_file(struct binary *binary);
-/* The text of a kernel's kallsyms, or of a process's /tmp/perf-PID.map; NULL if there is none. */
+/* The jitdump file at @path, or if that is empty the process's perf map; NULL if there is none. */
+GBytes *unskew_locate_jit_file(const struct binary *binary, const char *path, size_t max_size);
+/* The text of a kernel's kallsyms; NULL if there is none. */
 char *unskew_locate_symbol_list(const struct binary *binary);
 
 #endif

@@ -10,6 +10,7 @@
 #define MAX_EXITED 1024
 #define KERNEL_START BIT(63)
 #define UNKNOWN_CODE "[unknown code]"
+#define JIT_DSO "//anon"
 
 /* Each fork copies the mappings, so a small file could ask for any amount of memory. */
 #define MAX_SIZE_MIB 512
@@ -62,6 +63,7 @@ struct machine *unskew_machine_new(const struct search_paths *paths)
 	machine->unknown_code->sought = true;
 	machine->kernel_space = unskew_space_new(&machine->cache, NULL, NULL);
 	map_whole_kernel(machine);
+	unskew_jits_init(&machine->jits);
 	return machine;
 }
 
@@ -77,6 +79,7 @@ void unskew_machine_free(struct machine *machine)
 	g_hash_table_unref(machine->modules);
 	g_ptr_array_unref(machine->binaries);
 	unskew_binary_free(machine->unknown_code);
+	unskew_jits_clear(&machine->jits);
 	unskew_identities_free(machine->identities);
 	unskew_locator_free(machine->locator);
 	g_free(machine->kernel_anchor);
@@ -88,7 +91,8 @@ bool unskew_machine_check_size(const struct machine *machine, GError **error)
 	u64 size = (u64)g_hash_table_size(machine->threads) * THREAD_SIZE +
 		   (u64)g_hash_table_size(machine->comms) * COMM_SIZE +
 		   (u64)machine->binaries->len * BINARY_SIZE +
-		   machine->cache.nr_mappings * MAPPING_SIZE + machine->text_size;
+		   machine->cache.nr_mappings * MAPPING_SIZE + machine->text_size +
+		   machine->jits.size;
 
 	if (size <= (u64)MAX_SIZE_MIB << 20)
 		return true;
@@ -144,11 +148,21 @@ const struct thread *unskew_machine_sampled(struct machine *machine, const struc
 	return thread;
 }
 
-static bool is_anonymous(const char *path)
+/* A page of the kernel's making, such as [vsyscall] or [uprobes]. */
+static bool is_special(const char *path)
 {
-	return g_str_has_prefix(path, "//anon") || g_str_has_prefix(path, "/dev/zero") ||
-	       g_str_has_prefix(path, "/anon_hugepage") || g_str_has_prefix(path, "/memfd:") ||
-	       (*path == '[' && !g_str_has_prefix(path, "[vdso")) || !*path;
+	return *path == '[' && !g_str_has_prefix(path, "[vdso");
+}
+
+static struct binary *jit_of(struct machine *machine, struct space *space,
+			     const struct record *record, struct binary *parent)
+{
+	if (!space->jit) {
+		space->jit = add_binary(machine, BINARY_ANONYMOUS, JIT_DSO);
+		space->jit->pid = record->pid;
+		unskew_jit_start(&machine->jits, space->jit, record->time, parent);
+	}
+	return space->jit;
 }
 
 static struct binary *binary_for(struct machine *machine, const struct record *record)
@@ -163,7 +177,7 @@ static struct binary *binary_for(struct machine *machine, const struct record *r
 
 	if (record->pid == KERNEL_PID)
 		kind = BINARY_KERNEL;
-	else if (is_anonymous(mapping->path) && !mapping->build_id.size)
+	else if (is_special(mapping->path) && !mapping->build_id.size)
 		kind = BINARY_ANONYMOUS;
 	if (kind == BINARY_FILE)
 		identity = unskew_identity_of(machine->identities, mapping);
@@ -205,7 +219,11 @@ static void add_mapping(struct machine *machine, const struct record *record)
 
 	if (record->pid != KERNEL_PID) {
 		space = unskew_machine_thread(machine, record->pid, record->tid)->space;
-		mapping.binary = binary_for(machine, record);
+		mapping.binary = unskew_mapping_is_jit_code(from) ?
+					 jit_of(machine, space, record, NULL) :
+					 binary_for(machine, record);
+		if (unskew_mapping_is_jitdump(from))
+			unskew_jit_add_dump(jit_of(machine, space, record, NULL), record);
 	} else if (g_str_has_prefix(from->path, KERNEL_DSO)) {
 		g_free(machine->kernel_anchor);
 		machine->kernel_anchor = g_strdup(from->path + strlen(KERNEL_DSO));
@@ -277,6 +295,21 @@ static void set_comm(struct machine *machine, const struct record *record)
 	}
 }
 
+/* From here on, the two processes compile different code into the same addresses. */
+static struct space *fork_space(struct machine *machine, const struct space *parent,
+				const struct record *record)
+{
+	struct space *space = new_space(machine, parent);
+
+	if (!parent || !parent->jit)
+		return space;
+	jit_of(machine, space, record, parent->jit);
+	for (guint i = 0; i < space->mappings->len; i++)
+		if (space_mapping_at(space, i)->binary == parent->jit)
+			space_mapping_at(space, i)->binary = space->jit;
+	return space;
+}
+
 static void fork_thread(struct machine *machine, const struct record *record)
 {
 	const struct task_record *task = &record->task;
@@ -284,7 +317,7 @@ static void fork_thread(struct machine *machine, const struct record *record)
 
 	if (task->parent_pid != record->pid) {
 		add_thread(machine, record->pid, record->tid,
-			   new_space(machine, parent ? parent->space : NULL),
+			   fork_space(machine, parent ? parent->space : NULL, record),
 			   parent ? parent->comm : NULL);
 	} else if (parent && parent->pid == record->pid && record->tid != record->pid) {
 		add_thread(machine, record->pid, record->tid, unskew_space_get(parent->space),
@@ -329,6 +362,12 @@ static void change_kernel(struct machine *machine, const struct change_record *c
 						    .binary = machine->kernel });
 }
 
+static void take_jit_code(struct machine *machine, const struct record *record)
+{
+	unskew_jit_take_code(unskew_machine_thread(machine, record->pid, record->tid)->space,
+			     record);
+}
+
 void unskew_machine_apply(struct machine *machine, const struct record *record)
 {
 	switch (record->type) {
@@ -337,6 +376,13 @@ void unskew_machine_apply(struct machine *machine, const struct record *record)
 		    (is_kernel_address(record->sample.ip) ||
 		     (record->sample.flags & SAMPLE_PMI_IN_KERNEL)))
 			seek_kernel_symbols(machine);
+		take_jit_code(machine, record);
+		break;
+	case RECORD_JIT:
+		if (record->jit.kind == JIT_CODE)
+			take_jit_code(machine, record);
+		else if (record->jit.kind == JIT_LOAD)
+			unskew_jits_load_next(&machine->jits);
 		break;
 	case RECORD_MAPPING:
 		add_mapping(machine, record);

@@ -3,6 +3,7 @@
 #ifndef UNSKEW_IMAGE_MACHINE_H
 #define UNSKEW_IMAGE_MACHINE_H
 
+#include "image/jit.h"
 #include "image/locate.h"
 #include "image/space.h"
 
@@ -32,6 +33,7 @@ struct machine {
 	char *kernel_anchor; /* a symbol whose address perf has noted */
 	u64 kernel_anchor_address;
 	bool kernel_symbols_sought;
+	struct jits jits;
 	struct site_cache cache;
 };
 

@@ -69,9 +69,10 @@ static struct placement place(const struct mapping *mapping)
 	struct placement best = { FIT_NONE, mapping->start - mapping->offset };
 	struct binary *binary = mapping->binary;
 
+	unskew_binary_load(binary);
 	if (binary->kind != BINARY_FILE)
 		return (struct placement){ FIT_FIXED, 0 };
-	if (!unskew_binary_load(binary))
+	if (!binary->elf)
 		return (struct placement){ FIT_WHOLE, best.bias };
 	for (guint i = 0; i < binary->segments->len; i++) {
 		struct placement placement = { FIT_NONE, 0 };

@@ -3,6 +3,7 @@
 #include <elfutils/libdw.h>
 
 #include "image/go_table.h"
+#include "image/jitdump.h"
 #include "image/kernel_file.h"
 #include "image/source.h"
 
@@ -183,11 +184,17 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	Dwarf_Die *unit;
 	int number;
 
-	if (frames)
+	/* A JIT may have put another function at the address since it was last asked about. */
+	if (frames && !binary->jit)
 		return frames;
-	frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
-	g_hash_table_insert(source->frames, GSIZE_TO_POINTER(vaddr), frames);
+	if (!frames) {
+		frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
+		g_hash_table_insert(source->frames, GSIZE_TO_POINTER(vaddr), frames);
+	}
+	g_array_set_size(frames, 0);
 	outermost.name = unskew_function_name(function);
+	if (function && function->load)
+		unskew_jitdump_line(function->load, vaddr, &outermost);
 	g_array_append_val(frames, outermost);
 	if (function && function->go_flags) {
 		unskew_go_add_lines(binary, vaddr, frames);

@@ -34,6 +34,7 @@ struct space {
 	u64 version; /* changes with the mappings, and is never the same in two spaces */
 	struct site_cache *cache;
 	const struct space *kernel;
+	struct binary *jit; /* all of its JIT code, or NULL */
 	GHashTable *callers; /* see callers.c; dropped when the mappings change */
 	GHashTable *searches; /* these two likewise; see correction.c */
 	GHashTable *corrections;

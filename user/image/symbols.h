@@ -7,7 +7,6 @@
 
 /* The symbol tables, with the debug file's and MiniDebugInfo; Go's table; the PLT; and the FDEs. */
 void unskew_symbols_read_elf(struct binary *binary);
-void unskew_symbols_read_perf_map(struct binary *binary);
 /*
  * Adds lines of /proc/kallsyms. They may be from another boot: if @anchor names a symbol, all are
  * moved so that it lies at @anchor_address, and if that moves them the modules' are left out.

@@ -1,26 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Symbols from text: kallsyms, and the maps that JIT compilers write for perf. */
-#include "image/locate.h"
+/* Symbols from text: kallsyms. */
 #include "image/symbols.h"
-
-void unskew_symbols_read_perf_map(struct binary *binary)
-{
-	g_autofree char *text = unskew_locate_symbol_list(binary);
-	char *rest = text, *line;
-	int age = 0;
-
-	while ((line = strsep(&rest, "\r\n"))) {
-		u64 start = g_ascii_strtoull(line, &line, 16);
-		u64 size = g_ascii_strtoull(line, &line, 16);
-
-		if (!size || !g_ascii_isspace(*line) || !*g_strstrip(line))
-			continue;
-		line = g_string_chunk_insert(binary->functions->strings, line);
-		/* Code is compiled again at the same address: the later line holds. */
-		unskew_functions_add(binary, start, size, line)->rank = age++;
-	}
-	unskew_functions_sort(binary);
-}
 
 /* The linker's markers of sections, and aliases for start-up code, give way to any other name. */
 static int rank_of(char type, const char *name)

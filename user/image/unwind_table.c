@@ -4,6 +4,7 @@
 
 #include "image/eh_frame.h"
 #include "image/go_table.h"
+#include "image/jitdump.h"
 #include "image/unwind_table.h"
 
 struct cfi {
@@ -32,6 +33,15 @@ static void end_elf(Elf *elf)
 	elf_end(elf);
 }
 
+static Elf *image_of(struct binary *binary, const struct eh_table *table)
+{
+	GBytes *image = unskew_binary_own(binary, unskew_eh_table_image(table), g_bytes_unref);
+
+	return unskew_binary_own(
+		binary, elf_memory((char *)g_bytes_get_data(image, NULL), g_bytes_get_size(image)),
+		end_elf);
+}
+
 static void add_eh_frame(struct binary *binary, Elf *elf)
 {
 	Dwarf_CFI *table = dwarf_getcfi_elf(elf);
@@ -50,15 +60,8 @@ static void find_tables(struct binary *binary)
 	/* libdw finds the first table by itself, and searches it faster with the header. */
 	if (by_header)
 		add_eh_frame(binary, binary->elf);
-	for (guint i = by_header; i < tables->len; i++) {
-		const struct eh_table *table = &g_array_index(tables, struct eh_table, i);
-		GBytes *image =
-			unskew_binary_own(binary, unskew_eh_table_image(table), g_bytes_unref);
-		Elf *elf =
-			elf_memory((char *)g_bytes_get_data(image, NULL), g_bytes_get_size(image));
-
-		add_eh_frame(binary, unskew_binary_own(binary, elf, end_elf));
-	}
+	for (guint i = by_header; i < tables->len; i++)
+		add_eh_frame(binary, image_of(binary, &g_array_index(tables, struct eh_table, i)));
 	unskew_binary_own(binary, binary->cfi, free_cfi);
 }
 
@@ -178,12 +181,39 @@ static const struct rule *compact(struct binary *binary, Dwarf_Frame *frame)
 	return unskew_rule_intern(binary, &rule);
 }
 
+static const struct rule *jit_rule(struct binary *binary, u64 vaddr)
+{
+	const struct function *function = unskew_function_at(binary, vaddr);
+	const struct jit_load *load = function ? function->load : NULL;
+	const struct rule *rule;
+	Dwarf_Frame *frame;
+	void *table;
+
+	if (!load || !load->table.size)
+		return NULL;
+	if (!binary->jit_tables)
+		binary->jit_tables =
+			unskew_binary_own(binary, g_hash_table_new(NULL, NULL), g_hash_table_unref);
+	if (!g_hash_table_lookup_extended(binary->jit_tables, load, NULL, &table)) {
+		table = unskew_binary_own(binary, dwarf_getcfi_elf(image_of(binary, &load->table)),
+					  end_eh_frame);
+		g_hash_table_insert(binary->jit_tables, (void *)load, table);
+	}
+	if (dwarf_cfi_addrframe(table, vaddr, &frame))
+		return NULL;
+	rule = compact(binary, frame);
+	free(frame);
+	return rule;
+}
+
 const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 {
 	const struct rule *rule;
 	Dwarf_Frame *frame;
 	u64 end = vaddr;
 
+	if (binary->jit)
+		return jit_rule(binary, vaddr);
 	if (!binary->elf || !binary->native)
 		return NULL;
 	if (!binary->cfi)

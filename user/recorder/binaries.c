@@ -14,6 +14,7 @@
 
 struct binaries {
 	struct output *output;
+	struct jit_watch *jits;
 	bool embed;
 	u64 stored; /* bytes of files */
 	struct build_id vdso_id;
@@ -64,11 +65,12 @@ static void store_vdso(struct binaries *binaries)
 	unskew_output_add(binaries->output, &record);
 }
 
-struct binaries *unskew_binaries_new(struct output *output, bool embed)
+struct binaries *unskew_binaries_new(struct output *output, struct jit_watch *jits, bool embed)
 {
 	struct binaries *binaries = g_new0(struct binaries, 1);
 
 	binaries->output = output;
+	binaries->jits = jits;
 	binaries->embed = embed;
 	binaries->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	elf_version(EV_CURRENT);
@@ -239,6 +241,7 @@ void unskew_binaries_add_mapping(struct binaries *binaries, struct record *recor
 		mapping->build_id = binaries->vdso_id;
 	else if (mapping->path[0] == '/' && (mapping->inode || mapping->build_id.size))
 		resolve_file(binaries, record);
+	unskew_jit_watch_note(binaries->jits, record);
 	unskew_output_add(binaries->output, record);
 }
 

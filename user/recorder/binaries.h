@@ -3,12 +3,12 @@
 #ifndef UNSKEW_RECORDER_BINARIES_H
 #define UNSKEW_RECORDER_BINARIES_H
 
-#include "recorder/sink.h"
+#include "recorder/jit_watch.h"
 
 struct binaries;
 
 /* Stores the vDSO. With @embed, every file that is mapped will be stored too. */
-struct binaries *unskew_binaries_new(struct output *output, bool embed);
+struct binaries *unskew_binaries_new(struct output *output, struct jit_watch *jits, bool embed);
 /*
  * Adds a mapping to the capture, with its file's build-id. The file goes ahead of it if its path
  * leads elsewhere or nowhere: it was deleted, or is in another mount namespace.

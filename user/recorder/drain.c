@@ -47,6 +47,7 @@ static void store_sample(const struct drain *drain, struct ring *ring)
 	unskew_ring_read(ring, &record);
 	if (drain->kernel)
 		unskew_kernel_store_for(drain->kernel, &record);
+	unskew_jit_watch_note(drain->jits, &record);
 	g_hash_table_add(drain->sampled, GUINT_TO_POINTER(record.pid));
 	unskew_output_add(drain->output, &record);
 	unskew_ring_consume(ring);
@@ -59,10 +60,12 @@ static void store_perf_record(const struct drain *drain, const struct source *so
 	struct record record = {};
 
 	if (unskew_perf_parse_sideband(stream->attr, header, &record)) {
-		if (record.type == RECORD_MAPPING)
+		if (record.type == RECORD_MAPPING) {
 			unskew_binaries_add_mapping(drain->binaries, &record);
-		else
+		} else {
+			unskew_jit_watch_note(drain->jits, &record);
 			unskew_output_add(drain->output, &record);
+		}
 	}
 	if (source->kind == SOURCE_TRACE &&
 	    (header->type == PERF_RECORD_AUX || header->type == PERF_RECORD_LOST))

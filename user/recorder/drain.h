@@ -4,6 +4,7 @@
 #define UNSKEW_RECORDER_DRAIN_H
 
 #include "recorder/binaries.h"
+#include "recorder/jit_watch.h"
 #include "recorder/kernel_watch.h"
 #include "recorder/session.h"
 
@@ -11,6 +12,7 @@ struct drain {
 	struct session *session;
 	struct output *output;
 	struct binaries *binaries;
+	struct jit_watch *jits;
 	struct kernel *kernel; /* or NULL */
 	GHashTable *sampled; /* a set, which gets the pid of each sample */
 };

@@ -62,11 +62,13 @@ static bool describe_code(struct recorder *recorder, GError **error)
 {
 	bool traces_kernel = recorder->options->pt_kernel;
 	struct output *output = &recorder->output;
+	struct jit_watch *jits = unskew_jit_watch_new(&recorder->session, output);
 
 	recorder->drain = (struct drain){
 		.session = &recorder->session,
 		.output = output,
-		.binaries = unskew_binaries_new(output, recorder->options->embed),
+		.binaries = unskew_binaries_new(output, jits, recorder->options->embed),
+		.jits = jits,
 		.sampled = g_hash_table_new(NULL, NULL),
 	};
 	describe_targets(recorder);
@@ -235,6 +237,7 @@ static void store_round(struct recorder *recorder)
 		unskew_kernel_look(recorder->drain.kernel, now.arrivals != last->arrivals);
 	unskew_drain_until(&recorder->drain, now.time);
 	describe_after_loss(recorder);
+	unskew_jit_watch_store(recorder->drain.jits, false);
 	if (now.lost != last->lost || now.throttles != last->throttles ||
 	    now.arrivals != last->arrivals) {
 		for (unsigned int i = 0; i < session->nr_cpus; i++)
@@ -317,6 +320,7 @@ static void store_the_rest(struct recorder *recorder)
 	enable_traces(&recorder->session, false);
 	store_round(recorder);
 	store_snapshots(recorder);
+	unskew_jit_watch_store(recorder->drain.jits, true);
 	store_pmu_time(recorder);
 
 	/* Samples on a CPU that was added to the machine meanwhile, and so has no ring. */
@@ -362,6 +366,7 @@ int unskew_recorder_free(struct recorder *recorder)
 
 	unskew_session_close(&recorder->session);
 	unskew_kernel_free(recorder->drain.kernel);
+	unskew_jit_watch_free(recorder->drain.jits);
 	unskew_binaries_free(recorder->drain.binaries);
 	g_clear_pointer(&recorder->drain.sampled, g_hash_table_unref);
 	g_clear_pointer(&recorder->described, g_hash_table_unref);

@@ -66,11 +66,6 @@ bool unskew_query_target(struct query *query, u64 *target);
 u64 unskew_query_skip(struct query *query);
 u64 unskew_query_position(const struct query *query);
 
-static inline u64 tsc_to_time(const struct trace_info *info, u64 tsc)
-{
-	return info->time_zero + (u64)((__uint128_t)tsc * info->time_mult >> info->time_shift % 64);
-}
-
 static inline u32 trace_mtc_period(const struct trace_info *info)
 {
 	return info->config >> 14 & 15;

@@ -3,6 +3,7 @@
 
 #include "unwind/kernel_names.h"
 #include "unwind/step.h"
+#include "x86/jit_rule.h"
 
 #define INT3 0xcc
 #define PATCH_SIZE 5
@@ -86,6 +87,19 @@ static void step_by_both(const struct site *site, const struct footing *from, st
 	}
 }
 
+/* A JIT's callee may have put arguments between its frame and the SP with which it was called. */
+static void step_in_jit_code(const struct site *site, const struct footing *from, struct step *step)
+{
+	const struct rule *rule = site->code;
+
+	if (rule->framed && (from->unsure & BIT(REG_SP)))
+		rule = unskew_frame_pointer_rule(site->binary);
+	unskew_step_by_rule(rule, from, step);
+	step->doubts = DOUBT_NO_TABLE;
+	if (!rule->framed || rule->cfa.base != REG_SP)
+		step->unsure |= BIT(REG_SP);
+}
+
 void unskew_step_at(struct site *site, const struct footing *from, struct step *step)
 {
 	const struct rule *table = unskew_site_examine(site)->cfi;
@@ -95,6 +109,8 @@ void unskew_step_at(struct site *site, const struct footing *from, struct step *
 		step->doubts = 0;
 		if (site->code && step->caller.valid)
 			step->caller.valid |= from->regs.valid & site->code->kept & BIT(REG_11);
+	} else if (!table && site->generated) {
+		step_in_jit_code(site, from, step);
 	} else if (!table || table->root) {
 		unskew_step_by_rule(site->code, from, step);
 		step->doubts = table ? DOUBT_WRONG_TABLE : DOUBT_NO_TABLE;

@@ -31,7 +31,7 @@ enum stack_end unskew_walk_accept(struct walk *walk, u64 ip, bool is_return,
 	if (!(walk->flags & WALK_BLIND)) {
 		if (!site || !unskew_edge_fit(space, site, frame_function(stack_last(walk->stack))))
 			return END_BAD_FRAME;
-		if (G_UNLIKELY(!site->binary->native) && is_return)
+		if (G_UNLIKELY(!site->binary->native) && unskew_call_is_unseen(site))
 			doubts |= DOUBT_UNSEEN_CALL;
 	}
 	stack_push(walk->stack, ip, site, source);
@@ -274,6 +274,10 @@ static enum stack_end step(struct walk *walk)
 	if (walk->left_stack || frame_is_elsewhere(walk, site, &step))
 		end = END_STACK_SWITCH;
 	if (end != END_BAD_FRAME && site_is_framed(site) && !step_by_fp(walk, site))
+		return END_NOT_YET;
+	/* In JIT code, a jump within a frame can be taken for a stub's tail call. */
+	if (site->generated && !site->cfi && !rule->framed && !walk->nr_guide &&
+	    !step_without_rule(walk, site))
 		return END_NOT_YET;
 	/* A return address can have been overwritten, or lie below the start of the copy. */
 	if (step.caller.valid && !rule->signal && !walk->nr_guide &&

@@ -50,7 +50,8 @@ const struct block *unskew_block_make(struct site *site)
 		    (kernel && ends_kernel_block(site, end - insn.length, end)))
 			break;
 	}
-	if (!count)
+	/* Copies of JIT code from memory may be of another time than a trace. */
+	if (!count || (site->binary->jit && !(site->function && site->function->load)))
 		return NULL;
 	block = g_malloc0(sizeof(*block) + count);
 	block->size = end - site->vaddr;

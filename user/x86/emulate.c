@@ -229,6 +229,11 @@ static struct value read_operand(const struct emulation *state, const struct ope
 	return reg < 0 || state->regs[reg].kind == VALUE_FRAME_SIZE ? UNKNOWN : state->regs[reg];
 }
 
+struct value unskew_emulation_operand(const struct emulation *state, const struct operand *operand)
+{
+	return read_operand(state, operand);
+}
+
 static void write_operand(struct emulation *state, const struct operand *operand,
 			  struct value value)
 {

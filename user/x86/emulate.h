@@ -87,6 +87,7 @@ void unskew_emulation_push_unknown(struct emulation *state);
 /* Keeps of @state what also holds in @other, as two paths join at @vaddr. True if it changed. */
 bool unskew_emulation_meet(struct emulation *state, const struct emulation *other, u64 vaddr);
 struct value unskew_emulation_load(const struct emulation *state, struct value address);
+struct value unskew_emulation_operand(const struct emulation *state, const struct operand *operand);
 /* The latest slot of a realigned frame in which the code has parked its old SP, or NULL. */
 const struct store *unskew_emulation_parked_sp(const struct emulation *state);
 /* The general registers that the instruction itself may write, as a bit for each enum reg. */

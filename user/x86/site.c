@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/unwind_table.h"
+#include "image/v8.h"
 #include "x86/frame_rule.h"
 #include "x86/frames.h"
+#include "x86/jit_rule.h"
 #include "x86/libc_stubs.h"
 #include "x86/runtime.h"
 #include "x86/strays.h"
@@ -51,7 +53,7 @@ static struct insn call_before(struct binary *binary, u64 vaddr)
 		if (ends_with(binary, vaddr, length, INSN_INDIRECT_CALL, &other))
 			return other;
 	if (direct.kind == INSN_CALL &&
-	    (binary->kind == BINARY_KERNEL || unskew_binary_read(binary, direct.operand, &byte, 1)))
+	    (binary->kind != BINARY_FILE || unskew_binary_read(binary, direct.operand, &byte, 1)))
 		return direct;
 	return (struct insn){ .kind = INSN_UNKNOWN };
 }
@@ -272,6 +274,12 @@ void unskew_site_examine_now(struct site *site)
 	site->code_version = site->binary->code_version;
 	site->disputed = UNWOUND_REGS;
 	site->cfi = unskew_cfi_rule(site->binary, site_place(site));
+	site->generated = site->binary->jit ||
+			  (!site->cfi && unskew_v8_is_builtin(site->binary, site->function));
+	if (site->generated) {
+		unskew_jit_examine(site);
+		return;
+	}
 	stub = site->binary->elf ? unskew_entry_stub_rule(site) : NULL;
 	stub = site->role == RUNTIME_ROOT ? unskew_root_rule(site->binary) : stub;
 	site->cfi = stub ?: site->cfi;

@@ -3,6 +3,7 @@
 #ifndef UNSKEW_X86_SITE_H
 #define UNSKEW_X86_SITE_H
 
+#include "image/jit_code.h"
 #include "image/kernel_changes.h"
 #include "image/rule.h"
 #include "image/source.h"
@@ -39,6 +40,7 @@ struct site {
 	bool loaded_sp; /* here SP is not where the entry has left it, and may be on another stack */
 	bool switched; /* and with that the entry's frame is lost */
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
+	bool generated; /* by a JIT compiler, whose code keeps to no ABI; see jit_rule.h */
 	bool examined;
 	u32 code_version; /* the binary's, at that time */
 	bool is_return; /* a return address, which belongs to the instruction before it */
@@ -142,6 +144,8 @@ static inline bool site_has_code(const struct site *site)
 
 static inline bool site_is_unsure(const struct site *site)
 {
+	if (site && site->binary->jit)
+		return !jit_function_is_sure(site->function);
 	return site && site->binary->kind == BINARY_KERNEL &&
 	       unskew_code_is_unsure(site->binary, site_place(site));
 }

@@ -103,6 +103,7 @@ void unskew_perf_header_add_event(struct perf_header *header, const void *bytes,
 		.kernel = !attr.exclude_kernel,
 		.lbr = lbr_mode(&attr),
 	};
+	header->reader->info.is_monotonic |= attr.use_clockid && attr.clockid == CLOCK_MONOTONIC;
 	g_array_append_val(header->attrs, attr);
 	g_array_append_val(header->reader->info.events, event);
 	mark_ibs(header, header->attrs->len - 1);

@@ -207,6 +207,18 @@ static void code_change(struct usk_codec *codec, struct change_record *change)
 		code_require(codec, change_is_sound(change));
 }
 
+static void code_jit(struct usk_codec *codec, struct jit_record *jit)
+{
+	jit->kind = code_bounded(codec, jit->kind, JIT_CLOCK);
+	jit->since = code_number(codec, jit->since);
+	jit->address = code_number(codec, jit->address);
+	jit->path = code_text(codec, jit->path);
+	jit->data = code_blob(codec, jit->data, &jit->size);
+	if (jit->kind == JIT_CODE)
+		code_require(codec,
+			     jit->size <= CAPTURE_PAGE_SIZE && is_user_address(jit->address));
+}
+
 static void code_body(struct usk_codec *codec, struct record *record)
 {
 	switch (record->type) {
@@ -255,6 +267,9 @@ static void code_body(struct usk_codec *codec, struct record *record)
 		break;
 	case RECORD_CHANGE:
 		code_change(codec, &record->change);
+		break;
+	case RECORD_JIT:
+		code_jit(codec, &record->jit);
 		break;
 	case NR_RECORD_TYPES: /* any type from a later writer */
 		break;

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The names and the bytes of one process's JIT code. They have three sources. A jitdump file has
+ * both, with times. A perf map has names alone. Copies from the process's memory, in samples and
+ * from the recorder, have bytes alone: those may be out of date, and so prove nothing.
+ */
+#ifndef UNSKEW_IMAGE_JIT_CODE_H
+#define UNSKEW_IMAGE_JIT_CODE_H
+
+#include "image/jitdump.h"
+
+/* What the layers above have worked out from these bytes no longer holds. */
+struct jit_change {
+	struct binary *binary;
+	u64 start;
+	u64 end;
+	enum {
+		JIT_LEARNT,
+		JIT_REWRITTEN,
+		JIT_REPLACED
+	} kind; /* the last is of whole functions */
+};
+
+/*
+ * These two fill a new binary, the latest source first, and leave alone what @cover already holds.
+ * Call unskew_functions_sort() when done.
+ */
+void unskew_jit_code_add_load(struct binary *binary, GTree *cover, const struct jit_load *load);
+/* Reads the last @max_lines lines. Returns whether two with different names overlap. */
+bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 max_lines);
+
+/* These two add what they change to @changes. */
+void unskew_jit_code_replace(struct binary *binary, const struct jit_load *load, GArray *changes);
+/*
+ * Takes in a copy from memory. A function of the jitdump is held against it only if @sample, which
+ * may be NULL, ran in it: the others may not have been there at the time.
+ */
+void unskew_jit_code_copy(struct binary *binary, const struct code_record *copy,
+			  const struct sample *sample, GArray *changes);
+
+/* Whether a jitdump file has its code, and nothing has shown that code to change. */
+static inline bool jit_function_is_sure(const struct function *function)
+{
+	return function && function->load && !function->rewritten;
+}
+
+#endif

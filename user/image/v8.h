@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* V8 links code of its own compiler into its binary: the builtins, which have no CFI. */
+#ifndef UNSKEW_IMAGE_V8_H
+#define UNSKEW_IMAGE_V8_H
+
+#include "image/function.h"
+
+/* For code without CFI. @function is NULL if nothing names it. */
+bool unskew_v8_is_builtin(struct binary *binary, const struct function *function);
+
+#endif
