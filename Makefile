@@ -8,7 +8,8 @@ sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-all test-debug stepper sweep jits kernel-bugs gate-trials fuzz demo bench clean
+.PHONY: all test test-all test-debug stepper sweep switching jits kernel-bugs gate-trials fuzz demo \
+	bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -61,6 +62,12 @@ jits:
 	$(MAKE) all
 	$(MAKE) -C selftests all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/jits $(PROGRAMS)
+
+# Go, OCaml and boost.context in the lab, beside perf. PROGRAMS picks some, and may add --sweep.
+switching:
+	selftests/install-packages test
+	$(MAKE) all
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/switching $(PROGRAMS)
 
 # Bugs that the kernel's unwinder has had, brought back in the lab. WAYS picks some.
 kernel-bugs:

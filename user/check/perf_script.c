@@ -56,7 +56,8 @@ static u64 run_time_address(const struct space *space, u64 printed, u64 near)
 {
 	const struct mapping *mapping = unskew_space_mapping(space, near);
 
-	if (mapping && mapping->binary->kind == BINARY_FILE &&
+	/* In a large program at a fixed address, an address can pass for an offset in the file. */
+	if (near - printed > 1 && mapping && mapping->binary->kind == BINARY_FILE &&
 	    printed - mapping->offset < mapping->end - mapping->start)
 		printed += mapping->start - mapping->offset;
 	return printed + 1 == near ? near : printed;

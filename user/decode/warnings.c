@@ -199,6 +199,13 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 	if (counted)
 		g_ptr_array_add(warnings,
 				g_strdup_printf("the event %s: " PMU_TIME_CAUSES, counted));
+	if (percent(decoder->totals.ends[END_STACK_SWITCH], decoder->totals.samples) >= 1)
+		g_ptr_array_add(
+			warnings,
+			g_strdup_printf(
+				"%.1f%% of the stacks end where the program switches to another stack; record with --fp, --lbr call-stack or --pt to carry them on",
+				percent(decoder->totals.ends[END_STACK_SWITCH],
+					decoder->totals.samples)));
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);
 	warn_of_sframe(decoder, warnings);

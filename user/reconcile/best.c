@@ -176,6 +176,9 @@ static void join_lbr(struct reconciler *reconciler, struct stack *stack)
 		return;
 	unskew_stack_by_lbr(reconciler->evidence, by_lbr);
 	unskew_stack_confirm(stack, by_lbr);
+	/* Stale calls lie at the bottom of any LBR of a program that switches stacks. */
+	if (by_lbr->end == END_BAD_FRAME && stack->end == END_STACK_SWITCH)
+		by_lbr->end = END_LBR_END;
 	if (stack->end == END_ROOT || by_lbr->nr <= stack->nr || by_lbr->end == END_BAD_FRAME ||
 	    unskew_stack_common(stack, by_lbr) < stack->nr)
 		return;

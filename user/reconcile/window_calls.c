@@ -8,14 +8,29 @@
 /* Of an LBR that may be stale. Few windows overwrite more return addresses than this. */
 #define MAX_DOUBTFUL_FRAMES 8U
 
-/* longjmp and exceptions leave calls in the LBR that will never return. */
+/* Whether the call before @site goes to a function that leaves for another stack, or jumps to one. */
+static bool calls_switch(struct site *site)
+{
+	struct function *callee = site && site->insn.kind == INSN_CALL ?
+					  unskew_function_at(site->binary, site->insn.operand) :
+					  NULL;
+	const GArray *exits = callee ? unskew_flow_exits(callee) : NULL;
+
+	if (exits && exits->len == 1 && g_array_index(exits, struct destination, 0).function)
+		callee = g_array_index(exits, struct destination, 0).function;
+	return callee && site_may_switch(unskew_site_get(callee->binary, callee->start, false));
+}
+
+/* longjmp, exceptions and switches of stacks leave calls in the LBR that will never return. */
 static void cut_at_misfit(const struct evidence *evidence, struct stack *stack)
 {
 	for (u32 i = 0; i < stack->nr; i++) {
 		struct site *site = stack->frames[i].site;
+		enum fit fit = i ? unskew_edge_fit(evidence->space, site,
+						   frame_function(&stack->frames[i - 1])) :
+				   FIT_DIRECT;
 
-		if (i && !unskew_edge_fit(evidence->space, site,
-					  frame_function(&stack->frames[i - 1]))) {
+		if (!fit || (fit == FIT_INDIRECT && calls_switch(site))) {
 			stack->nr = i;
 			stack->end = END_BAD_FRAME;
 		} else if (site_is_root(site)) {

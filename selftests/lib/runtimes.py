@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Builds the programs of workloads/runtimes/, with Debian's compilers and with newer ones.
+
+Go 1.26 and OCaml 5.3 come from conda-forge, into the lab's cache, if micromamba is on the PATH.
+"""
+
+import os
+import shutil
+import sys
+import unittest
+from functools import cache, partial
+from pathlib import Path
+from typing import Callable
+
+import tool
+
+sys.path.append(str(tool.SELFTESTS / "lab"))
+from lab import cache as lab_cache  # noqa: E402
+
+SOURCES = tool.SELFTESTS / "workloads/runtimes"
+NEWER = {"go": "go-nocgo=1.26", "ocaml": "ocaml=5.3"}
+
+
+@cache
+def newer(name: str) -> Path:
+    """The prefix that a newer compiler is installed in."""
+    def install(entry: Path) -> None:
+        done = tool.run("micromamba", "create", "-qy", "-p", entry / "prefix", "-c", "conda-forge",
+                        NEWER[name], status=None)
+        if done.returncode:
+            raise unittest.SkipTest(f"micromamba cannot install {NEWER[name]}: {done.stderr[-200:]}")
+
+    if not shutil.which("micromamba"):
+        raise unittest.SkipTest(f"it takes micromamba to install {NEWER[name]}")
+    return lab_cache.entry(NEWER[name].replace("=", "-"), install) / "prefix"
+
+
+def compiler(name: str, is_newer: bool) -> list[object]:
+    if is_newer:
+        return ["micromamba", "run", "-p", newer(name.removesuffix("opt")), name]
+    if not shutil.which(name):
+        raise unittest.SkipTest(f"{name} is not installed")
+    return [name]
+
+
+def go(output: Path, is_newer: bool, cgo: bool = False, stripped: bool = False) -> None:
+    tool.run(*compiler("go", is_newer)[:-1], "env", f"CGO_ENABLED={int(cgo)}", "CC=gcc",
+             f"GOCACHE={lab_cache.directory() / 'go-build'}", "go", "build", "-o", output,
+             *(["-ldflags=-s -w"] if stripped else []), SOURCES / "goroutines.go",
+             SOURCES / ("with_c.go" if cgo else "without_c.go"))
+
+
+def ocaml(output: Path, is_newer: bool, source: str) -> None:
+    # The compiler writes its objects beside the source.
+    directory = output.with_suffix(".build")
+    directory.mkdir(exist_ok=True)
+    shutil.copy(SOURCES / source, directory)
+    tool.run(*compiler("ocamlopt", is_newer), "-g", source, "-o", output, cwd=directory)
+
+
+def boost(output: Path) -> None:
+    if not os.path.exists("/usr/include/boost/context/fiber.hpp"):
+        raise unittest.SkipTest("boost.context is not installed")
+    tool.run("g++", "-O2", "-g", "-o", output, SOURCES / "contexts.cpp", "-lboost_context")
+
+
+BUILDERS: dict[str, Callable[[Path], None]] = {
+    "go-old": partial(go, is_newer=False),
+    "go-old-cgo": partial(go, is_newer=False, cgo=True),
+    "go-old-stripped": partial(go, is_newer=False, stripped=True),
+    "go-new": partial(go, is_newer=True),
+    "go-new-cgo": partial(go, is_newer=True, cgo=True),
+    "go-new-stripped": partial(go, is_newer=True, stripped=True),
+    "ocaml-4": partial(ocaml, is_newer=False, source="exceptions.ml"),
+    "ocaml-5": partial(ocaml, is_newer=True, source="exceptions.ml"),
+    "ocaml-effects": partial(ocaml, is_newer=True, source="effects.ml"),
+    "boost": boost,
+}
+
+
+def build(name: str, directory: Path) -> Path:
+    """Raises unittest.SkipTest if what it takes is missing."""
+    directory.mkdir(parents=True, exist_ok=True)
+    BUILDERS[name](directory.resolve() / name)
+    return directory.resolve() / name
