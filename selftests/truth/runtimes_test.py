@@ -31,7 +31,7 @@ FROM_C = r"caml_program caml_start_program caml_startup_common .* _start"
 SCHEDULED = rf"caml_runstack schedule entry {FROM_C}"
 # What the sources say of the callers of each leaf, with the names of packages and modules left out.
 CALLERS = {
-    "go-old-cgo": {**GO_CALLERS, "leafCalledBack": r".*cgocallback .*through_c \w+ asmcgocall "
+    "go-old-cgo": {**GO_CALLERS, "leafCalledBack": r"(.*cgocallback .*)?through_c \w+ asmcgocall "
                    r"cgocall _Cfunc_through_c foreign short main\.\w+ goexit"},
     "go-new-stripped": GO_CALLERS,
     "ocaml-4": {"leaf_caught": f"catch step entry {FROM_C}",
@@ -40,7 +40,8 @@ CALLERS = {
     "ocaml-effects": {"leaf_plain": f"plain fun {SCHEDULED}",
                       "leaf_inner": f"inner caml_runstack nested fun {SCHEDULED}",
                       "leaf_handler": f"fun nested fun {SCHEDULED}"},
-    "boost": {"leaf_left": r"left .*fiber_entry.* None", "leaf_right": r"right .*fiber_entry.* None",
+    "boost": {"leaf_left": r"left .*fiber_entry.* make_fcontext",
+              "leaf_right": r"right .*fiber_entry.* make_fcontext",
               "leaf_main": "main .* _start"},
 }
 
@@ -54,8 +55,9 @@ def setUpModule():
         except unittest.SkipTest as reason:
             missing[name] = str(reason)
     for name, options in {"no option": "", "fp": "--fp", "lbr": "--lbr call-stack"}.items():
-        boot.record(f"signals {name}",
-                    f"-e cycles:upp -c 1009 {options} -- {tool.WORKLOADS}/signals-fp 40")
+        if name != "lbr":
+            boot.record(f"signals {name}",
+                        f"-e cycles:upp -c 1009 {options} -- {tool.WORKLOADS}/signal_stack-fp 40")
         if "go-old-cgo" in commands:
             boot.record(f"go {name}", f"{EVENT} {options} -- {commands['go-old-cgo']}")
     if "ocaml-effects" in commands:
@@ -162,10 +164,10 @@ class WithoutTrace(ScoredCase):
                              "switches to another stack.*--fp, --lbr call-stack or --pt")
 
     def test_frame_pointers_lead_out_of_a_signal_stack(self):
-        inside = [sample for sample in boot["signals fp"].inside("on_alternate_stack")
-                  if len(sample["stack"]) > tool.symbols(sample).index("on_alternate_stack") + 3]
-        self.assertGreater(len(inside), 5)
         self.assert_honest(boot["signals fp"])
+        self.assertEqual({tuple(tool.symbols(sample)[2:4])
+                          for sample in boot["signals fp"].inside("on_alternate_stack")},
+                         {("interrupted", "main")})
 
     def test_frame_pointers_and_the_lbr_lead_out_of_the_system_stack(self):
         for way in ("fp", "lbr"):

@@ -9,7 +9,7 @@ WORKLOAD_DEPS := $(wildcard workloads/*.h workloads/*.mk)
 
 WORKLOADS := $(patsubst workloads/%,$(W)/%,$(basename $(wildcard workloads/*.c workloads/*.cpp \
 	workloads/*.py)))
-WORKLOADS += $(addprefix $(W)/,calls-fp calls-retpoline signals-fp tree tree-fp)
+WORKLOADS += $(addprefix $(W)/,calls-fp calls-retpoline signal_stack-fp tree tree-fp)
 
 $(W):
 	@mkdir -p $@

@@ -43,6 +43,12 @@ struct rewind {
 	enum unit unit;
 };
 
+/* Beyond a function that has borrowed a stack, addresses say nothing of depth. */
+static bool is_on_leaf_stack(const struct frame *frame)
+{
+	return !frame->site || !frame->site->role || !unskew_site_examine(frame->site)->loaded_sp;
+}
+
 /* The PEBS registers give the leaf's CFA without any memory. A place with another is not it. */
 static bool depth_fits(const struct rewind *rewind)
 {
@@ -52,7 +58,7 @@ static bool depth_fits(const struct rewind *rewind)
 
 	if (cfa && stack->frames[0].cfa)
 		return cfa == stack->frames[0].cfa;
-	for (u32 i = 0; i < stack->nr; i++)
+	for (u32 i = 0; i < stack->nr && is_on_leaf_stack(&stack->frames[i]); i++)
 		if (stack->frames[i].cfa)
 			return stack->frames[i].cfa > (cfa ?: sample->pebs.value[REG_SP] - 1);
 	return true;
@@ -85,7 +91,7 @@ static u64 penalty_of_place(struct rewind *rewind)
 	u64 penalty = IMPOSSIBLE;
 
 	unskew_stack_at_event(rewind->reconciler, WALK_STALE, stack, trial);
-	for (u32 i = 0; i < stack->nr; i++) {
+	for (u32 i = 0; i < stack->nr && is_on_leaf_stack(&stack->frames[i]); i++) {
 		const struct rule *rule = site_rule(stack->frames[i].site);
 
 		if (!rule || (i && rule->cfa.base != REG_SP))

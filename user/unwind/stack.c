@@ -103,8 +103,12 @@ void unskew_stack_confirm(struct stack *stack, const struct stack *witness)
 		    witness->frames[i].source == SOURCE_CFI ||
 		    witness->frames[i].source == SOURCE_FP)
 			return;
-	for (u32 i = 1; i < stack->nr; i++)
+	for (u32 i = 1; i < stack->nr; i++) {
 		stack->frames[i].doubts &= ~DOUBTS_OF_RULE;
+		/* The trace has seen the very call that was read through BP, or worked out. */
+		if (witness->frames[i].source == SOURCE_PT && !stack->frames[i].ambiguous)
+			stack->frames[i].doubts &= ~(DOUBT_FRAME_POINTER | DOUBT_INFERRED_CALLER);
+	}
 }
 
 void unskew_stack_remove(struct stack *stack, u32 index)

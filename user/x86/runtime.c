@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "x86/runtime.h"
 
-#define MAX_PATTERN 16
-
 static const struct runtime *const runtimes[] = {
 	&unskew_runtime_go,
 	&unskew_runtime_ocaml,
@@ -43,12 +41,4 @@ enum runtime_role unskew_role_by_name(const struct named_role *roles, const char
 	while (roles->symbol && strcmp(roles->symbol, symbol) != 0)
 		roles++;
 	return roles->role;
-}
-
-bool unskew_code_is(const struct binary *binary, u64 vaddr, const char *code, size_t size)
-{
-	u8 found[MAX_PATTERN];
-
-	return size <= sizeof(found) && unskew_binary_read(binary, vaddr, found, size) == size &&
-	       !memcmp(found, code, size);
 }

@@ -31,9 +31,5 @@ struct named_role {
 
 /* @roles ends with an entry that has no symbol, and whose role is that of all other functions. */
 enum runtime_role unskew_role_by_name(const struct named_role *roles, const char *symbol);
-/* Whether the code at @vaddr is the @size bytes of @code. */
-bool unskew_code_is(const struct binary *binary, u64 vaddr, const char *code, size_t size);
-
-#define code_is(binary, vaddr, literal) unskew_code_is(binary, vaddr, literal, sizeof(literal) - 1)
 
 #endif

@@ -9,42 +9,52 @@
 /* boost.context: "push %rbp; jmp *%rbx" makes "xor %rdi,%rdi; call _exit" the return address. */
 #define BOOST_START "\x55\xff\xe3"
 #define BOOST_FINISH "\x48\x31\xff"
-/* musl's clone(): "xor %ebp,%ebp; pop %rdi; call *%r9; mov %eax,%edi" and the exit. */
+/* makecontext() plants a function that starts with "mov %rbx,%rsp". */
+#define CONTEXT_END "\x48\x89\xdc"
+/* musl's clone(): "xor %ebp,%ebp; pop %rdi; call *%r9; mov %eax,%edi", and then the exit. */
 #define MUSL_THREAD "\x31\xed\x5f\x41\xff\xd1\x89\xc7"
 #define MUSL_THREAD_SIZE 14
+#define REACH 16
 
-static bool is_boost_start(const struct binary *binary, u64 vaddr)
+#define starts_with(code, literal) (!memcmp(code, literal, sizeof(literal) - 1))
+
+/* Every new site comes by here, so its code is read just once. Returns the site's own byte. */
+static const u8 *read_around(const struct site *site, u8 code[2 * REACH])
 {
-	return code_is(binary, vaddr, BOOST_START BOOST_FINISH) ||
-	       code_is(binary, vaddr, BOOST_START ENDBR64 BOOST_FINISH);
+	memset(code, 0, 2 * REACH);
+	unskew_binary_read(site->binary, site->vaddr - REACH, code, 2 * REACH);
+	return code + REACH;
 }
 
-/* makecontext() plants a function that starts with "mov %rbx,%rsp". */
-static bool is_context_end(const struct site *site)
+static bool is_boost_start(const u8 *code)
 {
-	return code_is(site->binary, site->vaddr, "\x48\x89\xdc") && site_starts_function(site);
+	return starts_with(code, BOOST_START BOOST_FINISH) ||
+	       starts_with(code, BOOST_START ENDBR64 BOOST_FINISH);
 }
 
 static enum runtime_role role(const struct site *site)
 {
-	struct binary *binary = site->binary;
+	u8 around[2 * REACH];
+	const u8 *code = read_around(site, around);
 
-	if (is_boost_start(binary, site->vaddr - strlen(BOOST_START)) || is_context_end(site))
+	if (is_boost_start(code - strlen(BOOST_START)) ||
+	    (starts_with(code, CONTEXT_END) && site_starts_function(site)))
 		return RUNTIME_PLANTED;
 	if (!site->is_return &&
-	    (is_boost_start(binary, site->vaddr) || is_boost_start(binary, site->vaddr - 1) ||
-	     (code_is(binary, site->vaddr, ENDBR64) &&
-	      is_boost_start(binary, site->vaddr + strlen(ENDBR64)))))
+	    (is_boost_start(code) || is_boost_start(code - 1) ||
+	     (starts_with(code, ENDBR64) && is_boost_start(code + strlen(ENDBR64)))))
 		return RUNTIME_ROOT;
-	for (u64 back = 0; !site->function && back < MUSL_THREAD_SIZE; back++)
-		if (code_is(binary, site->vaddr - back, MUSL_THREAD))
+	for (int back = 0; back < MUSL_THREAD_SIZE; back++)
+		if (starts_with(code - back, MUSL_THREAD))
 			return RUNTIME_ROOT;
 	return RUNTIME_NONE;
 }
 
 static u64 planted_caller(const struct site *from)
 {
-	return is_boost_start(from->binary, from->vaddr - 1) ?
+	u8 around[2 * REACH];
+
+	return is_boost_start(read_around(from, around) - 1) ?
 		       from->vaddr - 1 + strlen(BOOST_START) :
 		       0;
 }

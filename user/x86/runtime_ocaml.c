@@ -27,6 +27,16 @@ static const char *ocaml_symbol(const struct function *function)
 		       NULL;
 }
 
+/* Whether @site is the jump of "pop %r11; jmp *%r11". */
+static bool is_inline_raise(const struct site *site)
+{
+	u8 pop[2];
+
+	return !site->is_return && site->insn.kind == INSN_INDIRECT_JUMP &&
+	       unskew_binary_read(site->binary, site->vaddr - 2, pop, 2) == 2 &&
+	       !memcmp(pop, "\x41\x5b", 2);
+}
+
 static enum runtime_role role(const struct site *site)
 {
 	const char *symbol = ocaml_symbol(site->function);
@@ -35,10 +45,8 @@ static enum runtime_role role(const struct site *site)
 		return RUNTIME_NONE;
 	if (!g_ascii_isupper(symbol[strlen("caml")]))
 		return unskew_role_by_name(roles, symbol);
-	/* Compiled code raises with "pop %r11; jmp *%r11", and calls C on the thread's own stack. */
-	return !site->is_return && code_is(site->binary, site->vaddr - 2, "\x41\x5b\x41\xff\xe3") ?
-		       RUNTIME_RAISES :
-		       RUNTIME_BORROWS_OR_RAISES;
+	/* Compiled code calls C on the thread's own stack. */
+	return is_inline_raise(site) ? RUNTIME_RAISES : RUNTIME_BORROWS_OR_RAISES;
 }
 
 /* The tables do not show it: what follows a raise may well have a frame of the same size. */
