@@ -62,6 +62,9 @@ static enum ruling judge_from_entry(const struct site *site, const struct frame_
 		return accuse(site, FAULT_WRONG_CFI, fault);
 	if (site->disputed & FRAME_REGS)
 		return RULING_LOST;
+	/* Go's tables are made from frame sizes alone, and do not claim to know where BP is. */
+	if (site->function->go_flags)
+		return RULING_RIGHT;
 	/* A function that does not restore a register has its own calling convention. */
 	if (refuted & ~(cursor->frames->endings >> ENDS_CLOBBERED_SHIFT))
 		return accuse(site, FAULT_WRONG_REGISTER, fault);
