@@ -169,6 +169,13 @@ static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 						" decoding errors; %" PRIu64 " gaps in all",
 						totals->counts.branches, totals->counts.overflows,
 						totals->counts.bad, totals->gaps));
+	if (totals->kernel_code_missing)
+		g_ptr_array_add(
+			warnings,
+			g_strdup_printf(
+				"%" PRIu64
+				" of those gaps are at kernel code that the capture lacks, such as a seccomp filter or a module that was starting; record outside the sandbox, and load modules first",
+				totals->kernel_code_missing));
 	if (totals->disagreements)
 		g_ptr_array_add(warnings,
 				g_strdup_printf("the trace and the unwinder disagree in %" PRIu64

@@ -24,11 +24,11 @@ static struct link *find_pmi(const struct kernel_task *task, const struct sample
 /* A frame with a doubt is left to the return that will show it. */
 static void fill_from(struct kernel_task *task, struct link *link, const struct stack *unwound)
 {
-	if (task->nr_parked || unwound->frames[0].doubts)
+	if (unwound->frames[0].doubts)
 		return;
 	for (u32 i = 1; i < unwound->nr; i++, link = link->caller) {
 		if (link_is_unknown(link) && !unwound->frames[i].doubts)
-			unskew_link_fill(link, &unwound->frames[i], 0);
+			unskew_kernel_task_fill(task, link, &unwound->frames[i]);
 		if (!link_is_kernel(link) || link->ip != unwound->frames[i].ip)
 			return;
 	}
@@ -136,11 +136,11 @@ static void meet_at(struct reconciler *reconciler, struct tracer *tracer, struct
 	stack_reset(&traced->joined);
 	unskew_kernel_frames(evidence, &evidence->sample->pmi, CHAIN_KERNEL_PMI, &traced->joined);
 	unskew_doubt_code(evidence, &traced->joined);
+	if (!tracer->options->no_recovery)
+		fill_from(task, pmi->caller, &traced->joined);
 	read_trace(pmi, &traced->own);
 	cut_at_redirection(&traced->own, &traced->joined);
 	traced->refuted = false;
-	if (!tracer->options->no_recovery)
-		fill_from(task, pmi->caller, &traced->joined);
 	join(evidence, traced);
 	entry = end_of_kernel_frames(pmi);
 	traced->entry = !task->execed && is_still_entry(entry, evidence->sample) ? entry : NULL;
@@ -154,13 +154,26 @@ static void meet_at(struct reconciler *reconciler, struct tracer *tracer, struct
 	unskew_kernel_task_forget(task);
 }
 
+static bool has_lost_program(const struct kernel_task *task, const struct sample *sample)
+{
+	const struct chain *chain = &sample->chains[CHAIN_KERNEL_PMI];
+
+	for (u32 i = 0; i < chain->nr; i++)
+		if (unskew_kernel_is_exec(space_site(task->space, chain->links[i].ip, true),
+					  !task->may_have_execed))
+			return true;
+	return false;
+}
+
 /* A task's user registers stand still while it is in the kernel, and so tell where it has entered. */
 static void place_thread(struct kernel_task *task, const struct sample *sample)
 {
 	const struct regs *regs = unskew_user_regs(sample);
 
-	if (task->thread && !task->thread->placed && !task->execed &&
-	    !(sample->flags & NO_USER_REGS) && regs_has(regs, REG_IP) &&
+	if (!task->thread || task->thread->placed)
+		return;
+	task->execed = task->execed || has_lost_program(task, sample);
+	if (!task->execed && !(sample->flags & NO_USER_REGS) && regs_has(regs, REG_IP) &&
 	    is_user_address(regs->value[REG_IP]))
 		unskew_kernel_task_place(task, regs->value[REG_IP]);
 }

@@ -335,7 +335,8 @@ void unskew_kernel_cpu_apply(struct tracer *tracer, struct traced_cpu *cpu,
 		task->exited = true;
 		unskew_kernel_cpu_lose(tracer, cpu, record->tid);
 	} else if (record->type == RECORD_COMM && record->comm.exec && task) {
-		task->execed = true;
+		task->execed = cpu_running(tracer, task);
+		task->may_have_execed = true;
 	}
 }
 

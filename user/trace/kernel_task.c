@@ -77,7 +77,7 @@ void unskew_kernel_task_resume(struct kernel_task *task)
 	task->top = unskew_link_new(NULL, LINK_OPEN);
 	task->depth = 0;
 	task->in_retpoline = 0;
-	task->found = task->site = NULL;
+	task->returned_to = task->site = NULL;
 	unskew_kernel_slices_mark(&task->slices, task->time);
 }
 
@@ -95,13 +95,34 @@ void unskew_kernel_task_lose(struct kernel_task *task)
 	task->slices.after_gap = true;
 }
 
+/* The innermost frames that are not joined to the running stack yet, or NULL. */
+static struct parked *waiting_frames(struct kernel_task *task)
+{
+	for (u32 i = task->nr_parked; i--;)
+		if (task->parked[i].callers)
+			return &task->parked[i];
+	return NULL;
+}
+
+void unskew_kernel_task_fill(struct kernel_task *task, struct link *link, const struct frame *frame)
+{
+	struct parked *parked = waiting_frames(task);
+
+	if (parked && frame_function(frame) == parked->function) {
+		link->caller = g_steal_pointer(&parked->callers);
+		parked->joint = link;
+	}
+	unskew_link_fill(link, frame, frame->doubts);
+}
+
 static void fill(struct kernel_task *task, struct link *link, u64 ip, bool is_return, u32 doubts)
 {
 	struct frame frame = { .ip = ip,
 			       .site = space_site(task->space, ip, is_return),
-			       .source = SOURCE_PT };
+			       .source = SOURCE_PT,
+			       .doubts = doubts };
 
-	unskew_link_fill(link, &frame, doubts);
+	unskew_kernel_task_fill(task, link, &frame);
 }
 
 /* Returns the link that ends the chain, and sets *@ip to that of the frame before it, or to 0. */
@@ -154,7 +175,7 @@ void unskew_kernel_task_close(struct kernel_task *task, struct link *link, const
 {
 	const struct traced_thread *thread = task->thread;
 
-	if (!link_is_unknown(link) || task->nr_parked)
+	if (!link_is_unknown(link) || waiting_frames(task))
 		return;
 	if (task->execed || is_kernel_thread(task, root)) {
 		link->state = LINK_ROOT;
@@ -172,7 +193,7 @@ void unskew_kernel_task_enter(struct kernel_task *task, u64 ip)
 {
 	drop_stack(task);
 	task->entry_inferred = false;
-	task->execed = false;
+	task->execed = task->may_have_execed = false;
 	unskew_kernel_task_resume(task);
 	unskew_kernel_task_close(task, task->top, NULL);
 	task->top->recovered = false;
@@ -239,7 +260,13 @@ static void pop(struct kernel_task *task)
 
 	if (task->slices.listener)
 		unskew_kernel_slices_return(&task->slices, task->site, task->time);
+	if (task->nr_parked && task->parked[task->nr_parked - 1].joint == link) {
+		task->nr_parked--;
+		unskew_kernel_slices_unmark(&task->slices);
+	}
 	task->site = link->site;
+	if (!link_is_interrupted(link))
+		task->returned_to = link->site;
 	task->depth -= !!task->depth;
 	task->top = link_get(link->caller);
 	unskew_link_put(link);
@@ -248,21 +275,10 @@ static void pop(struct kernel_task *task)
 /* The trace did not show the call or the interrupt from which the task returns to @ip. */
 static void return_to_unseen(struct kernel_task *task, u64 ip, bool is_return, u32 doubts)
 {
-	const struct parked *parked = task->nr_parked ? &task->parked[task->nr_parked - 1] : NULL;
-	struct site *site = space_site(task->space, ip, is_return);
-	bool rejoins = parked && site && site->function == parked->function;
-
-	if (rejoins) {
-		task->top->caller = parked->callers;
-		task->nr_parked--;
-	}
 	fill(task, task->top, ip, is_return, doubts);
 	pop(task);
-	task->found = site;
-	if (rejoins)
-		unskew_kernel_slices_unmark(&task->slices);
-	else if (unskew_kernel_is_root(site))
-		unskew_kernel_task_close(task, task->top, site);
+	if (unskew_kernel_is_root(task->site))
+		unskew_kernel_task_close(task, task->top, task->site);
 }
 
 /* A tail call ends one slice and starts another. */
@@ -398,7 +414,7 @@ static bool iret(struct kernel_task *task, const struct pt_step *step)
 	task->in_retpoline >>= 1;
 	if (link_is_unknown(task->top)) {
 		return_to_unseen(task, step->to, false,
-				 unskew_kernel_keeps_ip(task->found) ? 0 : DOUBT_INFERRED_CALLER);
+				 unskew_kernel_keeps_ip(task->returned_to) ? 0 : DOUBT_INFERRED_CALLER);
 		return true;
 	}
 	if (!link_is_kernel(task->top) || !link_is_interrupted(task->top))
@@ -407,11 +423,22 @@ static bool iret(struct kernel_task *task, const struct pt_step *step)
 	return step->to == interrupted || follow_redirection(task, interrupted, step->to);
 }
 
+/* All ways into the kernel share their way out, so the stub that has called the handler says more. */
+static struct site *stub_of(const struct kernel_task *task, struct site *exit)
+{
+	return unskew_kernel_is_entry(task->returned_to) ||
+			       unskew_kernel_keeps_ip(task->returned_to) ?
+		       task->returned_to :
+		       exit;
+}
+
 static bool follow_branch(struct kernel_task *task, const struct pt_step *step)
 {
 	struct site *from = step->block->last;
 
-	if (step->block->kind != INSN_BRANCH && !site_has_role(from, ROLE_THUNK))
+	if (step->block->kind == INSN_FAR)
+		task->site = stub_of(task, from);
+	else if (step->block->kind != INSN_BRANCH && !site_has_role(from, ROLE_THUNK))
 		task->site = from;
 	switch (step->block->kind) {
 	case INSN_CALL:
@@ -455,16 +482,16 @@ bool unskew_kernel_task_leave(struct kernel_task *task, const struct pt_step *st
 	struct site *to = space_site(task->space, step->to, false);
 
 	/* A gap may have hidden the exec, but no other system call leads to a program's start. */
-	task->execed |= starts_program(to) && site_has_role(task->found, ROLE_ROOT);
+	task->execed |= starts_program(to) && site_has_role(task->returned_to, ROLE_ROOT);
 	unskew_kernel_task_close(task, task->top, NULL);
 	/* It goes on where it had entered, unless a signal's handler starts. */
 	if (sound && thread && link_is_unknown(task->top) && !site_starts_function(to))
 		join_user_stack(task, task->top, step->to, true);
-	unskew_kernel_slices_return(&task->slices, step->block->last, task->time);
+	unskew_kernel_slices_return(&task->slices, stub_of(task, step->block->last), task->time);
 	drop_stack(task);
 	if (thread)
 		unskew_kernel_slices_resume_user(&task->slices, &thread->slices);
-	task->execed = false;
+	task->execed = task->may_have_execed = false;
 	return sound;
 }
 
@@ -482,7 +509,7 @@ enum parking unskew_kernel_task_park(struct kernel_task *task, const struct site
 	}
 	if (task->nr_parked == MAX_PARKED)
 		return PARKED_NOT;
-	task->parked[task->nr_parked++] = (struct parked){ site->function, link_get(callers) };
+	task->parked[task->nr_parked++] = (struct parked){ site->function, link_get(callers), NULL };
 	unskew_kernel_slices_leave_to(&task->slices, site->function, task->time);
 	unskew_link_put(g_steal_pointer(&task->top));
 	return unskew_kernel_restarts_trace(site) ? PARKED_BRIEFLY : PARKED_IN_SCHEDULER;

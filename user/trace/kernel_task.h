@@ -19,7 +19,8 @@
 /* Frames that wait for a return to @function, which has @callers. */
 struct parked {
 	const struct function *function;
-	struct link *callers;
+	struct link *callers; /* NULL once they are joined to the running stack, */
+	const struct link *joint; /* under this link */
 };
 
 /* A new process has its parent's user frames, or a stack of its own. Only what it does next tells. */
@@ -38,9 +39,10 @@ struct kernel_task {
 	u32 nr_parked;
 	u64 in_retpoline; /* bit 0 is for the running code, and each next for what that interrupted */
 	struct site *site; /* in the function that it was last seen in, which is no thunk */
-	struct site *found; /* the caller that a return has last shown */
+	struct site *returned_to; /* where the last call has returned to */
 	bool entry_inferred; /* its user IP is not from the trace */
 	bool execed; /* in this system call, so that its user frames are gone */
+	bool may_have_execed; /* the same, unless a gap has hidden the next one */
 	bool exited;
 	struct birth birth;
 	struct kernel_slices slices;
@@ -85,6 +87,8 @@ void unskew_kernel_task_lose(struct kernel_task *task);
 
 /* A sample shows that it has entered the kernel from @ip. Its thread has been lost. */
 void unskew_kernel_task_place(struct kernel_task *task, u64 ip);
+/* Makes an open link of the running stack known, and joins what is parked under that frame. */
+void unskew_kernel_task_fill(struct kernel_task *task, struct link *link, const struct frame *frame);
 /* Joins an open link, which is shown to be behind the last kernel frame, to the user stack. */
 void unskew_kernel_task_close(struct kernel_task *task, struct link *link, const struct site *root);
 /* Moves an interrupt that an instruction has asked for behind that instruction. */

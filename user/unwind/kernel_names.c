@@ -171,6 +171,11 @@ bool unskew_kernel_ends_task(const struct site *site)
 	return site_is_in(site, "do_task_dead");
 }
 
+bool unskew_kernel_is_exec(const struct site *site, bool for_good)
+{
+	return site_is_in(site, for_good ? "begin_new_exec" : "bprm_execve");
+}
+
 /* For a full part of the buffer, for a new event beside it, and to let events take turns. */
 bool unskew_kernel_restarts_trace(const struct site *site)
 {

@@ -38,6 +38,8 @@ bool unskew_kernel_is_int80(const struct site *site);
 bool unskew_kernel_is_scheduler(const struct site *site, bool idle);
 /* Whether @site is in the function that calls the scheduler for a task's last switch. */
 bool unskew_kernel_ends_task(const struct site *site);
+/* Whether @site is in an exec; with @for_good, in the part that ends the old program. */
+bool unskew_kernel_is_exec(const struct site *site, bool for_good);
 /* Whether @site is in a function that stops the trace, and starts it again before it returns. */
 bool unskew_kernel_restarts_trace(const struct site *site);
 
