@@ -297,6 +297,7 @@ void unskew_audit_kernel(struct audit *audit)
 		    (answer.kind != step->code.kind ||
 		     answer_ip(&answer) != answer_ip(&step->code)))
 			answer = step->code;
+		walk.step.chain_unbroken &= !here->faulty || step->code.source != SOURCE_PT;
 		/* Past a frame that may be wrong, nothing can be held against the kernel. */
 		if (answer.kind != ANSWER_CALLER || (!step->code_holds && !step->chain_unbroken))
 			break;

@@ -168,14 +168,17 @@ static bool has_lost_program(const struct kernel_task *task, const struct sample
 /* A task's user registers stand still while it is in the kernel, and so tell where it has entered. */
 static void place_thread(struct kernel_task *task, const struct sample *sample)
 {
+	const struct chain *chain = &sample->chains[CHAIN_KERNEL_PMI];
 	const struct regs *regs = unskew_user_regs(sample);
+	const struct site *root =
+		chain->nr ? space_site(task->space, chain->links[chain->nr - 1].ip, true) : NULL;
 
 	if (!task->thread || task->thread->placed)
 		return;
 	task->execed = task->execed || has_lost_program(task, sample);
 	if (!task->execed && !(sample->flags & NO_USER_REGS) && regs_has(regs, REG_IP) &&
 	    is_user_address(regs->value[REG_IP]))
-		unskew_kernel_task_place(task, regs->value[REG_IP]);
+		unskew_kernel_task_place(task, regs->value[REG_IP], root);
 }
 
 const struct traced *unskew_meet_both_traces(struct reconciler *reconciler, struct tracer *tracer,

@@ -6,12 +6,15 @@
 
 /* No CPU retires more instructions in a cycle, fused pairs counted as two. */
 #define MAX_RETIRED 16
+#define NOT_AS_GUESSED BIT(32)
 
 /* The places before the PMI at which the sampled instruction ran. */
 struct search {
 	const struct stack *guess; /* what the unwinder has made of the PEBS registers */
 	const struct link *callers; /* at the likeliest place; NULL if there is none */
-	bool as_guessed;
+	u64 error; /* of that place */
+	u64 distance; /* from there to the PMI, in instructions */
+	u32 nr_places;
 	u32 doubts;
 };
 
@@ -31,16 +34,39 @@ static bool has_callers(const struct stack *stack, const struct link *link)
 	return true;
 }
 
-/* Places come newest first. The newest is the likeliest, unless the unwinder has found another. */
-static void offer_place(struct search *search, const struct link *callers)
+static bool run_on_is_sharp(const struct evidence *evidence)
 {
+	return evidence->sample->run_on && unskew_event_unit(evidence->event) == UNIT_INSTRUCTIONS;
+}
+
+/* A run-on in instructions picks the place. Else the unwinder's stack does, or the shortest window. */
+static void offer_place(const struct reconciler *reconciler, struct search *search,
+			const struct link *callers, u64 distance)
+{
+	u64 error = has_callers(search->guess, callers) ? distance : distance + NOT_AS_GUESSED;
+
+	if (run_on_is_sharp(reconciler->evidence))
+		error = unskew_run_on_error(&reconciler->experience.latency,
+					    reconciler->evidence->sample->run_on, distance);
 	if (search->callers && !same_callers(search->callers, callers))
 		search->doubts |= DOUBT_SEVERAL_PLACES;
-	if (search->as_guessed)
+	if (search->nr_places++ && error >= search->error)
 		return;
-	search->as_guessed = has_callers(search->guess, callers);
-	if (!search->callers || search->as_guessed)
-		search->callers = callers;
+	search->callers = callers;
+	search->error = error;
+	search->distance = distance;
+}
+
+/* How many instructions of @run lie behind the one at @ip. */
+static u32 count_behind(const struct space *space, const struct past_run *run, u64 ip)
+{
+	struct site *site = space_site(space, run->ip, false);
+	const struct block *block = site ? site_block(site) : NULL;
+	u32 index = 0;
+
+	for (u64 at = run->ip; block && at < ip && index + 1 < MIN(run->count, block->count);)
+		at += block->lengths[index++];
+	return run->count - 1 - index;
 }
 
 /* How many instructions can lie between the event and the PMI, going by the counter's run-on. */
@@ -73,7 +99,7 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 	if (sample->ip == traced->pmi->ip &&
 	    (!(sample->flags & SAMPLE_EVENTING_IP) || !is_precise(evidence) ||
 	     (traced->pmi->site && traced->pmi->site->insn.repeats))) {
-		offer_place(search, traced->pmi->caller);
+		offer_place(reconciler, search, traced->pmi->caller, 0);
 		if (window_is_empty(evidence))
 			return;
 	}
@@ -88,7 +114,7 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 		}
 		if (sample->ip - run->ip >= run->size)
 			continue;
-		offer_place(search, run->callers);
+		offer_place(reconciler, search, run->callers, window + count_behind(evidence->space, run, sample->ip));
 		if (window_is_empty(evidence))
 			return;
 	}
@@ -190,6 +216,12 @@ void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *st
 	evidence_note(evidence, "the trace shows the event in the kernel, %s",
 		      search.doubts & DOUBT_SEVERAL_PLACES ? "at places whose stacks differ" :
 							     "with one stack");
+	if (search.nr_places == 1 && !window_is_empty(evidence)) {
+		reconciler->window = (int)search.distance;
+		if (run_on_is_sharp(evidence))
+			unskew_run_on_learn(&reconciler->experience.latency,
+					    evidence->sample->run_on, search.distance);
+	}
 	build(reconciler, search.callers, &traced->joined, stack);
 	if (stack->end == END_ROOT)
 		append_user_frames(reconciler, stack);

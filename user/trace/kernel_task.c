@@ -200,12 +200,14 @@ void unskew_kernel_task_enter(struct kernel_task *task, u64 ip)
 	unskew_kernel_slices_call(&task->slices, space_site(task->space, ip, false), task->time);
 }
 
-static bool starts_program(const struct site *site)
+/* A gap may have hidden the exec, but no other system call leads to a program's start. */
+static bool ends_exec(const struct site *user, const struct site *root)
 {
-	return site && site->binary->elf && site->vaddr == site->binary->entry;
+	return user && user->binary->elf && user->vaddr == user->binary->entry &&
+	       site_has_role(root, ROLE_ROOT);
 }
 
-void unskew_kernel_task_place(struct kernel_task *task, u64 ip)
+void unskew_kernel_task_place(struct kernel_task *task, u64 ip, const struct site *root)
 {
 	struct site *before = space_site(task->space, ip - SYSCALL_LENGTH, false);
 	bool in_syscall = before && before->insn.kind == INSN_SYSCALL;
@@ -218,8 +220,8 @@ void unskew_kernel_task_place(struct kernel_task *task, u64 ip)
 	};
 
 	step.block = step.site ? site_block(step.site) : NULL;
-	/* There it may be in its exec still, and have entered from the old program. */
-	if (!step.block || starts_program(step.site))
+	task->execed = ends_exec(step.site, root);
+	if (!step.block || task->execed)
 		return;
 	unskew_kernel_slices_resume_user(&task->slices, &task->thread->slices);
 	unskew_traced_enter(task->thread, task->space, step.ip, step.time);
@@ -481,8 +483,7 @@ bool unskew_kernel_task_leave(struct kernel_task *task, const struct pt_step *st
 	bool sound = !link_is_kernel(task->top) && !task->nr_parked;
 	struct site *to = space_site(task->space, step->to, false);
 
-	/* A gap may have hidden the exec, but no other system call leads to a program's start. */
-	task->execed |= starts_program(to) && site_has_role(task->returned_to, ROLE_ROOT);
+	task->execed |= ends_exec(to, task->returned_to);
 	unskew_kernel_task_close(task, task->top, NULL);
 	/* It goes on where it had entered, unless a signal's handler starts. */
 	if (sound && thread && link_is_unknown(task->top) && !site_starts_function(to))

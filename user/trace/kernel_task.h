@@ -85,8 +85,8 @@ void unskew_kernel_task_forget(struct kernel_task *task);
 /* The trace no longer shows what it does. */
 void unskew_kernel_task_lose(struct kernel_task *task);
 
-/* A sample shows that it has entered the kernel from @ip. Its thread has been lost. */
-void unskew_kernel_task_place(struct kernel_task *task, u64 ip);
+/* A sample shows that it has entered the kernel from @ip, at @root or NULL. Its thread is lost. */
+void unskew_kernel_task_place(struct kernel_task *task, u64 ip, const struct site *root);
 /* Makes an open link of the running stack known, and joins what is parked under that frame. */
 void unskew_kernel_task_fill(struct kernel_task *task, struct link *link, const struct frame *frame);
 /* Joins an open link, which is shown to be behind the last kernel frame, to the user stack. */

@@ -153,6 +153,11 @@ bool unskew_kernel_keeps_ip(const struct site *site)
 	       site_is_in(site, "asm_common_interrupt");
 }
 
+bool unskew_kernel_returns_to_kernel(const struct site *site)
+{
+	return site_is_in(site, "restore_regs_and_return_to_kernel");
+}
+
 bool unskew_kernel_is_int80(const struct site *site)
 {
 	return site_is_in(site, "asm_int80_emulation") || site_is_named(site, "entry_INT80");

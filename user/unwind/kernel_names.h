@@ -33,6 +33,7 @@ bool unskew_kernel_is_start(const struct site *site);
 bool unskew_kernel_is_exception(const struct site *site);
 /* Whether @site is in the stub of an interrupt or the NMI, whose handlers do not. */
 bool unskew_kernel_keeps_ip(const struct site *site);
+bool unskew_kernel_returns_to_kernel(const struct site *site);
 bool unskew_kernel_is_int80(const struct site *site);
 /* Whether @site is in the function that every task leaves its CPU by, or only the @idle one. */
 bool unskew_kernel_is_scheduler(const struct site *site, bool idle);
