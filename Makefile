@@ -9,7 +9,7 @@ objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
 .PHONY: all test test-all test-debug stepper sweep switching jits kernel-bugs gate-trials fuzz demo \
-	bench clean
+	kernel-trace bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
@@ -74,6 +74,11 @@ kernel-bugs:
 	selftests/install-packages kernel
 	$(MAKE) all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-bugs $(WAYS)
+
+# Synthesized kernel stacks against the truth, on each kernel. KERNELS picks some.
+kernel-trace: all
+	$(MAKE) -C selftests
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-trace $(KERNELS)
 
 # The gate, ten times on an unchanged kernel and on twenty planted faults. KERNEL picks another.
 gate-trials:

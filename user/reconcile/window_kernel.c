@@ -114,7 +114,8 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 		}
 		if (sample->ip - run->ip >= run->size)
 			continue;
-		offer_place(reconciler, search, run->callers, window + count_behind(evidence->space, run, sample->ip));
+		offer_place(reconciler, search, run->callers,
+			    window + count_behind(evidence->space, run, sample->ip));
 		if (window_is_empty(evidence))
 			return;
 	}

@@ -25,11 +25,20 @@ static struct kernel_task *recorded_task(struct tracer *tracer, struct traced_cp
 				      tracer->listener.slice ? &tracer->listener : NULL);
 	task->exited = cpu->tid == REAPED_TID ||
 		       unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid)->exited;
-	if (cpu->tid)
+	if (cpu->tid) {
 		g_hash_table_insert(tracer->kernel_tasks, GUINT_TO_POINTER(cpu->tid), task);
-	else
+	} else {
 		cpu->kernel.idle = task;
+		task->slices.blank.tid = FIRST_EXTRA_TRACK + tracer->listener.extra_tracks++;
+	}
 	return task;
+}
+
+/* The idle tasks, and those outside the recorder's pid namespace, have no thread of their own. */
+static struct traced_thread *thread_of(struct tracer *tracer, const struct kernel_task *task,
+				       bool make)
+{
+	return task->tid ? unskew_tracer_thread(tracer, task->pid, task->tid, make) : NULL;
 }
 
 static bool task_is_known(const struct traced_cpu *cpu)
@@ -64,7 +73,7 @@ void unskew_kernel_cpu_lose(struct tracer *tracer, struct traced_cpu *cpu, u32 t
 
 	if (!task)
 		return;
-	unskew_kernel_task_attach(task, unskew_tracer_thread(tracer, task->pid, tid, false), NULL);
+	unskew_kernel_task_attach(task, thread_of(tracer, task, false), NULL);
 	unskew_kernel_task_lose(task);
 	unskew_kernel_task_detach(task);
 	if (running)
@@ -110,7 +119,7 @@ void unskew_kernel_cpu_attach(struct tracer *tracer, struct traced_cpu *cpu)
 		return;
 	}
 	unskew_kernel_task_attach(
-		task, unskew_tracer_thread(tracer, task->pid, task->tid, !task->exited),
+		task, thread_of(tracer, task, !task->exited),
 		unskew_machine_thread(tracer->machine, task->pid, task->tid)->space);
 }
 
@@ -342,6 +351,13 @@ void unskew_kernel_cpu_apply(struct tracer *tracer, struct traced_cpu *cpu,
 
 void unskew_kernel_cpus_finish(struct tracer *tracer)
 {
+	g_autoptr(GList) tids = NULL;
+
+	if (!tracer->kernel_tasks)
+		return;
+	tids = g_hash_table_get_keys(tracer->kernel_tasks);
+	for (const GList *each = tids; each; each = each->next)
+		unskew_kernel_cpu_lose(tracer, NULL, GPOINTER_TO_UINT(each->data));
 	for (u32 i = 0; i < tracer->nr_cpus; i++) {
 		struct kernel_cpu *kernel = &tracer->cpus[i].kernel;
 
@@ -350,6 +366,5 @@ void unskew_kernel_cpus_finish(struct tracer *tracer)
 		g_clear_pointer(&kernel->unknown, unskew_kernel_task_free);
 		unskew_kernel_history_clear(&kernel->history);
 	}
-	if (tracer->kernel_tasks)
-		g_hash_table_remove_all(tracer->kernel_tasks);
+	g_hash_table_remove_all(tracer->kernel_tasks);
 }

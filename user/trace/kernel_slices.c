@@ -37,6 +37,14 @@ static struct open_call *innermost(const struct kernel_slices *slices)
 	return call_at(slices, slices->open->len - 1);
 }
 
+static void put_on_track(const struct kernel_slices *slices, const struct slice *slice)
+{
+	if (slices->user)
+		unskew_slices_emit(slices->user, slice);
+	else
+		slices->listener->slice(slice, slices->listener->data);
+}
+
 static void emit(const struct kernel_slices *slices, const struct open_call *call, u64 end,
 		 bool exit_unseen)
 {
@@ -48,15 +56,16 @@ static void emit(const struct kernel_slices *slices, const struct open_call *cal
 	slice.entry_unseen = call->entry_unseen;
 	slice.exit_unseen = exit_unseen;
 	if (call->site)
-		slices->listener->slice(&slice, slices->listener->data);
+		put_on_track(slices, &slice);
 }
 
-void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, const struct slices *user)
+void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, struct slices *user)
 {
 	u64 since = user ? user->since : 0;
 	/* An exec or an exit ends the user slices in mid-call. No slice may reach across that. */
 	bool cut = slices->listener && since != slices->user_since;
 
+	slices->user = user;
 	for (guint i = cut ? slices->open->len : 0; i--;)
 		emit(slices, call_at(slices, i), slices->clock, true);
 	slices->user_since = since;
@@ -67,19 +76,21 @@ void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, const struc
 			(struct open_call){ call_at(slices, i)->site, tick(slices, 0), true };
 }
 
-void unskew_kernel_slices_return_clock(struct kernel_slices *slices, struct slices *user)
+void unskew_kernel_slices_return_clock(struct kernel_slices *slices)
 {
-	if (user)
-		user->clock = MAX(user->clock, slices->clock);
+	if (slices->user)
+		slices->user->clock = MAX(slices->user->clock, slices->clock);
+	slices->user = NULL;
 }
 
-void unskew_kernel_slices_resume_user(struct kernel_slices *slices, struct slices *user)
+void unskew_kernel_slices_resume_user(struct kernel_slices *slices)
 {
-	if (!slices->listener || user->since)
+	struct slices *user = slices->user;
+
+	if (!slices->listener || !user || user->since)
 		return;
 	user->since = slices->open->len ? call_at(slices, 0)->start : tick(slices, 0);
 	slices->user_since = user->since;
-	unskew_kernel_slices_return_clock(slices, user);
 }
 
 static void begin(struct kernel_slices *slices, struct site *site, u64 time)
@@ -99,7 +110,7 @@ void unskew_kernel_slices_mark(struct kernel_slices *slices, u64 time)
 		gap.is_gap = true;
 		gap.start = tick(slices, 0);
 		gap.end = tick(slices, time);
-		slices->listener->slice(&gap, slices->listener->data);
+		put_on_track(slices, &gap);
 	}
 	slices->after_gap = false;
 	begin(slices, NULL, time);

@@ -10,7 +10,8 @@
 
 struct kernel_slices {
 	const struct slice_listener *listener;
-	struct slice blank; /* it names the track */
+	struct slice blank; /* it names the track for a task without user slices */
+	struct slices *user; /* while their clock is borrowed; else NULL */
 	/*
 	 * The calls that have not returned, outermost first. One without a site is a mark: there the
 	 * trace began to show the task, and calls that it finds under way start with it.
@@ -25,10 +26,10 @@ void unskew_kernel_slices_init(struct kernel_slices *slices, const struct slice_
 			       u32 pid, u32 tid);
 void unskew_kernel_slices_clear(struct kernel_slices *slices);
 /* These two go around each stretch of kernel code. @user is NULL if the task has no such slices. */
-void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, const struct slices *user);
-void unskew_kernel_slices_return_clock(struct kernel_slices *slices, struct slices *user);
+void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, struct slices *user);
+void unskew_kernel_slices_return_clock(struct kernel_slices *slices);
 /* Has user slices that had ended start again: around the open kernel slices, if there are any. */
-void unskew_kernel_slices_resume_user(struct kernel_slices *slices, struct slices *user);
+void unskew_kernel_slices_resume_user(struct kernel_slices *slices);
 
 void unskew_kernel_slices_mark(struct kernel_slices *slices, u64 time);
 void unskew_kernel_slices_call(struct kernel_slices *slices, struct site *callee, u64 time);

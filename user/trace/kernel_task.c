@@ -66,8 +66,7 @@ void unskew_kernel_task_attach(struct kernel_task *task, struct traced_thread *t
 
 void unskew_kernel_task_detach(struct kernel_task *task)
 {
-	unskew_kernel_slices_return_clock(&task->slices,
-					  task->thread ? &task->thread->slices : NULL);
+	unskew_kernel_slices_return_clock(&task->slices);
 	task->thread = NULL;
 	task->space = NULL;
 }
@@ -143,12 +142,8 @@ static void settle_birth(struct kernel_task *task)
 	const struct link *last = last_link(task->thread->top, &outermost);
 
 	if (last == inherited && parents->state == LINK_KNOWN) {
+		unskew_link_copy(birth->callers, parents);
 		birth->callers->caller = link_get(parents->caller);
-		unskew_link_fill(birth->callers,
-				 &(struct frame){ .ip = parents->ip,
-						  .site = parents->site,
-						  .source = parents->source },
-				 parents->doubts);
 	} else if (last->state == LINK_ROOT && outermost - birth->ip < MAX_CLONE_SIZE) {
 		birth->callers->state = LINK_ROOT;
 	}
@@ -223,7 +218,7 @@ void unskew_kernel_task_place(struct kernel_task *task, u64 ip, const struct sit
 	task->execed = ends_exec(step.site, root);
 	if (!step.block || task->execed)
 		return;
-	unskew_kernel_slices_resume_user(&task->slices, &task->thread->slices);
+	unskew_kernel_slices_resume_user(&task->slices);
 	unskew_traced_enter(task->thread, task->space, step.ip, step.time);
 	unskew_traced_leave(task->thread, &step);
 	task->entry_inferred = true;
@@ -416,7 +411,8 @@ static bool iret(struct kernel_task *task, const struct pt_step *step)
 	task->in_retpoline >>= 1;
 	if (link_is_unknown(task->top)) {
 		return_to_unseen(task, step->to, false,
-				 unskew_kernel_keeps_ip(task->returned_to) ? 0 : DOUBT_INFERRED_CALLER);
+				 unskew_kernel_keeps_ip(task->returned_to) ? 0 :
+									     DOUBT_INFERRED_CALLER);
 		return true;
 	}
 	if (!link_is_kernel(task->top) || !link_is_interrupted(task->top))
@@ -490,8 +486,7 @@ bool unskew_kernel_task_leave(struct kernel_task *task, const struct pt_step *st
 		join_user_stack(task, task->top, step->to, true);
 	unskew_kernel_slices_return(&task->slices, stub_of(task, step->block->last), task->time);
 	drop_stack(task);
-	if (thread)
-		unskew_kernel_slices_resume_user(&task->slices, &thread->slices);
+	unskew_kernel_slices_resume_user(&task->slices);
 	task->execed = task->may_have_execed = false;
 	return sound;
 }
@@ -510,7 +505,8 @@ enum parking unskew_kernel_task_park(struct kernel_task *task, const struct site
 	}
 	if (task->nr_parked == MAX_PARKED)
 		return PARKED_NOT;
-	task->parked[task->nr_parked++] = (struct parked){ site->function, link_get(callers), NULL };
+	task->parked[task->nr_parked++] =
+		(struct parked){ site->function, link_get(callers), NULL };
 	unskew_kernel_slices_leave_to(&task->slices, site->function, task->time);
 	unskew_link_put(g_steal_pointer(&task->top));
 	return unskew_kernel_restarts_trace(site) ? PARKED_BRIEFLY : PARKED_IN_SCHEDULER;

@@ -88,7 +88,8 @@ void unskew_kernel_task_lose(struct kernel_task *task);
 /* A sample shows that it has entered the kernel from @ip, at @root or NULL. Its thread is lost. */
 void unskew_kernel_task_place(struct kernel_task *task, u64 ip, const struct site *root);
 /* Makes an open link of the running stack known, and joins what is parked under that frame. */
-void unskew_kernel_task_fill(struct kernel_task *task, struct link *link, const struct frame *frame);
+void unskew_kernel_task_fill(struct kernel_task *task, struct link *link,
+			     const struct frame *frame);
 /* Joins an open link, which is shown to be behind the last kernel frame, to the user stack. */
 void unskew_kernel_task_close(struct kernel_task *task, struct link *link, const struct site *root);
 /* Moves an interrupt that an instruction has asked for behind that instruction. */

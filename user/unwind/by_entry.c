@@ -69,7 +69,8 @@ void unskew_answer_by_entry(const struct evidence *evidence, struct site *site,
 		kind = find_frame(evidence, regs, site->is_return, &frame, answer);
 	if (kind != FRAME_OF_KERNEL)
 		*answer = (struct answer){ .source = SOURCE_ENTRY };
-	if (kind == FRAME_OF_USER || (kind == FRAME_UNREADABLE && is_at_top(regs) && !unskew_kernel_returns_to_kernel(site)))
+	if (kind == FRAME_OF_USER ||
+	    (kind == FRAME_UNREADABLE && is_at_top(regs) && !unskew_kernel_returns_to_kernel(site)))
 		answer->kind = ANSWER_ROOT;
 }
 
