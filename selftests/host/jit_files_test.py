@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tap
 import tool
-from perf_data import PID, PerfData
+from perf_data import PID, PerfData, symbol_addresses
 
 ARENA, DUMP = 0x50000, "/jits/jit-7.dump"
 LOAD, MOVE, LINES, TABLE = 0, 1, 2, 4
@@ -156,6 +156,32 @@ class Dumps(Case):
             self.assertEqual([(sample["stack"][0]["file"], sample["stack"][0]["line"])
                               for sample in self.decode(data, "--inline")],
                              [("a.js", 3), ("a.js", 8)])
+
+    def test_bad_lines_cost_nothing_else(self):
+        for name in (b"\xf7\xfa", b"a" + bytes(40)):
+            data = self.start(header() + lines(ARENA, (ARENA, 3, name), (ARENA + 4, 5, name)) +
+                              load(0, ARENA, b"f"))
+            data.sample(ARENA + 4)
+            [frame] = self.decode(data, "--inline")[0]["stack"]
+            self.assertEqual((frame["symbol"], frame.get("file"), self.warnings), ("f", None, ""))
+
+    def test_a_recorded_chain_is_whole_only_in_the_body_of_a_function(self):
+        data = self.start(header() + load(0, ARENA, b"f", CALLER))
+        for offset in (4, 6, 0, 1, 7):
+            data.sample(ARENA + offset, chain=[ARENA + offset, ARENA + 6])
+        self.assertEqual([len(sample["stack"]) for sample in self.decode(data)], [2, 2, 3, 3, 3])
+
+    def test_v8_names_the_builtins_of_its_stripped_binary(self):
+        Path("v8.s").write_text("_ZN2v87Isolate7DisposeEv: ret\n.size _ZN2v87Isolate7DisposeEv, 1\n"
+                                ".globl _ZN2v87Isolate7DisposeEv\nbuiltin: .fill 64, 1, 0xc3\n")
+        tool.run("gcc", "-shared", "-nostdlib", "-o", "v8.so", "v8.s")
+        builtin = symbol_addresses("v8.so")["builtin"]
+        tool.run("strip", "-o", self.root / "v8.so", "v8.so")
+        self.write_map(f"{builtin:x} 8 Builtin:Add\n{builtin + 8:x} 8 JS:stray\n")
+        data = self.start()
+        data.map("v8.so", "/v8.so")
+        self.assertEqual(self.names(data, builtin - ARENA, builtin + 8 - ARENA),
+                         ["Builtin:Add", None])
 
     def test_the_code_confirms_a_table_or_refutes_it(self):
         for unwinding, source, doubt in ((table(LEAF, b"\x44\x0e\x20"), "cfi", None),

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "image/jit.h"
 #include "image/locate.h"
+#include "image/v8.h"
 
 #define MAX_FUNCTIONS (1U << 21)
 #define MAX_WARNINGS 8
@@ -12,6 +13,7 @@
 struct jit {
 	struct jits *jits;
 	u64 since;
+	bool sampled;
 	GPtrArray *loads; /* those that have taken effect, in order */
 	GHashTable *dumps; /* a set of the paths that have been read */
 	/* The nearest ancestor that had loads at the time of its fork, and how many. */
@@ -234,6 +236,10 @@ void unskew_jit_take_code(const struct space *space, const struct record *record
 
 	if (!space->jit)
 		return;
+	if (record->type == RECORD_SAMPLE && !space->jit->jit->sampled) {
+		space->jit->jit->sampled = true;
+		unskew_v8_name_builtins(space, space->jit->jit->jits->changes);
+	}
 	if (record->type == RECORD_JIT)
 		take_copy(space, (struct code_record){ jit->address, jit->data, jit->size }, NULL);
 	for (u32 i = 0; record->type == RECORD_SAMPLE && i < lines->nr; i++)

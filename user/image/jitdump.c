@@ -4,6 +4,7 @@
 
 #define JITDUMP_MAGIC 0x4a695444
 #define MAX_VERSION 2
+#define MAX_PADDING 7
 #define FLAG_TSC BIT(0)
 /* V8 signs the header's padding. It adds an ELF header's size to the addresses of its lines. */
 #define V8_PADDING 0xdeadbeef
@@ -102,18 +103,21 @@ static void read_move(struct parser *parser, struct cursor *in, u64 time)
 	add_load(parser, load, index, start, load.end - load.start);
 }
 
-static void read_lines(struct parser *parser, struct cursor *in)
+/* Node 24 writes stray bytes for the names of some files. That must not cost the other records. */
+static void read_lines(struct parser *parser, struct cursor in)
 {
 	u64 count;
 
-	parser->next.lines_start = cursor_u64(in);
-	count = cursor_u64(in);
-	parser->next.lines = *in;
-	for (; count && !in->overrun; count--) {
-		cursor_take(in, 2, sizeof(u64));
-		take_string(in);
+	parser->next.lines_start = cursor_u64(&in);
+	count = cursor_u64(&in);
+	parser->next.lines = in;
+	for (; count && !in.overrun; count--) {
+		cursor_take(&in, 2, sizeof(u64));
+		take_string(&in);
 	}
-	parser->next.lines.left -= in->left;
+	parser->next.lines.left -= in.left;
+	if (in.overrun || in.left > MAX_PADDING)
+		parser->next.lines = (struct cursor){};
 }
 
 /* The specification puts the table's header first. perf and the JITs have it last. */
@@ -152,7 +156,7 @@ static const char *read_records(struct parser *parser, struct cursor file, u32 m
 		else if (header.type == CODE_MOVE)
 			read_move(parser, &in, header.time);
 		else if (header.type == DEBUG_INFO)
-			read_lines(parser, &in);
+			read_lines(parser, in);
 		else if (header.type == UNWINDING_INFO)
 			read_table(parser, &in);
 		if (in.overrun)
@@ -201,7 +205,7 @@ void unskew_jitdump_line(const struct jit_load *load, u64 address, struct source
 		if (start > address || start < best)
 			continue;
 		best = start;
-		frame->file = file;
+		frame->file = file && g_utf8_validate(file, -1, NULL) ? file : NULL;
 		frame->line = line;
 	}
 }

@@ -89,6 +89,8 @@ static void store_file(struct jit_watch *watch, const struct jit_process *proces
 		return;
 	}
 	watch->files_stored += status.st_size;
+	if (!status.st_size && *path)
+		unskew_output_add(watch->output, &record);
 	/* A process that still runs may write on for ever. */
 	for (; record.jit.address < (u64)status.st_size; record.jit.address += record.jit.size) {
 		ssize_t got = pread(fd, piece, MIN(PIECE_SIZE, status.st_size - record.jit.address),

@@ -18,6 +18,7 @@ enum showing {
 struct path {
 	u64 vaddr;
 	bool called;
+	bool adjusted_bp; /* to another value than a saved one */
 	struct emulation state;
 };
 
@@ -109,6 +110,24 @@ static void weigh_new_bp(struct search *search, const struct path *path)
 		      unskew_emulation_load(state, bp)));
 }
 
+static void weigh_return(struct search *search, const struct path *path)
+{
+	const struct emulation *state = &path->state;
+	const struct rule *rule = rule_for(search->binary,
+					   unskew_emulation_load(state, state->regs[REG_SP]),
+					   state->regs[REG_BP]);
+	const struct location *bp = rule ? rule_location(rule, REG_BP) : NULL;
+	struct rule framed;
+
+	/* A BP that has been saved right below the return address is taken for a frame pointer. */
+	if (bp && location_is(bp, BASE_CFA, -16) && !path->adjusted_bp) {
+		framed = *rule;
+		framed.framed = true;
+		rule = unskew_rule_intern(search->binary, &framed);
+	}
+	show(search, SHOWS_ALL, rule);
+}
+
 static void weigh_jump(struct search *search, const struct path *path, const struct full_insn *insn)
 {
 	const struct emulation *state = &path->state;
@@ -137,14 +156,13 @@ static void follow(struct search *search, struct path *path)
 			show(search, SHOWS_USE_OF_BP, unskew_frame_pointer_rule(search->binary));
 		unskew_emulation_step(state, &insn, path->vaddr);
 		path->vaddr += insn.flow.length;
-		if (!value_equal(bp, state->regs[REG_BP]))
+		if (!value_equal(bp, state->regs[REG_BP])) {
+			path->adjusted_bp |= state->regs[REG_BP].kind != VALUE_LOADED;
 			weigh_new_bp(search, path);
+		}
 		switch (insn.flow.kind) {
 		case INSN_RETURN:
-			show(search, SHOWS_ALL,
-			     rule_for(search->binary,
-				      unskew_emulation_load(state, state->regs[REG_SP]),
-				      state->regs[REG_BP]));
+			weigh_return(search, path);
 			return;
 		case INSN_INDIRECT_JUMP:
 			weigh_jump(search, path, &insn);
@@ -153,9 +171,10 @@ static void follow(struct search *search, struct path *path)
 			path->vaddr = insn.flow.operand;
 			break;
 		case INSN_BRANCH:
-			if (search->nr_pending < MAX_PENDING)
-				search->pending[search->nr_pending++] =
-					(struct path){ insn.flow.operand, path->called, *state };
+			if (search->nr_pending == MAX_PENDING)
+				break;
+			search->pending[search->nr_pending] = *path;
+			search->pending[search->nr_pending++].vaddr = insn.flow.operand;
 			break;
 		case INSN_CALL:
 		case INSN_INDIRECT_CALL:
@@ -238,20 +257,10 @@ static const struct rule *rule_of_code(const struct site *site)
 
 void unskew_jit_examine(struct site *site)
 {
-	const struct location *bp;
-
 	if (!site->cfi && is_at_entry(site) && leaves_frame_to_callee(site))
 		site->code = rule_for(site->binary, (struct value){ VALUE_LOADED, REG_SP, 0 },
 				      value_sum(REG_BP, 0));
 	else
 		site->code = rule_of_code(site);
-	bp = site->code ? rule_location(site->code, REG_BP) : NULL;
-	/* At a call, a BP that is saved right below the return address is a frame pointer's. */
-	if (site->is_return && bp && location_is(bp, BASE_CFA, -16)) {
-		struct rule framed = *site->code;
-
-		framed.framed = true;
-		site->code = unskew_rule_intern(site->binary, &framed);
-	}
 	site->rule = site->cfi ?: site->code;
 }
