@@ -79,7 +79,7 @@ static struct cursor bytes_at(const struct binary *binary, u64 vaddr, u64 count,
 		if (!in.overrun)
 			return (struct cursor){ bytes, count * size, false };
 	}
-	return (struct cursor){ .overrun = true };
+	return (struct cursor){ binary->bytes, 0, true };
 }
 
 /* Takes @module for the moduledata if it points to a table's header, and agrees with that. */
