@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tap
 import tool
-from perf_data import PID, PerfData, symbol_addresses
+from perf_data import PID, STACK, PerfData, symbol_addresses
 
 ARENA, DUMP = 0x50000, "/jits/jit-7.dump"
 LOAD, MOVE, LINES, TABLE = 0, 1, 2, 4
@@ -184,16 +184,16 @@ class Dumps(Case):
                          ["Builtin:Add", None])
 
     def test_the_code_confirms_a_table_or_refutes_it(self):
-        for unwinding, source, doubt in ((table(LEAF, b"\x44\x0e\x20"), "cfi", None),
-                                         (table(LEAF, b"\x44\x0e\x10"), "code", "wrong-table"),
-                                         (b"", "code", "no-table")):
+        for unwinding, source, doubts in ((table(LEAF, b"\x44\x0e\x20"), "cfi", []),
+                                         (table(LEAF, b"\x44\x0e\x10"), "code", ["wrong-table"]),
+                                         (b"", "code", ["no-table", "code-changed"])):
             data = self.start(header() + unwinding + load(0, ARENA, b"leaf") +
-                              load(0, ARENA + 16, b"caller", CALLER))
+                              table(CALLER, b"") + load(0, ARENA + 16, b"caller", CALLER))
             data.sample(ARENA + 4, [0, ARENA + 16, 0, ARENA + 22])
             [sample] = self.decode(data)
             self.assertEqual([(frame["ip"], frame["source"]) for frame in sample["stack"]],
                              [(hex(ARENA + 4), "sample"), (hex(ARENA + 22), source)])
-            self.assertEqual(sample["doubts"], [doubt] if doubt else [])
+            self.assertEqual(sample["doubts"], doubts)
 
     def test_a_file_that_is_cut_gives_its_whole_records(self):
         dump = header() + load(0, ARENA, b"f") + load(0, ARENA + 16, b"g")
@@ -214,6 +214,33 @@ class Dumps(Case):
         data.sample(ARENA)
         self.assertEqual(tool.symbols(tool.samples(data.write(), "--binaries",
                                                    self.root / "jits")[0])[0], "f")
+
+
+class Conventions(Case):
+    """The stack has a different return address in each word, and BP points at the fifth."""
+
+    def word_taken(self, code, at=0):
+        returns = [ARENA + 0x100 + 2 * word + 2 for word in range(8)]
+        data = self.start(header() + load(0, ARENA, b"f", bytes.fromhex(code)) +
+                          load(0, ARENA + 0x100, b"callers", b"\xff\xd0" * 9))
+        data.sample(ARENA + at, returns, bp=STACK + 32)
+        return returns.index(int(self.decode(data)[0]["stack"][1]["ip"], 16))
+
+    def test_the_return_address_is_where_the_code_goes_on_to_find_it(self):
+        for what, code, at, word in (
+                ("callees that pop", "55 4889e5 50 50 ffd0 4889ec 5d c21000", 6, 5),
+                ("before the frame", "90 55 4889e5 ebfe", 0, 0),
+                ("within its making", "90 55 4889e5 ebfe", 2, 1),
+                ("a frame in two steps", "4883ec18 48896c2410 488bec 4883c510 ebfe", 9, 3),
+                ("locals under the address", "58 6a00 50 55 488bec ebfe", 0, 0),
+                ("a callee builds the frame", "b901000000 ffd0 488b45f8 ebfe", 0, 0),
+                ("and has built it", "b901000000 ffd0 488b45f8 ebfe", 7, 5),
+                ("a subroutine on its caller's frame", "4883ec08 488b45c0 4883c408 c3", 4, 1),
+                ("a stub", "488b4608 ff6040", 0, 0),
+                ("a return by a jump", "c9 415d 488be3 41ffe5", 1, 0),
+                ("a call by a jump", "4c896df0 ff6358", 4, 5)):
+            with self.subTest(what):
+                self.assertEqual(self.word_taken(code, at), word)
 
 
 tap.main()

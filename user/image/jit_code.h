@@ -38,10 +38,13 @@ void unskew_jit_code_replace(struct binary *binary, const struct jit_load *load,
 void unskew_jit_code_copy(struct binary *binary, const struct code_record *copy,
 			  const struct sample *sample, GArray *changes);
 
-/* Whether a jitdump file has its code, and nothing has shown that code to change. */
+/*
+ * Whether a jitdump file has its code, and nothing has shown that code to change. One without a
+ * table may be HotSpot's, which patches its calls at any time and would lead a trace astray.
+ */
 static inline bool jit_function_is_sure(const struct function *function)
 {
-	return function && function->load && !function->rewritten;
+	return function && function->load && function->load->table.size && !function->rewritten;
 }
 
 #endif

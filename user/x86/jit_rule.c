@@ -6,6 +6,8 @@
 #define MAX_STEPS 1024
 #define MAX_PENDING 32
 #define MAX_ENTRY_BYTES 64
+#define REGISTER_MOVE_LENGTH 3
+#define FRAME_MOVE_LENGTH 4
 
 /* From the weakest to the strongest. */
 enum showing {
@@ -128,18 +130,33 @@ static void weigh_return(struct search *search, const struct path *path)
 	show(search, SHOWS_ALL, rule);
 }
 
+/* Whether the bytes before @vaddr read as a move of this length. */
+static bool follows_move(struct binary *binary, u64 vaddr, u8 length, struct full_insn *move)
+{
+	return unskew_insn_decode_full(binary, vaddr - length, move) &&
+	       move->flow.length == length && move->mnemonic == ZYDIS_MNEMONIC_MOV;
+}
+
+/*
+ * HotSpot's interpreter returns by a jump to what it has popped, just after giving its caller's SP
+ * back. It calls by a jump too, just after noting its SP in its frame.
+ */
 static void weigh_jump(struct search *search, const struct path *path, const struct full_insn *insn)
 {
 	const struct emulation *state = &path->state;
 	struct value top = unskew_emulation_load(state, state->regs[REG_SP]);
 	struct value target = unskew_emulation_operand(state, &insn->operands[0]);
+	u64 vaddr = path->vaddr - insn->flow.length;
+	struct binary *binary = search->binary;
+	struct full_insn move;
 
-	/* A jump to what has been popped is a return. */
-	if (is_loaded_from(target, REG_SP) && target.offset <= 8 &&
-	    !value_equal(state->regs[REG_SP], value_sum(REG_SP, 0)))
-		show(search, SHOWS_ALL, rule_for(search->binary, target, state->regs[REG_BP]));
+	if (follows_move(binary, vaddr, REGISTER_MOVE_LENGTH, &move) &&
+	    (unskew_insn_writes(&move) & BIT(REG_SP)))
+		show(search, SHOWS_ALL, rule_for(binary, target, state->regs[REG_BP]));
+	else if (follows_move(binary, vaddr, FRAME_MOVE_LENGTH, &move) && uses_frame(state, &move))
+		show(search, SHOWS_USE_OF_BP, unskew_frame_pointer_rule(binary));
 	else if (!path->called)
-		show(search, SHOWS_TAIL_CALL, rule_for(search->binary, top, state->regs[REG_BP]));
+		show(search, SHOWS_TAIL_CALL, rule_for(binary, top, state->regs[REG_BP]));
 }
 
 static void follow(struct search *search, struct path *path)
