@@ -140,6 +140,8 @@ class Options(unittest.TestCase):
                 ("record -C 3-1", "backwards"), ("record -C '1 -2'", "lacks an end"),
                 ("record -p 1,,2", "empty item"), ("record -p 4294967297", "to 2147483647"),
                 ("record -m , x", "missing"), ("record --stack-size 2M x", "1024k"),
+                ("record --pt-kernel x", "add --pt"),
+                ("record --pt --pt-kernel --pt-timing tsc x", "use --pt-timing mtc"),
                 ("record --pt snapshot -- x", "--pt=snapshot"),
                 ("compare -i old.usk new.usk", "exclude each other"),
                 ("compare old.usk -- x", "exclude each other"), ("compare --", "nothing to run"),

@@ -135,6 +135,13 @@ class Dumps(Case):
         data.fork(9)
         self.assertEqual(self.names(data, (4, 80000), (4, 80001, 9)), ["new", "old"])
 
+    def test_many_children_share_the_code_of_their_parent(self):
+        data = self.start(header() + load(0, ARENA, b"large", LEAF + bytes(4 << 20)))
+        for child in range(10, 510):
+            data.fork(child)
+        self.assertEqual(self.names(data, *((0, 0, child) for child in range(10, 510))),
+                         ["large"] * 500)
+
     def test_a_move(self):
         dump = header() + load(5000, ARENA + 64, b"there") + load(6000, ARENA, b"moved", index=1)
         dump += record(MOVE, 9000, struct.pack("<II5Q", 7, 7, ARENA + 64, ARENA, ARENA + 64,
@@ -185,8 +192,8 @@ class Dumps(Case):
 
     def test_the_code_confirms_a_table_or_refutes_it(self):
         for unwinding, source, doubts in ((table(LEAF, b"\x44\x0e\x20"), "cfi", []),
-                                         (table(LEAF, b"\x44\x0e\x10"), "code", ["wrong-table"]),
-                                         (b"", "code", ["no-table", "code-changed"])):
+                                          (table(LEAF, b"\x44\x0e\x10"), "code", ["wrong-table"]),
+                                          (b"", "code", ["no-table", "code-changed"])):
             data = self.start(header() + unwinding + load(0, ARENA, b"leaf") +
                               table(CALLER, b"") + load(0, ARENA + 16, b"caller", CALLER))
             data.sample(ARENA + 4, [0, ARENA + 16, 0, ARENA + 22])

@@ -98,6 +98,9 @@ Elf *unskew_binary_debug(struct binary *binary)
 
 size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size)
 {
+	/* Its table of functions is filled on first use, and remembers the last answer. */
+	if (binary->jit)
+		return unskew_jit_code_read((struct binary *)binary, vaddr, buffer, size);
 	if (binary->code.pages)
 		return unskew_sparse_read(&binary->code, vaddr, buffer, size);
 	for (guint i = 0; binary->native && i < binary->segments->len; i++) {

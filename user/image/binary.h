@@ -51,7 +51,7 @@ struct binary {
 	GArray *segments;
 	bool debug_sought;
 	Elf *debug;
-	struct sparse code; /* the kernel's or a JIT's, as far as the capture has it */
+	struct sparse code; /* the kernel's or a JIT's, as far as it was copied from memory */
 	bool code_replaced; /* by the last piece that was added */
 	struct segment unsure_code; /* these two: see kernel_changes.h */
 	GHashTable *patched;

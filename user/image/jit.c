@@ -6,8 +6,9 @@
 #include "image/v8.h"
 
 #define MAX_FUNCTIONS (1U << 21)
+#define MAX_LOADS (1U << 20)
 #define MAX_WARNINGS 8
-#define FUNCTION_COST 256
+#define PATH_COST 256
 #define CODE_PAGE_COST (2UL * SPARSE_PAGE_SIZE)
 
 struct jit {
@@ -98,10 +99,10 @@ static u32 nr_pages(const struct binary *binary)
 	return binary->code.pages ? g_hash_table_size(binary->code.pages) : 0;
 }
 
-/* Counts the pages of code that the binary has gained since it had @pages. */
+/* Counts the pages of code that the binary has gained or lost since it had @pages. */
 static void account(struct binary *binary, u32 pages)
 {
-	binary->jit->jits->size += (nr_pages(binary) - pages) * CODE_PAGE_COST;
+	binary->jit->jits->size += ((u64)nr_pages(binary) - pages) * CODE_PAGE_COST;
 }
 
 static void take_effect(struct binary *binary, const struct jit_load *load)
@@ -159,18 +160,17 @@ void unskew_jit_add_dump(struct binary *binary, const struct record *record)
 		jit->dumps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (!g_hash_table_add(jit->dumps, g_strdup(path)))
 		return;
-	jits->size += FUNCTION_COST + strlen(path);
+	jits->size += PATH_COST + strlen(path);
 	if (!find_file(binary, path, &contents)) {
 		warn(jits,
 		     "the jitdump file %s is missing; supply it with --binaries DIR or --symfs DIR",
 		     path);
 		return;
 	}
-	dump = unskew_jitdump_read(contents,
-				   MAX_FUNCTIONS - MIN(jits->nr_functions, MAX_FUNCTIONS));
+	dump = unskew_jitdump_read(contents, MAX_LOADS - jits->nr_loads);
 	unskew_binary_own(binary, dump.loads, g_array_unref);
-	jits->nr_functions += dump.loads->len;
-	jits->size += (u64)dump.loads->len * FUNCTION_COST;
+	jits->nr_loads += dump.loads->len;
+	jits->size += (u64)dump.loads->len * sizeof(struct jit_load);
 	if (dump.problem)
 		warn(jits,
 		     "the jitdump file %s %s, so only %u of its functions are known; record a shorter run to its end, or use a perf map",
@@ -178,41 +178,31 @@ void unskew_jit_add_dump(struct binary *binary, const struct record *record)
 	schedule(binary, &dump, record);
 }
 
-static void add_map(struct binary *binary, GTree *cover)
-{
-	struct jits *jits = binary->jit->jits;
-	u32 room = MAX_FUNCTIONS - MIN(jits->nr_functions, MAX_FUNCTIONS);
-	struct cursor map;
-
-	if (!find_file(binary, "", &map))
-		return;
-	if (unskew_jit_code_add_map(binary, cover, map, room) && !binary->jit->loads->len)
-		warn(jits,
-		     "lines of a perf map overlap, and the map has no times, so the later line names all samples there; have the runtime write a jitdump file, as with node --perf-prof");
-	if (unskew_functions_of(binary)->sorted->len >= room)
-		warn(jits,
-		     "the perf maps are past the limit of %u functions, so their earlier lines are not used; record a shorter run",
-		     MAX_FUNCTIONS);
-}
-
 void unskew_jit_fill(struct binary *binary)
 {
 	g_autoptr(GTree) cover = unskew_cover_new();
 	struct jits *jits = binary->jit->jits;
 	guint count = binary->jit->loads->len;
+	u32 room = MAX_FUNCTIONS - jits->nr_functions;
+	struct cursor map;
 
 	jits->used = true;
-	for (const struct jit *jit = binary->jit; jit; jit = jit->ancestor) {
-		while (count && nr_pages(binary) < MAX_JIT_FILES / SPARSE_PAGE_SIZE)
+	for (const struct jit *jit = binary->jit; jit && room; jit = jit->ancestor) {
+		for (; count && room; room--)
 			unskew_jit_code_add_load(binary, cover, jit->loads->pdata[--count]);
 		count = jit->nr_inherited;
 	}
-	add_map(binary, cover);
+	if (find_file(binary, "", &map) && unskew_jit_code_add_map(binary, cover, map, &room) &&
+	    !binary->jit->loads->len)
+		warn(jits,
+		     "lines of a perf map overlap, and the map has no times, so the later line names all samples there; have the runtime write a jitdump file, as with node --perf-prof");
+	if (!room)
+		warn(jits,
+		     "the processes are past the limit of %u JIT functions, so some have no names; record fewer processes, or a shorter run",
+		     MAX_FUNCTIONS);
 	unskew_functions_sort(binary);
-	jits->nr_functions += binary->functions->sorted->len -
-			      MIN(binary->functions->sorted->len, binary->jit->loads->len);
+	jits->nr_functions = MAX_FUNCTIONS - room;
 	jits->size += (u64)binary->functions->sorted->len * sizeof(struct function);
-	account(binary, 0);
 }
 
 static void take_copy(const struct space *space, struct code_record copy,

@@ -15,7 +15,8 @@ struct jits {
 	struct jit_files files;
 	GSequence *due; /* the loads that wait for their time */
 	GArray *changes; /* of struct jit_change, for the decoder to take */
-	u64 nr_functions; /* that have been read */
+	u32 nr_loads; /* that have been read */
+	u32 nr_functions; /* loads and lines with which binaries have been filled */
 	u64 size; /* an estimate of the memory that the code takes */
 	bool used; /* some binary has been filled */
 	GPtrArray *warnings;

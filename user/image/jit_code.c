@@ -17,9 +17,19 @@ static void give_code(struct function *function, const struct jit_load *load)
 	function->load = load;
 	function->rewritten = load->moved || function->start != load->start ||
 			      function->end != load->end;
-	unskew_sparse_write(&function->binary->code, function->start,
-			    load->code + (function->start - load->start),
-			    function->end - function->start);
+}
+
+size_t unskew_jit_code_read(struct binary *binary, u64 address, u8 *buffer, size_t size)
+{
+	const struct function *function = unskew_function_at(binary, address);
+
+	if (!function || !function->load)
+		return unskew_sparse_read(&binary->code, address, buffer, size);
+	size = MIN(size, function->end - address);
+	memcpy(buffer, function->load->code + (address - function->load->start), size);
+	if (function->rewritten)
+		unskew_sparse_overlay(&binary->code, address, buffer, size);
+	return size;
 }
 
 static void add_part(u64 start, u64 end, void *data)
@@ -51,7 +61,7 @@ static char *take_last_line(struct cursor *text, GString *line)
 	return line->str;
 }
 
-bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 max_lines)
+bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 *room)
 {
 	g_autoptr(GHashTable) name_by_start = g_hash_table_new(NULL, NULL);
 	g_autoptr(GTree) own_cover = unskew_cover_new();
@@ -59,14 +69,14 @@ bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor 
 	struct claim claim = { .binary = binary };
 	bool overlaps = false;
 
-	while (map.left && max_lines) {
+	while (map.left && *room) {
 		char *name = take_last_line(&map, line);
 		u64 start = g_ascii_strtoull(name, &name, 16);
 		u64 end = start + g_ascii_strtoull(name, &name, 16);
 
 		if (end <= start || !g_ascii_isspace(*name) || !*g_strstrip(name))
 			continue;
-		max_lines--;
+		--*room;
 		claim.name = g_string_chunk_insert(unskew_functions_of(binary)->strings, name);
 		unskew_cover_add(cover, start, end, add_part, &claim);
 		if (overlaps || unskew_cover_add(own_cover, start, end, NULL, NULL))
@@ -112,6 +122,7 @@ void unskew_jit_code_replace(struct binary *binary, const struct jit_load *load,
 	if (present && present->load == load)
 		return;
 	clear_range(binary, load->start, load->end, changes);
+	unskew_sparse_move(&binary->code, load->start, load->end - load->start, NULL);
 	give_code(unskew_functions_insert(binary, load->start, load->end - load->start, load->name),
 		  load);
 }
@@ -131,7 +142,7 @@ static void take_part(struct binary *binary, struct function *function,
 		      const struct code_record *part, const struct sample *sample, GArray *changes)
 {
 	u8 known[CODE_LINE_SIZE];
-	size_t size = unskew_sparse_read(&binary->code, part->address, known, part->size);
+	size_t size = unskew_jit_code_read(binary, part->address, known, part->size);
 	bool dumped = function && function->load;
 	u32 differing = 0;
 

@@ -26,8 +26,11 @@ struct jit_change {
  * Call unskew_functions_sort() when done.
  */
 void unskew_jit_code_add_load(struct binary *binary, GTree *cover, const struct jit_load *load);
-/* Reads the last @max_lines lines. Returns whether two with different names overlap. */
-bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 max_lines);
+/* Reads as many lines as there is @room for. Returns whether two with different names overlap. */
+bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 *room);
+
+/* For unskew_binary_read(). A jitdump's code is not copied, so that forked processes share it. */
+size_t unskew_jit_code_read(struct binary *binary, u64 address, u8 *buffer, size_t size);
 
 /* These two add what they change to @changes. */
 void unskew_jit_code_replace(struct binary *binary, const struct jit_load *load, GArray *changes);
