@@ -18,6 +18,7 @@ sys.path.append(str(tool.SELFTESTS / "lab"))
 from lab import cache as lab_cache  # noqa: E402
 
 SOURCES = tool.SELFTESTS / "workloads/runtimes"
+CACHE = lab_cache.directory()
 NEWER = {"go": "go-nocgo=1.26", "ocaml": "ocaml=5.3"}
 
 
@@ -28,7 +29,7 @@ def newer(name: str) -> Path:
         done = tool.run("micromamba", "create", "-qy", "-p", entry / "prefix", "-c", "conda-forge",
                         NEWER[name], status=None)
         if done.returncode:
-            raise unittest.SkipTest(f"micromamba cannot install {NEWER[name]}: {done.stderr[-200:]}")
+            raise unittest.SkipTest(f"cannot install {NEWER[name]}: {done.stderr[-200:]}")
 
     if not shutil.which("micromamba"):
         raise unittest.SkipTest(f"it takes micromamba to install {NEWER[name]}")
@@ -45,7 +46,7 @@ def compiler(name: str, is_newer: bool) -> list[object]:
 
 def go(output: Path, is_newer: bool, cgo: bool = False, stripped: bool = False) -> None:
     tool.run(*compiler("go", is_newer)[:-1], "env", f"CGO_ENABLED={int(cgo)}", "CC=gcc",
-             f"GOCACHE={lab_cache.directory() / 'go-build'}", "go", "build", "-o", output,
+             f"GOCACHE={CACHE / 'go-build'}", "go", "build", "-o", output,
              *(["-ldflags=-s -w"] if stripped else []), SOURCES / "goroutines.go",
              SOURCES / ("with_c.go" if cgo else "without_c.go"))
 

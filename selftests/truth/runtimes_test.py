@@ -10,6 +10,7 @@ from pathlib import Path
 import runtimes
 import tap
 import tool
+import trace_truth
 from scoring import Boot, ScoredCase, allowed_misses
 
 PROGRAMS = Path("programs").resolve()
@@ -146,6 +147,14 @@ class Limits(ScoredCase):
         score = synthesized(recording)
         self.assertEqual((score["wrong"], recording.method()["wrong"]), (0, 0))
         self.assertGreater(score["short"], 0)
+
+    def test_the_frames_of_a_resumed_stack_are_in_doubt(self):
+        made = trace_truth.synthesized(recorded("boost").capture, "--itrace=i499")
+        judged = Counter((sample["verdict"], *sample.get("doubts", ())) for sample in made
+                         if tool.symbols(sample)[0] == "leaf_left")
+        # A fiber is proved only in the turns in which it starts or ends, or a sample strikes.
+        self.assertLessEqual(set(judged), {("checked", "resumed-stack"), ("exact",)})
+        self.assertGreater(judged["checked", "resumed-stack"], judged.total() / 2)
 
 
 class WithoutTrace(ScoredCase):

@@ -139,7 +139,7 @@ void unskew_traced_pop(struct traced_thread *thread)
 
 	if (thread->slices.listener)
 		unskew_slices_return(&thread->slices, thread->site, thread->time);
-	if (link == thread->transaction.kept)
+	if (thread->transaction.top && link == thread->transaction.kept)
 		thread->transaction.kept = link->caller;
 	thread->depth -= !!thread->depth;
 	thread->site = link->site;
