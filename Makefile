@@ -56,7 +56,7 @@ sweep:
 	$(MAKE) all
 	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweeps $(PROGRAMS)
 
-# Node and Java in the lab, beside stock perf. PROGRAMS picks some.
+# Node and Java in the lab. PROGRAMS picks some.
 jits:
 	selftests/install-packages jits
 	$(MAKE) all

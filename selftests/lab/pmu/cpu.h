@@ -247,7 +247,7 @@ struct task {
 	u64 left_sp; /* what SP was, if user code has loaded it since its last transfer; else 0 */
 	enum sp_source sp_source; /* of the last load */
 	bool handmade; /* see handmade.c */
-	u64 calling_sp; /* what SP was at a HANDIWORK_SENDER_SP since the last transfer; else 0 */
+	u64 calling_sp; /* where a return address was pushed since the last transfer; else 0 */
 };
 
 /* The JSON members that describe a PEBS record, until its PMI lands. */

@@ -16,6 +16,9 @@
 #define V8_ENTRY_FRAME 0x89e56a024883ec08 /* mov %rsp,%rbp; push $2; sub $8,%rsp */
 #define HOTSPOT_FRAME 0x5055488bec /* push %rax (the return address); push %rbp; mov %rsp,%rbp */
 #define HOTSPOT_SENDER_SP 0x4c8d6c2408 /* lea 8(%rsp),%r13 */
+#define V8_PUSH_RETURN 0x4881c30000000053 /* add $offset,%rbx; push %rbx */
+#define V8_PUSH_RETURN_MASK 0xffffff0000ffffff
+#define V8_DISPATCH 0xd1ff /* call *%rcx, as it is read from memory */
 
 enum handiwork handiwork_of(u64 *history, const u8 *code, size_t size)
 {
@@ -26,19 +29,23 @@ enum handiwork handiwork_of(u64 *history, const u8 *code, size_t size)
 	if (code[0] == RET_AND_POP || *history == V8_ENTRY_FRAME ||
 	    (*history & five_bytes) == HOTSPOT_FRAME)
 		return HANDIWORK_CONVENTION;
+	if ((*history & V8_PUSH_RETURN_MASK) == V8_PUSH_RETURN)
+		return HANDIWORK_PUSH_RETURN;
 	return (*history & five_bytes) == HOTSPOT_SENDER_SP ? HANDIWORK_SENDER_SP : HANDIWORK_NONE;
 }
 
 void handmade_note(unsigned int index, void *kind)
 {
+	enum handiwork handiwork = GPOINTER_TO_INT(kind);
 	struct cpu *cpu = &cpus[index];
 
 	if (!settings.following)
 		return;
-	if (GPOINTER_TO_INT(kind) != HANDIWORK_SENDER_SP)
+	if (handiwork == HANDIWORK_CONVENTION)
 		cpu->task.handmade = true;
 	else if (cpu->task.handmade)
-		cpu->task.calling_sp = guest_reg(cpu, SP);
+		cpu->task.calling_sp =
+			guest_reg(cpu, SP) - (handiwork == HANDIWORK_PUSH_RETURN ? sizeof(u64) : 0);
 }
 
 static bool is_in_register(struct cpu *cpu, const struct boundary *at, u64 address)
@@ -100,6 +107,13 @@ static bool adopt_rebuilt(struct cpu *cpu, struct task *task, u64 bp, u64 floor,
 	return true;
 }
 
+/* V8 may copy its interpreter's entry for each function, so that can be anywhere. */
+static bool is_in_interpreter(struct cpu *cpu, u64 pushed, u64 jump)
+{
+	return pushed - jump + MAX_INTERPRETER_BYTES < 2 * MAX_INTERPRETER_BYTES ||
+	       (u16)guest_read_word(cpu, pushed - sizeof(u16)) == V8_DISPATCH;
+}
+
 bool handmade_transfer(struct cpu *cpu, const struct transfer *transfer, const struct boundary *at,
 		       u64 sp)
 {
@@ -126,8 +140,8 @@ bool handmade_transfer(struct cpu *cpu, const struct transfer *transfer, const s
 	if (transfer->branch == BRANCH_RETURN)
 		adopt_rebuilt(cpu, task, guest_reg_at(cpu, at, BP), sp, MAX_INLINED);
 	pushed = sp == calling_sp ? guest_read_word(cpu, sp) : 0;
-	if (transfer->branch == BRANCH_INDIRECT_JUMP &&
-	    pushed - transfer->from + MAX_INTERPRETER_BYTES < 2 * MAX_INTERPRETER_BYTES)
+	if (pushed && transfer->branch == BRANCH_INDIRECT_JUMP &&
+	    is_in_interpreter(cpu, pushed, transfer->from))
 		frame_push(task, FRAME_CALL, pushed, sp);
 	return true;
 }

@@ -206,6 +206,8 @@ enum handiwork {
 	HANDIWORK_CONVENTION,
 	/* HotSpot's interpreter has pushed a return address, and will call by a jump. */
 	HANDIWORK_SENDER_SP,
+	/* V8's is about to do the same, to go on behind an exception or a deoptimization. */
+	HANDIWORK_PUSH_RETURN,
 };
 
 /* @history starts at 0, and keeps the last bytes of a block's code. */
