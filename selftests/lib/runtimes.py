@@ -75,6 +75,7 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
     "ocaml-4": partial(ocaml, is_newer=False, source="exceptions.ml"),
     "ocaml-5": partial(ocaml, is_newer=True, source="exceptions.ml"),
     "ocaml-effects": partial(ocaml, is_newer=True, source="effects.ml"),
+    "ocaml-domains": partial(ocaml, is_newer=True, source="domains.ml"),
     "boost": boost,
 }
 

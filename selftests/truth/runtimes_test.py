@@ -16,7 +16,7 @@ from scoring import Boot, ScoredCase, allowed_misses
 PROGRAMS = Path("programs").resolve()
 EVENT = "-e cycles:upp -c 5003"
 ROUNDS = {"go-old-cgo": 120, "go-new-stripped": 120, "ocaml-4": 600, "ocaml-effects": 600,
-          "boost": 1000}
+          "ocaml-domains": 600, "boost": 1000}
 boot = Boot("runtimes", "--quick", "--smp", "2", "--trace-truth", "trace-truth",
             "--share", str(PROGRAMS))
 missing = {}
@@ -92,6 +92,19 @@ def synthesized(recording):
 class WithTrace:
     name = ""
 
+    def test_samples_are_right_to_the_root(self):
+        self.assert_right(recorded(self.name), 99)
+
+    def test_synthesized_samples_are_right_to_the_root(self):
+        score = synthesized(recorded(self.name))
+        tap.note(f"{self.name}: {score['right']} of {score['samples']} synthesized are right")
+        self.assertGreater(score["samples"], 3000)
+        self.assertEqual(score["exact_wrong"], 0)
+        self.assertLessEqual(score["samples"] - score["right"],
+                             allowed_misses(score["samples"], 99))
+
+
+class WithLeaves(WithTrace):
     def test_the_truth_has_the_callers_that_follow_from_the_leaf(self):
         recording = recorded(self.name)
         names = {frame["ip"]: short(frame["symbol"]) for sample in recording.samples
@@ -105,35 +118,28 @@ class WithTrace:
                 seen.add(leaf)
         self.assertEqual(seen, set(CALLERS[self.name]))
 
-    def test_samples_are_right_to_the_root(self):
-        self.assert_right(recorded(self.name), 99)
 
-    def test_synthesized_samples_are_right_to_the_root(self):
-        score = synthesized(recorded(self.name))
-        tap.note(f"{self.name}: {score['right']} of {score['samples']} synthesized are right")
-        self.assertGreater(score["samples"], 3000)
-        self.assertEqual(score["exact_wrong"], 0)
-        self.assertLessEqual(score["samples"] - score["right"],
-                             allowed_misses(score["samples"], 99))
-
-
-class OldGoWithC(WithTrace, ScoredCase):
+class OldGoWithC(WithLeaves, ScoredCase):
     name = "go-old-cgo"
 
 
-class NewGoStripped(WithTrace, ScoredCase):
+class NewGoStripped(WithLeaves, ScoredCase):
     name = "go-new-stripped"
 
 
-class OCamlExceptions(WithTrace, ScoredCase):
+class OCamlExceptions(WithLeaves, ScoredCase):
     name = "ocaml-4"
 
 
-class OCamlEffects(WithTrace, ScoredCase):
+class OCamlEffects(WithLeaves, ScoredCase):
     name = "ocaml-effects"
 
 
-class Boost(WithTrace, ScoredCase):
+class OCamlDomains(WithTrace, ScoredCase):
+    name = "ocaml-domains"
+
+
+class Boost(WithLeaves, ScoredCase):
     name = "boost"
 
 

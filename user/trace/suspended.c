@@ -97,7 +97,7 @@ static bool same_stack(const struct suspension *first, const struct suspension *
 {
 	struct rest a = rest_of(first), b = rest_of(second);
 
-	if (first->length != second->length)
+	if (first->length != second->length || first->tid != second->tid)
 		return false;
 	pass_common(&a, &b);
 	return !goes_on(a) && !goes_on(b) && stops_short(a) == stops_short(b);
@@ -220,6 +220,22 @@ static void cast(struct vote *vote, struct kind *kind, struct rest rest)
 	}
 }
 
+/* With @tid, only the parts that this thread has suspended have a say. */
+static struct vote hold_vote(const struct suspended *suspended, const struct resumption *resumption,
+			     u32 tid)
+{
+	struct vote vote = { 0 };
+	struct rest rest;
+
+	for (guint i = 0; i < suspended->kinds->len; i++) {
+		struct kind *kind = suspended->kinds->pdata[i];
+
+		if ((!tid || kind->stack.tid == tid) && fits(kind, resumption, &rest))
+			cast(&vote, kind, rest);
+	}
+	return vote;
+}
+
 /* Fills in @open, which ends the frames that were seen, with up to @count of @rest. */
 static void guess(struct link *open, struct rest rest, u32 count, struct link *base)
 {
@@ -301,9 +317,11 @@ enum settlement unskew_suspended_settle(struct suspended *suspended,
 
 	if (resumption->may_be_new && !last)
 		return UNSETTLED;
-	for (guint i = 0; i < suspended->kinds->len; i++)
-		if (fits(suspended->kinds->pdata[i], resumption, &rest))
-			cast(&vote, suspended->kinds->pdata[i], rest);
+	/* Fibers mostly stay with their thread, unlike goroutines. */
+	if (resumption->base)
+		vote = hold_vote(suspended, resumption, resumption->tid);
+	if (!vote.fullest)
+		vote = hold_vote(suspended, resumption, 0);
 	if ((!vote.fullest || vote.agreed != UINT32_MAX) && !is_whole && !last_chance)
 		return UNSETTLED;
 	if (vote.fullest && !is_whole && vote.rest.length)

@@ -13,12 +13,14 @@
 struct suspension {
 	struct link *top;
 	u32 length; /* of a part; 0 for a whole stack */
+	u32 tid; /* for a part, the thread that has suspended it */
 };
 
 /* A stack that has been resumed, and not yet been told from the others. */
 struct resumption {
 	struct link *seen; /* its top at that time, which returns and samples fill in; or NULL */
 	struct link *base; /* for a part, the stack that has taken it over */
+	u32 tid;
 	bool may_be_new; /* it went on at a function's start, as a stack that has never run does */
 };
 

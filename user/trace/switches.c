@@ -160,7 +160,7 @@ static void leave_unknown_fiber(struct traced_thread *thread)
 /* An effect goes to its handler by a tail call, from the frame that runs the innermost fiber. */
 static void suspend_fiber(struct traced_thread *thread)
 {
-	struct suspension part = { .top = thread->top, .length = 1 }, inner;
+	struct suspension part = { .top = thread->top, .length = 1, .tid = thread->tid }, inner;
 	struct link *host = thread->top;
 	struct track *track, *inner_track = NULL;
 
@@ -177,8 +177,8 @@ static void suspend_fiber(struct traced_thread *thread)
 	if (thread->top == thread->below_last &&
 	    unskew_suspended_remove(thread->suspended, &inner, &inner_track)) {
 		track = unskew_track_join(inner_track, inner.top, track, part.top);
-		part = (struct suspension){ .top = inner.top,
-					    .length = inner.length + part.length };
+		part.top = inner.top;
+		part.length += inner.length;
 	}
 	add_suspension(thread, part, track);
 	thread->site = host->site;
@@ -191,7 +191,9 @@ static void resume(struct traced_thread *thread, struct link *base)
 {
 	unskew_link_lose(thread->top);
 	set_stack(thread, unskew_link_new(NULL, LINK_OPEN));
-	thread->resumption = (struct resumption){ .seen = link_get(thread->top), .base = base };
+	thread->resumption = (struct resumption){ .seen = link_get(thread->top),
+						  .base = base,
+						  .tid = thread->tid };
 	unskew_slices_hold(&thread->slices, base, thread->time);
 }
 

@@ -50,6 +50,7 @@ struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_th
 	} else {
 		thread->top = unskew_link_new(NULL, LINK_OPEN);
 	}
+	thread->tid = tid;
 	thread->history.buffer = keeps_history ? g_new(struct branch, HISTORY_BUFFER) : NULL;
 	unskew_history_restart(&thread->history, false);
 	thread->suspended = unskew_suspended_get(suspended);

@@ -33,6 +33,7 @@ struct transaction {
 };
 
 struct traced_thread {
+	u32 tid;
 	struct link *top;
 	u32 depth; /* the links that calls and signals have made */
 	bool placed; /* there has been no gap since the thread was last seen */
@@ -47,8 +48,7 @@ struct traced_thread {
 	bool has_switched; /* by its last branch, so another CPU may have to catch up */
 	struct suspended *suspended;
 	struct resumption resumption;
-	struct link
-		*unseen_host; /* the stack below the running fiber, if its own links stop short */
+	struct link *unseen_host; /* below the running fiber, if that one's links stop short */
 	struct suspension last_suspended;
 	struct link *below_last; /* if that is a fiber, the stack that was left */
 	struct transaction transaction;
