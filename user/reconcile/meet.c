@@ -39,16 +39,6 @@ static u32 fill_from(struct link *link, const struct stack *unwound)
 	return 0;
 }
 
-/* Returns the first frame at which the two differ, or 0. One that merely stops short does not. */
-static u32 first_difference(const struct stack *unwound, const struct stack *own)
-{
-	u32 common = unskew_stack_common(unwound, own);
-
-	if (common < unwound->nr)
-		return common < own->nr || own->end == END_ROOT ? common : 0;
-	return unwound->end == END_ROOT && common < own->nr ? common : 0;
-}
-
 static bool is_guess(const struct stack *own, u32 index)
 {
 	for (u32 i = 0; i <= index && i < own->nr; i++)
@@ -69,7 +59,7 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 {
 	struct stack *unwound = &traced->joined;
 	const struct stack *own = &traced->own;
-	u32 differs = first_difference(unwound, own), known;
+	u32 differs = unskew_stack_difference(unwound, own), known;
 
 	/* A guess is no witness, and so cannot disagree. */
 	if (differs && differs < MIN(unwound->nr, own->nr) &&
@@ -105,7 +95,7 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 	if (thread->resumption.seen) {
 		unskew_switch_settle(thread, false);
 		read_own(thread, evidence, mended);
-		own = first_difference(unwound, mended) ? own : mended;
+		own = unskew_stack_difference(unwound, mended) ? own : mended;
 	}
 	known = unwound->nr;
 	if (!differs && own->nr > known) {

@@ -67,16 +67,6 @@ static void cut_at_redirection(struct stack *own, const struct stack *unwound)
 	}
 }
 
-/* Returns the first frame at which the two differ, or 0. One that merely stops short does not. */
-static u32 first_difference(const struct stack *unwound, const struct stack *own)
-{
-	u32 common = unskew_stack_common(unwound, own);
-
-	if (common < unwound->nr)
-		return common < own->nr || own->end == END_ROOT ? common : 0;
-	return unwound->end == END_ROOT && common < own->nr ? common : 0;
-}
-
 /* Whether the unwinder's step to frame @index, or to the root, rests on one source or on none. */
 static bool step_is_doubtful(const struct stack *unwound, u32 index)
 {
@@ -94,7 +84,7 @@ static void join(const struct evidence *evidence, struct kernel_trace *traced)
 	for (u32 i = 1; i < common; i++)
 		if (frame_is_traced(&own->frames[i]))
 			joined->frames[i].doubts &= ~DOUBTS_OF_STEP;
-	traced->disagreement = first_difference(joined, own);
+	traced->disagreement = unskew_stack_difference(joined, own);
 	if (traced->disagreement) {
 		evidence_note(evidence,
 			      "the trace and the kernel's unwinder differ at the PMI's frame %u",

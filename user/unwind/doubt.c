@@ -68,9 +68,8 @@ const struct reason unskew_doubts[NR_DOUBTS] = {
 					       "a frame is from the LBR or the trace alone" },
 	[__builtin_ctz(DOUBT_KERNEL_ROOT)] = { "kernel-root",
 					       "the kernel's chain ends outside its entry code" },
-	[__builtin_ctz(
-		DOUBT_CODE_CHANGED)] = { "code-changed",
-					 "the kernel may have had other code here at the time" },
+	[__builtin_ctz(DOUBT_CODE_CHANGED)] = { "code-changed",
+						"there may have been other code here at the time" },
 	[__builtin_ctz(
 		DOUBT_RESUMED_STACK)] = { "resumed-stack",
 					  "the outer frames are those of the suspended stack that fits" },

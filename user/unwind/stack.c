@@ -127,6 +127,15 @@ u32 unskew_stack_common(const struct stack *a, const struct stack *b)
 	return count;
 }
 
+u32 unskew_stack_difference(const struct stack *a, const struct stack *b)
+{
+	u32 common = unskew_stack_common(a, b);
+
+	if (common < a->nr)
+		return common < b->nr || b->end == END_ROOT ? common : 0;
+	return a->end == END_ROOT && common < b->nr ? common : 0;
+}
+
 enum stack_end unskew_chain_end(const struct chain *chain)
 {
 	static const u8 ends[NR_CHAIN_STOPS] = {

@@ -90,6 +90,8 @@ void unskew_stack_set_leaf(struct stack *stack, u64 ip, struct site *site);
 void unskew_stack_confirm(struct stack *stack, const struct stack *witness);
 /* How many frames, from the leaf on, have the same address in both. */
 u32 unskew_stack_common(const struct stack *a, const struct stack *b);
+/* The first frame at which the two differ, or 0. One that merely stops short does not differ. */
+u32 unskew_stack_difference(const struct stack *a, const struct stack *b);
 /* Why a stack ends where @chain does. */
 enum stack_end unskew_chain_end(const struct chain *chain);
 
