@@ -32,7 +32,7 @@ def setUpModule():
     renames = [f"--redefine-sym={old}=" + new.decode(errors="surrogateescape")
                for old, new in HOSTILE.items()]
     tool.run("objcopy", *renames, W / "bad_cfi", "hostile")
-    boot.record("hostile", "-e cycles:upp -c 503 --pt -- ../hostile 1000")
+    boot.record("hostile", "-e cycles:upp -c 503 --pt -- ../hostile 10000")
     boot.record("calls", f"-e cycles:upp -c 1009 -- {W}/calls 22900")
     boot.shell("labctl window 1:200")
     boot.record("kernel", f"-e cycles:pp -c {10007 * guest.KERNEL_COST} -- {W}/syscalls 100")

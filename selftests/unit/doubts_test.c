@@ -343,7 +343,7 @@ TEST_F(doubts, every_edge_is_checked_under_a_confirmed_rule_too)
 TEST_F(doubts, a_caller_without_code_is_not_proved)
 {
 	self->words[0] = JIT + 16;
-	EXPECT_STREQ("checked empty-window unseen-call 1/2 no-cfi", decode(self));
+	EXPECT_STREQ("checked empty-window unseen-call code-changed 1/2 no-cfi", decode(self));
 }
 
 TEST_F(doubts, an_overwritten_return_address_is_inferred)
@@ -424,8 +424,9 @@ TEST_F(doubts, an_instruction_that_cannot_be_undone)
 
 	place(self, (const char *)JIT, (const char *)JIT + 1, NULL);
 	self->sample.chains[CHAIN_USER_FP] = (struct chain){ &link, 1, CHAIN_ROOT };
-	EXPECT_STREQ("spliced empty-window no-code frame-pointer skipped-caller 1/2 root",
-		     decode(self));
+	EXPECT_STREQ(
+		"spliced empty-window no-code frame-pointer skipped-caller code-changed 0/2 root",
+		decode(self));
 }
 
 static const char *decode_recorded(FIXTURE_DATA(doubts) * self, u64 ip, u64 caller)
@@ -450,7 +451,7 @@ TEST_F(doubts, perfs_callchains)
 		     decode_recorded(self, AT(in_vague), AT(behind_vague)));
 	EXPECT_STREQ("spliced one-instant skipped-caller 1/2 root",
 		     decode_recorded(self, AT(in_endless), AT(behind_pointer)));
-	EXPECT_STREQ("spliced one-instant no-code 1/2 root",
+	EXPECT_STREQ("spliced one-instant no-code code-changed 0/2 root",
 		     decode_recorded(self, JIT, AT(behind_pointer)));
 }
 

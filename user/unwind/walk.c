@@ -130,9 +130,11 @@ static enum stack_end take(struct walk *walk, const struct site *site, struct st
 		walk->nr_guide--;
 	}
 	if (G_UNLIKELY(signal)) {
+		u64 sp = step->caller.value[REG_SP];
+
 		walk->past_signal = true;
-		walk->left_stack = frame->cfa - walk->at.regs.value[REG_SP] > MAX_SIGNAL_FRAME &&
-				   !stack_copy_covers(copy, frame->cfa);
+		walk->left_stack = sp - walk->at.regs.value[REG_SP] > MAX_SIGNAL_FRAME &&
+				   !stack_copy_covers(copy, sp);
 		walk->may_cross = true;
 	}
 	walk->at.regs = step->caller;

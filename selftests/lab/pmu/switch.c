@@ -277,6 +277,18 @@ static void start_context(struct cpu *cpu, struct task *task, u64 from, u64 ip, 
 		frame_push(task, FRAME_CALL, planted, sp);
 }
 
+/* A new stack may be an array in the innermost frame of @stack, far from where that makes calls. */
+static bool starts_inside(const struct landing *landing, const struct frame *top,
+			  const struct frame *stack, u64 from)
+{
+	while (top->caller != stack)
+		top = top->caller;
+	return !top->borrowed && landing->sp != stack->slot &&
+	       landing->sp - top->slot > MAX_PUSHED_BYTES &&
+	       planted_caller(landing->cpu, from, landing->sp) &&
+	       !follows_call(landing->cpu, landing->ip);
+}
+
 bool switch_return(struct cpu *cpu, struct task *task, u64 ip, u64 sp)
 {
 	struct landing landing = { .cpu = cpu, .ip = ip, .sp = sp };
@@ -311,7 +323,8 @@ void switch_jump(struct cpu *cpu, struct task *task, u64 from, u64 ip, u64 sp)
 	    (resume(task, &landing, returns_moved) || resume(task, &landing, holds_sp)))
 		return;
 	stack = stack ?: rise_to(task->top, sp, MAX_ARRAY_BYTES);
-	if (stack && (stack->kind != FRAME_ROOT || !task->left_sp))
+	if (stack && (stack->kind != FRAME_ROOT || !task->left_sp) &&
+	    !starts_inside(&landing, task->top, stack, from))
 		leave_for(cpu, task, stack, sp);
 	else
 		start_context(cpu, task, from, ip, sp);
