@@ -153,8 +153,8 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 	return g_strconcat("user.", user, NULL);
 }
 
-/* One set is enough to know a sample by, so that a fault in the other is seen and counted. */
-static bool is_match(const struct true_sample *truth, const struct record *record)
+/* Unless @both, one set is enough to know a sample by, so that a fault in the other is counted. */
+static bool is_match(const struct true_sample *truth, const struct record *record, bool both)
 {
 	const struct sample *sample = &record->sample;
 	bool has_pebs = regs_has(&sample->pebs, REG_SP), has_pmi = regs_has(&sample->pmi, REG_SP);
@@ -163,13 +163,16 @@ static bool is_match(const struct true_sample *truth, const struct record *recor
 		return false;
 	if ((sample->flags & SAMPLE_EVENTING_IP) && truth->event.regs.value[REG_IP] != sample->ip)
 		return false;
+	if (both)
+		return !wrong_register(&sample->pebs, &truth->pebs) &&
+		       !wrong_pmi_register(truth, sample);
 	if (has_pebs && !wrong_register(&sample->pebs, &truth->pebs))
 		return true;
 	return (has_pmi || !has_pebs) && !wrong_pmi_register(truth, sample);
 }
 
 /* Registers can recur, so the search starts behind the CPU's last match. */
-const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record)
+static const struct true_sample *match(struct truth *truth, const struct record *record, bool both)
 {
 	const GArray *indexes =
 		g_hash_table_lookup(truth->by_ip, GSIZE_TO_POINTER(record->sample.ip));
@@ -186,11 +189,20 @@ const struct true_sample *unskew_truth_match(struct truth *truth, const struct r
 		struct true_sample *sample =
 			&g_array_index(truth->samples, struct true_sample, index);
 
-		if (is_match(sample, record)) {
+		if (is_match(sample, record, both)) {
 			sample->used = true;
 			g_hash_table_insert(truth->last_by_cpu, cpu, GUINT_TO_POINTER(index));
 			return sample;
 		}
 	}
 	return NULL;
+}
+
+/* An earlier recording of the same program may have a line with the same PEBS registers. */
+const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record)
+{
+	bool has_both = regs_has(&record->sample.pebs, REG_SP) &&
+			regs_has(&record->sample.pmi, REG_SP);
+
+	return (has_both ? match(truth, record, true) : NULL) ?: match(truth, record, false);
 }
