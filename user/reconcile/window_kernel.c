@@ -16,6 +16,7 @@ struct search {
 	u64 distance; /* from there to the PMI, in instructions */
 	u32 nr_places;
 	u32 doubts;
+	bool past_run_on; /* a place is further back than the counter has counted */
 };
 
 static bool same_callers(const struct link *a, const struct link *b)
@@ -86,6 +87,45 @@ static u64 longest_window(const struct evidence *evidence)
 	}
 }
 
+/* By the bytes of WRMSR and WRMSRNS. If they are part of another instruction, that costs a proof. */
+static bool may_write_msr(const struct space *space, const struct past_run *run)
+{
+	const struct site *site = space_site(space, run->ip, false);
+	g_autofree u8 *code = g_malloc(run->size + 1);
+	size_t size = site ? unskew_binary_read(site->binary, site->vaddr, code, run->size) : 0;
+
+	return size < run->size || memmem(code, size, "\x0f\x30", 2) ||
+	       memmem(code, size, "\x0f\x01\xc6", 3);
+}
+
+/*
+ * The kernel stops the counter by writing an MSR, as for a switch of tasks, and a PMI that is on its
+ * way still comes. The run-on ends at that write, so it cannot rule out a place just before one.
+ */
+static void search_before_stops(const struct reconciler *reconciler, struct search *search, u32 age)
+{
+	const struct evidence *evidence = reconciler->evidence;
+	const struct kernel_history *history = reconciler->kernel_trace->history;
+	u64 ip = evidence->sample->ip, longest = longest_window(evidence);
+
+	for (const struct past_run *run; (run = kernel_history_at(history, age)); age++) {
+		u64 counted;
+		bool stops;
+
+		if (ip - run->ip >= run->size)
+			continue;
+		counted = count_behind(evidence->space, run, ip);
+		stops = may_write_msr(evidence->space, run);
+		for (u32 later = age; !stops && later-- && counted <= longest;) {
+			stops = may_write_msr(evidence->space, kernel_history_at(history, later));
+			counted += kernel_history_at(history, later)->count;
+		}
+		if (stops)
+			offer_place(reconciler, search, run->callers, MIN(counted, longest - 1));
+		search->past_run_on |= stops;
+	}
+}
+
 static void search_places(const struct reconciler *reconciler, struct search *search)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -119,6 +159,8 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 		if (window_is_empty(evidence))
 			return;
 	}
+	if (!window_is_empty(evidence))
+		search_before_stops(reconciler, search, age);
 }
 
 /*
@@ -217,7 +259,7 @@ void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *st
 	evidence_note(evidence, "the trace shows the event in the kernel, %s",
 		      search.doubts & DOUBT_SEVERAL_PLACES ? "at places whose stacks differ" :
 							     "with one stack");
-	if (search.nr_places == 1 && !window_is_empty(evidence)) {
+	if (search.nr_places == 1 && !search.past_run_on && !window_is_empty(evidence)) {
 		reconciler->window = (int)search.distance;
 		if (run_on_is_sharp(evidence))
 			unskew_run_on_learn(&reconciler->experience.latency,
