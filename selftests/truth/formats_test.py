@@ -68,7 +68,8 @@ class Perf(unittest.TestCase):
             theirs = self.stacks(name, "comm,tid,time,period,event,ip,sym,dso")
             self.assertEqual(len(theirs), len(boot[name].samples))
             for (head, *frames), sample in zip(theirs, boot[name].samples):
-                self.assertEqual(head, [sample["comm"], str(sample["tid"]),
+                # A sample in the exec may come before the record that names the task.
+                self.assertEqual(head, [sample["comm"] or f":{sample['tid']}", str(sample["tid"]),
                                         "{}.{:09}:".format(*divmod(sample["time"], 10**9)),
                                         str(sample["period"]), sample["event"] + ":"])
                 self.assertEqual(len(frames), len(sample["stack"]))

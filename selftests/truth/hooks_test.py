@@ -103,8 +103,14 @@ class Hooks(unittest.TestCase):
 
     def test_a_call_that_a_kprobe_emulates_has_a_frame(self):
         outer = self.true_callers()
-        plain, probed = ({callers for callers in self.callers(phase, "idr_find")
-                          if callers[-len(outer):] == outer} for phase in ("plain", "probes"))
+
+        def is_own_call(callers):
+            """A timer that interrupts the function may call idr_find() too."""
+            return callers[-len(outer):] == outer and not any(
+                str(self.name(address)).startswith("asm_sysvec_") for address in callers)
+
+        plain, probed = (set(filter(is_own_call, self.callers(phase, "idr_find")))
+                         for phase in ("plain", "probes"))
         self.assertEqual([len(callers) for callers in plain], [len(outer) + 1])
         self.assertEqual(probed, plain)
 
