@@ -45,6 +45,14 @@ def place(registers: tool.Json) -> tuple[str, ...]:
     return tuple(registers[name] for name in ("ip", *REGISTERS))
 
 
+def against_truth(capture: Path, truth: Path, *options: object) -> tool.Json:
+    """What check --truth gives, even if the promise is broken."""
+    done = tool.unskew("check", "--json", "-i", capture, "--truth", truth, *options, status=None)
+    assert done.returncode in (0, 3), done.stderr
+    score: tool.Json = json.loads(done.stdout)
+    return score
+
+
 class Recording:
     def __init__(self, name: str, capture: Path) -> None:
         self.name = name
@@ -59,10 +67,7 @@ class Recording:
     @cached_property
     def score(self) -> tool.Json:
         extra = ["--perf-script", self.perf_script] if self.perf_script else []
-        done = tool.unskew("check", "--json", "-i", self.capture, "--truth", self.truth, *extra,
-                           status=None)
-        assert done.returncode in (0, 3), done.stderr
-        score: tool.Json = json.loads(done.stdout)
+        score = against_truth(self.capture, self.truth, *extra)
         shares = [f"{name} {100 * method['right'] / score['samples']:.2f}%"
                   for name, method in score["methods"].items() if method["right"]]
         best = score["methods"]["best"]

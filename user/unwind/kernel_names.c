@@ -181,8 +181,10 @@ bool unskew_kernel_is_exec(const struct site *site, bool for_good)
 	return site_is_in(site, for_good ? "begin_new_exec" : "bprm_execve");
 }
 
-/* For a full part of the buffer, for a new event beside it, and to let events take turns. */
-/* intel_pt_interrupt() would not do: it may restart the trace by a tail call. */
+/*
+ * For a full part of the buffer, for a new event beside it, and to let events take turns.
+ * intel_pt_interrupt() would not do for the first: it may restart the trace by a tail call.
+ */
 bool unskew_kernel_restarts_trace(const struct site *site)
 {
 	return site_is_in(site, "intel_pmu_handle_irq") || site_is_in(site, "ctx_resched") ||

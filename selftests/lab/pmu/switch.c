@@ -227,17 +227,21 @@ static bool resume(struct task *task, struct landing *landing, context_test *tes
 	return true;
 }
 
+/* The frame that lies directly on @stack, which is among the callers of @top. */
+static const struct frame *frame_on(const struct frame *stack, const struct frame *top)
+{
+	while (top->caller != stack)
+		top = top->caller;
+	return top;
+}
+
 /*
  * Leaves the frames up to @stack. A tail call out of a borrowed stack, which is how an effect gets
  * to its handler, suspends those that were on it.
  */
 static void leave_for(struct cpu *cpu, struct task *task, struct frame *stack, u64 sp)
 {
-	const struct frame *last = task->top;
-
-	while (last->caller != stack)
-		last = last->caller;
-	if (last->borrowed && sp == stack->slot)
+	if (frame_on(stack, task->top)->borrowed && sp == stack->slot)
 		context_suspend(task, stack);
 	frame_unwind_to(task, stack);
 	call_verify(cpu, task);
@@ -281,10 +285,10 @@ static void start_context(struct cpu *cpu, struct task *task, u64 from, u64 ip, 
 static bool starts_inside(const struct landing *landing, const struct frame *top,
 			  const struct frame *stack, u64 from)
 {
-	while (top->caller != stack)
-		top = top->caller;
-	return !top->borrowed && landing->sp != stack->slot &&
-	       landing->sp - top->slot > MAX_PUSHED_BYTES &&
+	const struct frame *callee = frame_on(stack, top);
+
+	return !callee->borrowed && landing->sp != stack->slot &&
+	       landing->sp - callee->slot > MAX_PUSHED_BYTES &&
 	       planted_caller(landing->cpu, from, landing->sp) &&
 	       !follows_call(landing->cpu, landing->ip);
 }
