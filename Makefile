@@ -26,7 +26,8 @@ $(BUILD)/%.o: %.c user/flags.mk
 	@echo "  CC      $<"
 	@$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/user/report/page.o $(BUILD)/user/compare/comparison_page.o: $(wildcard user/*/pages/*)
+$(addprefix $(BUILD)/user/,report/page.o report/flame.o compare/comparison_page.o): \
+	$(wildcard user/*/pages/*)
 
 test:
 	selftests/install-packages test

@@ -18,6 +18,7 @@ struct event_info {
 	bool user;
 	bool kernel;
 	enum lbr_mode lbr;
+	bool data; /* it was recorded with -d, so its samples have their data access */
 };
 
 /* AMD's own PMUs give the IP of an earlier instruction, whatever precision was asked for. */

@@ -137,6 +137,13 @@ struct hooks {
 	u32 nr;
 };
 
+/* The load or store that a sample was taken on. Each member is 0 if unknown. */
+struct data_access {
+	u64 address;
+	u64 latency; /* in core cycles */
+	u64 source; /* a union perf_mem_data_src */
+};
+
 enum sample_flag {
 	/* @ip is from before its instruction, and @pebs, if any, from after it. */
 	SAMPLE_EVENTING_IP = 1 << 0,
@@ -189,6 +196,7 @@ struct sample {
 	struct hooks hooks;
 	/* The kernel's own, of user code, from the PMI. In a perf.data it is CHAIN_USER_FP as well. */
 	struct chain callchain;
+	struct data_access data; /* if the event has it */
 };
 
 /* Executable mappings only. The kernel's and its modules' have the pid KERNEL_PID. */

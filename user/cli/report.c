@@ -1,28 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/parse.h"
 #include "cli/decoding.h"
-#include "report/page.h"
+#include "report/flame.h"
 #include "report/summary.h"
 
 static void write_page(const char *path, struct decoder *decoder, GError **error)
 {
 	FILE *file = unskew_result_open(path, error);
-	struct profile repaired, as_perf;
-	struct stack view = { 0 };
 
 	if (!file)
 		return;
-	unskew_profile_init(&repaired);
-	unskew_profile_init(&as_perf);
-	while (unskew_decoder_next(decoder, error)) {
-		unskew_profile_add(&repaired, decoder);
-		unskew_profile_add_perf_view(&as_perf, decoder, &view);
-	}
-	unskew_flame_html(file, decoder, &repaired, &as_perf);
+	unskew_flame_write(file, decoder, error);
 	unskew_result_close(file, path, error);
-	unskew_stack_clear(&view);
-	unskew_profile_clear(&as_perf);
-	unskew_profile_clear(&repaired);
 }
 
 static void print_table(const struct decoding *decoding, struct decoder *decoder,

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "report/profile.h"
+#include "base/base.h"
 
 #define EMBED(name, file)                                                      \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"user/" file "\"\n" \
@@ -14,7 +14,5 @@
 
 void unskew_page_write(FILE *file, const char *title, const char *body, const GString *data,
 		       const char *script);
-void unskew_flame_html(FILE *file, const struct decoder *decoder, const struct profile *repaired,
-		       const struct profile *as_perf);
 
 #endif

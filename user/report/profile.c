@@ -126,8 +126,8 @@ static struct profile_node *add_frame(struct profile *profile, struct profile_no
 	return node;
 }
 
-static void add_stack(struct profile *profile, const struct decoder *decoder,
-		      const struct stack *stack, enum verdict column)
+void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
+			      const struct stack *stack, enum verdict column)
 {
 	struct profile_node *node =
 		child(profile, &profile->root, event_name(profile, decoder), NULL);
@@ -143,27 +143,7 @@ static void add_stack(struct profile *profile, const struct decoder *decoder,
 
 void unskew_profile_add(struct profile *profile, const struct decoder *decoder)
 {
-	add_stack(profile, decoder, &decoder->stack, decoder->judgement.verdict);
-}
-
-void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
-				  struct stack *view)
-{
-	const struct stack *repaired = &decoder->stack;
-	enum verdict column;
-	u32 common;
-
-	if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
-		unskew_stack_copy(view, repaired);
-	else
-		unskew_reconcile(&decoder->reconciler, METHOD_NAIVE, view);
-	common = unskew_stack_common(view, repaired);
-	if (common < view->nr)
-		column = common == repaired->nr && repaired->end != END_ROOT ? VERDICT_NONE :
-									       VERDICT_SPLICED;
-	else
-		column = common < repaired->nr ? VERDICT_CHECKED : VERDICT_EXACT;
-	add_stack(profile, decoder, view, column);
+	unskew_profile_add_stack(profile, decoder, &decoder->stack, decoder->judgement.verdict);
 }
 
 const struct profile_node *unskew_profile_next(const struct profile_node *top,

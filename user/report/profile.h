@@ -44,12 +44,9 @@ void unskew_profile_init(struct profile *profile);
 void unskew_profile_clear(struct profile *profile);
 /* Adds the decoder's stack. One without a root hangs from a node such as "[no-cfi]". */
 void unskew_profile_add(struct profile *profile, const struct decoder *decoder);
-/*
- * Adds perf's view of it, which is made in @view. Its weights stand, in the order of the verdicts,
- * for: the same as the repaired stack, short of it, another, or not known.
- */
-void unskew_profile_add_perf_view(struct profile *profile, struct decoder *decoder,
-				  struct stack *view);
+/* The same for another stack of the decoder's sample, with its weight in the given column. */
+void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
+			      const struct stack *stack, enum verdict column);
 /* Sums a child of the root. The caller frees the array. */
 struct event_costs unskew_profile_costs(const struct profile_node *event);
 /* The next node of a depth-first walk below @top, or NULL. *@depth follows it. */
