@@ -59,7 +59,7 @@ static void show(const char *why)
 
 	g_string_append_printf(out, "%s at window %u, with doubts %#x:\n", why, truth.window,
 			       decoder->judgement.doubts);
-	unskew_text_sample(out, texts, decoder);
+	unskew_text_sample(out, texts, decoder, false);
 	for (const struct call *call = truth.callers; call->caller; call = call->caller)
 		g_string_append_printf(
 			out, "    true %" PRIx64 " %s\n", call->ip,

@@ -208,3 +208,20 @@ bool unskew_parse_choice(const char *what, const char *text, const char *const *
 	}
 	return unskew_misuse(error, "%s cannot be '%s'; choose from %s", what, text, all->str);
 }
+
+bool unskew_parse_choices(const char *what, const char *text, const char *const *choices, u32 count,
+			  GArray *list, GError **error)
+{
+	g_auto(GStrv) items = g_strsplit_set(text, SEPARATORS, -1);
+	guint before = list->len;
+	u32 index;
+
+	for (char **item = items; *item; item++) {
+		if (!**item)
+			continue;
+		if (!unskew_parse_choice(what, *item, choices, count, &index, error))
+			return false;
+		g_array_append_val(list, index);
+	}
+	return list->len > before || unskew_parse_choice(what, text, choices, count, &index, error);
+}

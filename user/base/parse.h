@@ -29,6 +29,10 @@ bool unskew_parse_is(const char *text, const char *word);
 bool unskew_parse_choice(const char *what, const char *text, const char *const *choices, u32 count,
 			 u32 *index, GError **error);
 
+/* "a,b": adds the index of each to @list, of u32. There has to be one at least. */
+bool unskew_parse_choices(const char *what, const char *text, const char *const *choices, u32 count,
+			  GArray *list, GError **error);
+
 static inline u32 list_item(const GArray *list, unsigned int index)
 {
 	return g_array_index(list, u32, index);

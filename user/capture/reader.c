@@ -31,6 +31,7 @@ void *unskew_reader_new(size_t size, int fd)
 
 	unskew_info_init(&reader->info);
 	reader->warnings = g_ptr_array_new_with_free_func(g_free);
+	reader->members = g_array_new(FALSE, FALSE, sizeof(struct member));
 	reader->fd = fd;
 	reader->position = CAPTURE_MAGIC_SIZE;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode)) {
@@ -49,6 +50,7 @@ void unskew_reader_close(struct reader *reader)
 		reader->release(reader);
 	unskew_info_clear(&reader->info);
 	g_ptr_array_unref(reader->warnings);
+	g_array_unref(reader->members);
 	close(reader->fd);
 	g_free(reader);
 }

@@ -7,10 +7,17 @@
 
 #define CAPTURE_MAGIC_SIZE 8
 
+/* With perf's :S, a sample stands for each event of its group that has counted since the last. */
+struct member {
+	u32 event;
+	u64 period;
+};
+
 /* Each format embeds this at the start of its own state. */
 struct reader {
 	struct capture_info info;
 	GPtrArray *warnings; /* one line each, for the command to print */
+	GArray *members; /* of the last sample; empty if that is its own event's alone */
 	u64 position; /* bytes of the file consumed */
 	u64 size; /* 0 for a pipe */
 	u64 created; /* these two in wall-clock nanoseconds; 0 if unknown */

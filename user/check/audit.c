@@ -50,7 +50,7 @@ enum fit unskew_audit_fit(const struct audit *audit, const struct claim *claim,
 void unskew_audit_report(struct audit *audit, struct site *site, const struct fault *fault)
 {
 	audit->kernel_stops |= fault && fault->kind == FAULT_KERNEL_STOPS;
-	unskew_findings_add(audit->findings, audit->decoder->totals.samples, site, fault);
+	unskew_findings_add(audit->findings, audit->decoder->number, site, fault);
 }
 
 /* Without the stack's bytes, only a caller whose call cannot lead to its callee is seen to be wrong. */

@@ -71,7 +71,7 @@ static void accuse(struct chain_walk *walk, enum fault_kind kind, const struct c
 	walk->faulty |= kind == FAULT_CALLCHAIN_WRONG;
 	fault_add_witness(&fault, truth);
 	if (walk->reports)
-		unskew_findings_amend(walk->audit->findings, walk->audit->decoder->totals.samples,
+		unskew_findings_amend(walk->audit->findings, walk->audit->decoder->number,
 				      walk->site, &fault);
 }
 

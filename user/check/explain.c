@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "check/audit.h"
-#include "check/disassembly.h"
+#include "report/disassembly.h"
 #include "check/explain.h"
 #include "check/findings_formats.h"
 
@@ -223,8 +223,8 @@ static void append_faults(GString *out, struct decoder *decoder)
 
 void unskew_explain(GString *out, struct decoder *decoder)
 {
-	g_string_append_printf(out, "Sample %" PRIu64 " of ", decoder->totals.samples);
-	unskew_text_append(out, decoder->evidence.event->name, "");
+	g_string_append_printf(out, "Sample %" PRIu64 " of ", decoder->number);
+	unskew_text_append(out, decoder->event->name, "");
 	g_string_append_printf(out, ", in thread %u (", decoder->record->tid);
 	unskew_text_append(out, decoder->thread->comm ?: "[unknown]", "");
 	g_string_append(out, ")\n\n");

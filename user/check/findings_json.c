@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "check/disassembly.h"
+#include "report/disassembly.h"
 #include "check/findings_formats.h"
 #include "check/layout.h"
 #include "check/scan_formats.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
-#include "check/disassembly.h"
+#include "report/disassembly.h"
 #include "check/findings_formats.h"
 #include "check/scan_formats.h"
 #include "image/orc.h"

@@ -119,7 +119,7 @@ u64 unskew_theirs_unmatched(const struct theirs *theirs)
 
 bool unskew_theirs_take(struct theirs *theirs, const struct decoder *decoder, bool *at_pmi)
 {
-	g_autofree char *key = number_key(decoder->totals.samples);
+	g_autofree char *key = number_key(decoder->number);
 	const struct their_stack *line;
 
 	if (!g_hash_table_contains(theirs->stacks, key)) {
@@ -170,5 +170,5 @@ void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder, struct
 	if (unskew_judge(ours).verdict == VERDICT_SPLICED || ours->end == END_NO_WITNESS)
 		theirs->unjudged++;
 	else
-		judge(theirs, decoder->totals.samples, ours, findings);
+		judge(theirs, decoder->number, ours, findings);
 }

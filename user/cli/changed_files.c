@@ -20,7 +20,7 @@ static G_NORETURN void give_up(const char *what)
 		*at++ = g_ascii_iscntrl(what[i]) ? '?' : what[i];
 	at = stpcpy(at, rest);
 	(void)!write(STDERR_FILENO, line, at - line);
-	_exit(EXIT_FAILED);
+	unskew_exit_now(EXIT_FAILED);
 }
 
 /* libelf trusts what it has checked once, so new contents can lead it astray as well. */

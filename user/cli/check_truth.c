@@ -28,9 +28,9 @@ static void show_sample(const struct session *session, GHashTable *texts,
 
 	if (scorer->wrong_register)
 		g_string_append_printf(out, "%s is wrong, and ", scorer->wrong_register);
-	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->totals.samples,
+	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->number,
 			       scorer->matched ? unskew_grade_names[grade] : "not in the truth");
-	unskew_text_sample(out, texts, decoder);
+	unskew_text_sample(out, texts, decoder, false);
 	if (scorer->expected.nr) {
 		g_string_append(out, "the truth:\n");
 		unskew_text_stack(out, texts, &scorer->expected, decoder->options->inlines);
@@ -168,7 +168,9 @@ int unskew_check_truth(const struct check *check)
 	g_autoptr(GError) error = NULL;
 	struct session session = {
 		.check = check,
-		.captures = check->decoding.inputs ?: (char *[]){ (char *)DEFAULT_CAPTURE, NULL },
+		.captures =
+			check->decoding.inputs ?:
+				(char *[]){ (char *)unskew_decoding_input(&check->decoding), NULL },
 		.scorer.theirs = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_theirs_free),
 		.scorer.their_names = g_ptr_array_new_with_free_func(g_free),
 		.sheet = { check->json, check->verbose, 0, NULL, whole, partial, misses },

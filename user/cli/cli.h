@@ -20,6 +20,7 @@ enum exit_status {
 int unskew_cmd_record(int argc, char **argv);
 int unskew_cmd_script(int argc, char **argv);
 int unskew_cmd_report(int argc, char **argv);
+int unskew_cmd_annotate(int argc, char **argv);
 int unskew_cmd_export(int argc, char **argv);
 int unskew_cmd_compare(int argc, char **argv);
 int unskew_cmd_check(int argc, char **argv);
@@ -27,6 +28,9 @@ int unskew_cmd_doctor(int argc, char **argv);
 
 /* Prints one line on standard error, with control characters escaped. */
 void unskew_say(const char *format, ...) __printf(1, 2);
+/* A line on standard error that says how far the decoding is. @size may be 0. */
+void unskew_progress_show(u64 position, u64 size);
+void unskew_progress_end(void);
 /* Prints @error, which is NULL if all went well, and returns the exit status that goes with it. */
 int unskew_exit_with(const GError *error);
 
@@ -37,13 +41,25 @@ void unskew_changes_check(bool is_last);
 
 /* Writes @text to standard output and empties it. If that fails, it says so and exits. */
 void unskew_print(GString *text);
-/* With EXIT_FAILED instead, if standard output could not be written. */
-G_NORETURN void unskew_exit(int status);
 /* Refuses a @path, which may be NULL, that names the open file @capture. */
 bool unskew_result_spares(const char *path, int capture, GError **error);
-/* NULL and "-" are standard output. */
+/* NULL and "-" are standard output. A file takes the place of an old one only once it is whole. */
 FILE *unskew_result_open(const char *path, GError **error);
 /* Call it right after the last write, while errno holds. It keeps an earlier @error. */
 bool unskew_result_close(FILE *file, const char *path, GError **error);
+/* Removes an unfinished one. This is safe in a signal handler, as is the pager's wait. */
+void unskew_result_discard(void);
+
+/* From then on, the first output to a terminal starts the pager. */
+void unskew_pager_allow(void);
+void unskew_pager_start(void);
+void unskew_pager_wait(void);
+
+/* With EXIT_FAILED instead, if standard output could not be written. */
+G_NORETURN void unskew_exit(int status);
+/* For a signal handler. */
+G_NORETURN void unskew_exit_now(int status);
+/* Has a fatal signal tidy up as unskew_exit() does. */
+void unskew_exit_catch_signals(void);
 
 #endif

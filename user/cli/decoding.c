@@ -2,28 +2,10 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "base/path.h"
 #include "cli/decoding.h"
 
-#define PROGRESS_PERIOD_US 500000
-
-static bool progress_shown;
-
-static void show_progress(u64 position, u64 size)
-{
-	static s64 last;
-	s64 now = g_get_monotonic_time();
-
-	if (!last)
-		last = now;
-	if (now - last < PROGRESS_PERIOD_US)
-		return;
-	last = now;
-	progress_shown = true;
-	if (size)
-		fprintf(stderr, "\runskew: decoding, %" PRIu64 "%%", position * 100 / size);
-	else
-		fprintf(stderr, "\runskew: decoding, %" PRIu64 " MiB", position >> 20);
-}
+#define PERF_CAPTURE "perf.data"
 
 /* perf's spelling: i, the period, and i for its unit; then g for callchains, which are always on. */
 static bool parse_itrace(const char *text, u64 *period, GError **error)
@@ -44,22 +26,34 @@ static bool parse_itrace(const char *text, u64 *period, GError **error)
 		       text);
 }
 
-static bool check_path(const char *option, const char *path, GFileTest kind, GError **error)
+static bool check_path(const char *option, const char *path, bool directory, GError **error)
 {
-	if (!path || g_file_test(path, kind))
-		return true;
-	return unskew_misuse(error, "%s %s: there is no such %s; check its name", option, path,
-			     kind == G_FILE_TEST_IS_DIR ? "directory" : "file");
+	g_autofree char *problem = path ? unskew_path_problem(path, directory) : NULL;
+
+	return !problem || unskew_misuse(error, "%s %s: %s", option, path, problem);
 }
 
 static bool check_paths(const struct search_paths *paths, GError **error)
 {
 	for (char **directory = paths->binaries; directory && *directory; directory++)
-		if (!check_path("--binaries", *directory, G_FILE_TEST_IS_DIR, error))
+		if (!check_path("--binaries", *directory, true, error))
 			return false;
-	return check_path("--symfs", paths->symfs, G_FILE_TEST_IS_DIR, error) &&
-	       check_path("--vmlinux", paths->vmlinux, G_FILE_TEST_IS_REGULAR, error) &&
-	       check_path("--kallsyms", paths->kallsyms, G_FILE_TEST_IS_REGULAR, error);
+	return check_path("--symfs", paths->symfs, true, error) &&
+	       check_path("--vmlinux", paths->vmlinux, false, error) &&
+	       check_path("--kallsyms", paths->kallsyms, false, error);
+}
+
+static bool read_filters(struct decoder_options *options, struct command_line *line, GError **error)
+{
+	for (int kind = 0; kind < NR_FILTERS; kind++) {
+		char **text = unskew_options_claim(line, unskew_filter_names[kind]);
+
+		for (; text && *text; text++)
+			if (!unskew_filter_add(&options->filter, kind, *text, error))
+				return false;
+	}
+	return !options->filter.values[FILTER_VERDICT] || options->method == METHOD_BEST ||
+	       unskew_misuse(error, "a single view has no verdict; drop --verdict or --stacks");
 }
 
 bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line, int argc,
@@ -69,9 +63,10 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 	char *itrace = NULL, *stacks = NULL;
 	const struct cli_option shared[] = {
 		{ 'i', "input", "FILE",
-		  "a .usk or perf.data, or - for standard input (default: " DEFAULT_CAPTURE ")",
+		  "a .usk or perf.data, or - for standard input (default: " DEFAULT_CAPTURE
+		  ", or else " PERF_CAPTURE ")",
 		  .texts = &decoding->inputs, .once = !decoding->takes_several,
-		  .many = decoding->takes_several },
+		  .many = decoding->takes_several && !line->arguments },
 		{ 0, "stacks", "METHOD",
 		  "best, or one view: naive, pmi, splice, pebs, fp, lbr, pt, kernel, orc, sframe",
 		  .text = &stacks },
@@ -91,6 +86,19 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 		  .text = &itrace },
 		{ 0, "no-recovery", NULL, "do not mend the trace's stacks after a gap",
 		  .set = &options->trace.no_recovery },
+		{ 0, "pid", "PIDS", "only the samples of these processes", .claimed = true },
+		{ 0, "tid", "TIDS", "only those of these threads", .claimed = true },
+		{ 'c', "comms", "NAMES", "only those of threads with these names",
+		  .claimed = true },
+		{ 'd', "dsos", "NAMES", "only those taken in these binaries", .claimed = true },
+		{ 'S', "symbols", "NAMES", "only those taken in these functions", .claimed = true },
+		{ 'C', "cpu", "CPUS", "only those on these CPUs, such as 0,2-3", .claimed = true },
+		{ 0, "time", "RANGES", "only those in these seconds or shares: 41.2,41.5 or 0%-10%",
+		  .claimed = true },
+		{ 0, "verdict", "LIST", "only the stacks that are exact, checked or spliced",
+		  .claimed = true },
+		/* perf refuses another user's file without this. */
+		{ .letter = 'f', .name = "force" },
 		{ 'q', "quiet", NULL, "print no warnings or progress", .set = &decoding->quiet },
 		{},
 	};
@@ -104,16 +112,28 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 		return false;
 	decoding->input = decoding->inputs ? *decoding->inputs : NULL;
 	options->method = method;
-	options->progress = !decoding->quiet && isatty(STDERR_FILENO) ? show_progress : NULL;
-	return check_paths(&options->paths, error) &&
+	options->progress = !decoding->quiet && isatty(STDERR_FILENO) ? unskew_progress_show : NULL;
+	return check_paths(&options->paths, error) && read_filters(options, line, error) &&
 	       (!itrace || parse_itrace(itrace, &options->trace.period, error));
+}
+
+const char *unskew_decoding_input(const struct decoding *decoding)
+{
+	if (decoding->input)
+		return decoding->input;
+	if (g_file_test(DEFAULT_CAPTURE, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK) ||
+	    !g_file_test(PERF_CAPTURE, G_FILE_TEST_EXISTS))
+		return DEFAULT_CAPTURE;
+	if (!decoding->quiet)
+		unskew_say("reading " PERF_CAPTURE ", as there is no " DEFAULT_CAPTURE " here");
+	return PERF_CAPTURE;
 }
 
 struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
 				     GError **error)
 {
 	g_autoptr(decoder_t) decoder =
-		unskew_decoder_open(decoding->input ?: DEFAULT_CAPTURE, &decoding->options, error);
+		unskew_decoder_open(unskew_decoding_input(decoding), &decoding->options, error);
 
 	if (!decoder || !unskew_result_spares(output, decoder->reader->fd, error))
 		return NULL;
@@ -124,9 +144,7 @@ void unskew_decoding_finish(const struct decoding *decoding, const struct decode
 {
 	g_autoptr(GPtrArray) warnings = unskew_decoder_warnings(decoder);
 
-	if (progress_shown)
-		fputs("\r\033[K", stderr);
-	progress_shown = false;
+	unskew_progress_end();
 	for (guint i = 0; i < warnings->len && !decoding->quiet; i++)
 		unskew_say("warning: %s", (char *)warnings->pdata[i]);
 }

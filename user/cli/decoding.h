@@ -17,6 +17,8 @@ struct decoding {
 /* Adds the shared options to the command's own, and parses them all. */
 bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line, int argc,
 			   char **argv, GError **error);
+/* The first capture. If that is perf's default and not ours, it says so. */
+const char *unskew_decoding_input(const struct decoding *decoding);
 /* Refuses a capture that writing to @output, which may be NULL, would destroy. */
 struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
 				     GError **error);

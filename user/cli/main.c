@@ -5,15 +5,19 @@ static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
 	const char *summary;
+	bool pages;
 } commands[] = {
-	{ "record", unskew_cmd_record, "sample a command, running tasks or CPUs into a capture" },
-	{ "script", unskew_cmd_script, "print each sample with its stack" },
-	{ "report", unskew_cmd_report, "sum the samples by function" },
-	{ "export", unskew_cmd_export, "write the stacks for other tools" },
-	{ "compare", unskew_cmd_compare, "show how the precise levels differ" },
-	{ "check", unskew_cmd_check, "hold the stacks against each other, or against the truth" },
-	{ "doctor", unskew_cmd_doctor, "check what this machine can record" },
-	{ NULL, NULL, NULL },
+	{ "record", unskew_cmd_record, "sample a command, running tasks or CPUs into a capture",
+	  false },
+	{ "script", unskew_cmd_script, "print each sample with its stack", true },
+	{ "report", unskew_cmd_report, "sum the samples by function", true },
+	{ "annotate", unskew_cmd_annotate, "show the cost of a function's instructions", true },
+	{ "export", unskew_cmd_export, "write the stacks for other tools", false },
+	{ "compare", unskew_cmd_compare, "show how the precise levels differ", true },
+	{ "check", unskew_cmd_check, "hold the stacks against each other, or against the truth",
+	  true },
+	{ "doctor", unskew_cmd_doctor, "check what this machine can record", false },
+	{},
 };
 
 static void print_usage(FILE *out)
@@ -35,6 +39,8 @@ static int run_command(int argc, char **argv)
 			continue;
 		program = g_strconcat("unskew ", name, NULL);
 		g_set_prgname(program);
+		if (command->pages)
+			unskew_pager_allow();
 		return command->run(argc, argv);
 	}
 	unskew_say("'%s' is not a command; 'unskew --help' lists them", name);

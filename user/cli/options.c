@@ -13,11 +13,26 @@ static struct cli_option *option_at(const struct command_line *line, guint index
 	return &g_array_index(line->options, struct cli_option, index);
 }
 
+static struct cli_option *find_name(const struct command_line *line, const char *name)
+{
+	for (guint i = 0; i < line->options->len; i++)
+		if (!strcmp(option_at(line, i)->name, name))
+			return option_at(line, i);
+	return NULL;
+}
+
 void unskew_options_add(struct command_line *line, const struct cli_option *table)
 {
 	line->options = line->options ?: g_array_new(FALSE, FALSE, sizeof(*table));
-	for (; table->name; table++)
-		g_array_append_vals(line->options, table, 1);
+	for (; table->name; table++) {
+		struct cli_option option = *table;
+
+		for (guint i = 0; i < line->options->len; i++)
+			if (option_at(line, i)->letter == option.letter)
+				option.letter = 0;
+		if (!find_name(line, option.name))
+			g_array_append_val(line->options, option);
+	}
 }
 
 static void print_option(const struct cli_option *option)
@@ -76,14 +91,14 @@ static bool take(struct cli_option *option, const char *word, GError **error)
 		return unskew_misuse(error, "--%s is given twice; give one at a time",
 				     option->name);
 	option->given = option->given ?: g_ptr_array_new_null_terminated(1, NULL, TRUE);
-	g_ptr_array_add(option->given, optarg);
+	g_ptr_array_add(option->given, optarg ?: option->bare);
 	if (option->texts)
 		*option->texts = (char **)option->given->pdata;
 	else if (option->text)
 		*option->text = optarg ?: option->bare;
 	else if (option->set)
 		*option->set = true;
-	else
+	else if (option->unset)
 		*option->unset = false;
 	return true;
 }
@@ -146,7 +161,7 @@ bool unskew_options_parse(struct command_line *line, int argc, char **argv, GErr
 const char *unskew_options_given(const struct command_line *line, guint count)
 {
 	for (guint i = 0; i < count; i++)
-		if (option_at(line, i)->given)
+		if (option_at(line, i)->given && !option_at(line, i)->claimed)
 			return option_at(line, i)->name;
 	return NULL;
 }
@@ -157,6 +172,16 @@ const char *unskew_options_besides(const struct command_line *line, const char *
 		if (option_at(line, i)->given && !g_strv_contains(names, option_at(line, i)->name))
 			return option_at(line, i)->name;
 	return NULL;
+}
+
+char **unskew_options_claim(struct command_line *line, const char *name)
+{
+	struct cli_option *option = find_name(line, name);
+
+	if (line->command && !option->claimed)
+		return NULL;
+	option->claimed = true;
+	return option->given ? (char **)option->given->pdata : NULL;
 }
 
 void unskew_options_clear(struct command_line *line)

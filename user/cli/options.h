@@ -14,7 +14,7 @@ struct cli_option {
 	const char *value; /* what the help calls it; NULL if it takes none */
 	const char *help; /* NULL hides the option */
 
-	/* It does one of these. Texts point into argv. */
+	/* It does one of these, or with none it is accepted and ignored. Texts point into argv. */
 	bool *set;
 	bool *unset;
 	char **text; /* the last one holds */
@@ -24,6 +24,7 @@ struct cli_option {
 	char *bare; /* makes the value optional, and stands for it */
 	bool once;
 	bool many; /* with @texts: the arguments behind it are further values */
+	bool claimed; /* its values are fetched with unskew_options_claim() */
 	GPtrArray *given; /* the parser's own */
 };
 
@@ -39,11 +40,16 @@ struct command_line {
 	char **command; /* what follows "--", or NULL */
 };
 
-/* @table ends with an empty entry. */
+/* @table ends with an empty entry. A name or a letter that is taken keeps its first meaning. */
 void unskew_options_add(struct command_line *line, const struct cli_option *table);
 /* For --help, it prints that and exits. */
 bool unskew_options_parse(struct command_line *line, int argc, char **argv, GError **error);
-/* The name of one of the first @count options that was given; else NULL. */
+/*
+ * The values that were given for an option, NULL-terminated; or NULL. If the option says what to
+ * record as well, as --cpu does in compare, it means that wherever the line has a command to run.
+ */
+char **unskew_options_claim(struct command_line *line, const char *name);
+/* The name of one of the first @count options that was given and not claimed; else NULL. */
 const char *unskew_options_given(const struct command_line *line, guint count);
 /* The name of an option that was given and is not among @names, which end with NULL; else NULL. */
 const char *unskew_options_besides(const struct command_line *line, const char *const *names);

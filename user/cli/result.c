@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Standard output, and the files that results go to. No failed write goes unreported. */
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
+
+/* A result is written beside its place, and renamed at the end. A command has one at a time. */
+static struct {
+	char *path;
+	char *place;
+} draft;
 
 static bool fail_to_write(const char *path, GError **error)
 {
@@ -13,27 +21,17 @@ static bool fail_to_write(const char *path, GError **error)
 			   full ? "check the space on its disk" : "check where it leads");
 }
 
-static void flush_or_exit(void)
+void unskew_print(GString *text)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!unskew_result_close(stdout, NULL, &error))
-		exit(unskew_exit_with(error));
-}
-
-void unskew_print(GString *text)
-{
 	unskew_changes_check(false);
+	if (text->len)
+		unskew_pager_start();
 	fwrite(text->str, 1, text->len, stdout);
-	flush_or_exit();
+	if (!unskew_result_close(stdout, NULL, &error))
+		unskew_exit(unskew_exit_with(error));
 	g_string_truncate(text, 0);
-}
-
-void unskew_exit(int status)
-{
-	unskew_changes_check(true);
-	flush_or_exit();
-	exit(status);
 }
 
 bool unskew_result_spares(const char *path, int capture, GError **error)
@@ -46,9 +44,38 @@ bool unskew_result_spares(const char *path, int capture, GError **error)
 	return unskew_misuse(error, "%s is the capture itself; choose another output", path);
 }
 
+/* Returns NULL where @path has to be written as it is: a device, a pipe, or a locked directory. */
+static FILE *open_draft(const char *path)
+{
+	g_autofree char *place = realpath(path, NULL);
+	g_autofree char *directory = NULL;
+	g_autofree char *name = NULL;
+	struct stat old;
+	int fd;
+
+	if (g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/"))
+		return NULL;
+	if (place ? stat(place, &old) || !S_ISREG(old.st_mode) || access(place, W_OK) :
+		    !lstat(path, &old))
+		return NULL;
+	directory = g_path_get_dirname(place ?: path);
+	name = g_build_filename(directory, ".unskew-XXXXXX", NULL);
+	unskew_exit_catch_signals();
+	fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, place ? old.st_mode & 0600 : 0666);
+	if (fd < 0)
+		return NULL;
+	draft.path = g_steal_pointer(&name);
+	draft.place = g_strdup(place ?: path);
+	if (place) {
+		(void)!fchown(fd, old.st_uid, old.st_gid);
+		fchmod(fd, old.st_mode & 0777);
+	}
+	return fdopen(fd, "w");
+}
+
 FILE *unskew_result_open(const char *path, GError **error)
 {
-	FILE *file = !path || !strcmp(path, "-") ? stdout : fopen(path, "we");
+	FILE *file = !path || !strcmp(path, "-") ? stdout : open_draft(path) ?: fopen(path, "we");
 
 	if (!file)
 		unskew_fail(error, "cannot create %s: %s; choose another output", path,
@@ -56,13 +83,33 @@ FILE *unskew_result_open(const char *path, GError **error)
 	return file;
 }
 
+void unskew_result_discard(void)
+{
+	if (draft.path)
+		unlink(draft.path);
+}
+
+/* What was decoded before an error is better than nothing, but not than an older result. */
+static bool put_in_place(bool is_whole)
+{
+	unskew_changes_check(true);
+	if (!is_whole && !access(draft.place, F_OK))
+		return true;
+	if (rename(draft.path, draft.place))
+		return false;
+	g_clear_pointer(&draft.path, g_free);
+	return true;
+}
+
 bool unskew_result_close(FILE *file, const char *path, GError **error)
 {
-	bool failed = ferror(file);
+	bool failed = ferror(file), is_output = file == stdout;
 
-	failed |= (file == stdout ? fflush : fclose)(file) != 0;
+	failed |= (is_output ? fflush : fclose)(file) != 0;
+	if (!failed && !is_output && draft.path)
+		failed = !put_in_place(!*error);
 	if (failed && !*error)
-		fail_to_write(file == stdout ? "the output" : path, error);
+		fail_to_write(is_output ? "the output" : path, error);
 	clearerr(stdout);
 	return !failed;
 }

@@ -11,6 +11,7 @@ struct script {
 	bool json;
 	bool raw;
 	bool explain;
+	bool nanoseconds;
 	u64 sample; /* 0 for all */
 };
 
@@ -24,7 +25,7 @@ static void append_sample(GString *out, GHashTable *texts, const struct script *
 	else if (script->json)
 		unskew_json_sample(out, texts, decoder);
 	else
-		unskew_text_sample(out, texts, decoder);
+		unskew_text_sample(out, texts, decoder, script->nanoseconds);
 }
 
 static void print_all(const struct script *script, struct decoder *decoder, GError **error)
@@ -47,30 +48,32 @@ static void print_one(const struct script *script, struct decoder *decoder, GErr
 	g_autoptr(GHashTable) texts = site_texts_new();
 
 	do
-		decoder->evidence.notes = decoder->totals.samples + 1 == script->sample ? notes :
-											  NULL;
-	while (unskew_decoder_next(decoder, error) && decoder->totals.samples < script->sample);
-	if (decoder->totals.samples == script->sample)
+		decoder->evidence.notes = decoder->number + 1 == script->sample ? notes : NULL;
+	while (unskew_decoder_next(decoder, error) && decoder->number < script->sample);
+	if (decoder->number == script->sample)
 		append_sample(out, texts, script, decoder);
 	else if (!*error)
 		unskew_fail(error,
 			    "the capture has %" PRIu64
 			    " samples; give --sample a number up to that",
-			    decoder->totals.samples);
+			    decoder->number);
 	decoder->evidence.notes = NULL;
 	unskew_print(out);
 }
 
-static bool options_agree(struct script *script, const char *sample, enum method method,
-			  GError **error)
+static bool options_agree(struct script *script, const char *sample,
+			  const struct decoder_options *options, GError **error)
 {
 	if (script->raw && !script->json)
 		return unskew_misuse(error, "--raw adds to the JSON; add --json");
 	if (script->explain && !sample)
 		return unskew_misuse(error, "--explain is for one sample; add --sample N");
-	if (script->explain && (script->json || method != METHOD_BEST))
+	if (script->explain && (script->json || options->method != METHOD_BEST))
 		return unskew_misuse(
 			error, "--explain shows every view, as text; drop --json and --stacks");
+	if (sample && options->filter.description)
+		return unskew_misuse(error, "--sample names one sample; drop it, or %s",
+				     options->filter.description);
 	return !sample ||
 	       unskew_parse_number("--sample", sample, 1, INT64_MAX, &script->sample, error);
 }
@@ -88,6 +91,7 @@ int unskew_cmd_script(int argc, char **argv)
 		{ 0, "explain", NULL,
 		  "show its witnesses side by side, and how the verdict was reached",
 		  .set = &script.explain },
+		{ 0, "ns", NULL, "print times to the nanosecond", .set = &script.nanoseconds },
 		{},
 	};
 	g_auto(command_line_t) line = {
@@ -95,6 +99,7 @@ int unskew_cmd_script(int argc, char **argv)
 		.examples = "  unskew script\n"
 			    "  unskew script -i perf.data --inline\n"
 			    "  unskew script --json --stacks naive\n"
+			    "  unskew script --verdict exact --time 0%-10%\n"
 			    "  unskew script --sample 42 --explain\n",
 	};
 	g_autoptr(decoder_t) decoder = NULL;
@@ -102,7 +107,7 @@ int unskew_cmd_script(int argc, char **argv)
 
 	unskew_options_add(&line, options);
 	if (!unskew_decoding_parse(&decoding, &line, argc, argv, &error) ||
-	    !options_agree(&script, sample, decoding.options.method, &error))
+	    !options_agree(&script, sample, &decoding.options, &error))
 		return unskew_exit_with(error);
 	/* On a terminal the samples themselves show the progress. */
 	if (isatty(STDOUT_FILENO) && !script.sample)

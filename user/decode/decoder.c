@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "decode/decoder.h"
+#include "decode/label.h"
 #include "image/kernel_file.h"
 #include "reconcile/code_doubts.h"
 #include "reconcile/empty_window.h"
@@ -26,11 +27,44 @@ static void add_synthetic_event(struct capture_info *info, u64 period)
 	g_array_append_val(info->events, event);
 }
 
+static struct reader *reopen(const struct reader *reader, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
+
+	return unskew_reader_open(path, error);
+}
+
+static void widen(struct time_span *span, u64 time)
+{
+	span->first = span->last ? MIN(span->first, time) : time;
+	span->last = MAX(span->last, time);
+}
+
+static bool find_span(struct decoder *decoder, GError **error)
+{
+	const struct record *record;
+	struct reader *second;
+
+	if (!unskew_time_ranges_are_relative(decoder->options->filter.times))
+		return true;
+	if (!decoder->reader->size)
+		return unskew_misuse(
+			error,
+			"--time: the length of a pipe's recording is not known beforehand; give seconds, or name a file with -i");
+	second = reopen(decoder->reader, error);
+	while (second && (record = second->next(second, error)))
+		if (record->type == RECORD_SAMPLE ||
+		    (decoder->options->trace.period && record->type == RECORD_SWITCH))
+			widen(&decoder->sieve.span, record->time);
+	unskew_reader_close(second);
+	decoder->sieve.span_is_whole = true;
+	return !*error;
+}
+
 static bool open_trace(struct decoder *decoder, GError **error)
 {
 	const struct tracer_options *options = &decoder->options->trace;
 	struct reader *reader = decoder->reader, *second;
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
 	const char *problem = NULL;
 
 	if (!reader->info.trace.present)
@@ -47,13 +81,13 @@ static bool open_trace(struct decoder *decoder, GError **error)
 			unskew_reader_warn(reader, "%s", problem);
 		return true;
 	}
-	second = unskew_reader_open(path, error);
+	second = reopen(reader, error);
 	if (second && unskew_trace_store_fill(&decoder->traces, second, error))
 		decoder->tracer = unskew_tracer_new(&decoder->traces, &reader->info,
 						    decoder->machine, options);
 	unskew_reader_close(second);
 	if (decoder->tracer && unskew_tracer_needs_survey(decoder->tracer)) {
-		second = unskew_reader_open(path, error);
+		second = reopen(reader, error);
 		if (!second ||
 		    !unskew_tracer_survey(decoder->tracer, &decoder->traces, second, error))
 			g_clear_pointer(&decoder->tracer, unskew_tracer_free);
@@ -86,7 +120,9 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 	decoder->machine->jits.files.reader = reader;
 	decoder->reconciler.evidence = &decoder->evidence;
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
-	if (check_vmlinux(decoder, error) && open_trace(decoder, error))
+	decoder->event_labels = g_ptr_array_new();
+	if (check_vmlinux(decoder, error) && find_span(decoder, error) &&
+	    open_trace(decoder, error))
 		return decoder;
 	unskew_decoder_close(decoder);
 	return NULL;
@@ -103,6 +139,8 @@ void unskew_decoder_close(struct decoder *decoder)
 	g_clear_pointer(&decoder->tracer, unskew_tracer_free);
 	unskew_trace_store_clear(&decoder->traces);
 	unskew_reconciler_clear(&decoder->reconciler);
+	unskew_sieve_clear(&decoder->sieve);
+	g_ptr_array_unref(decoder->event_labels);
 	unskew_stack_clear(&decoder->stack);
 	unskew_unhooked_clear(&decoder->unhooked);
 	unskew_machine_free(decoder->machine);
@@ -115,14 +153,11 @@ static bool is_missing(const struct binary *binary)
 	return binary->kind == BINARY_FILE && !binary->elf;
 }
 
-static void finish_sample(struct decoder *decoder)
+static void count_sample(struct decoder *decoder)
 {
 	const struct stack *stack = &decoder->stack;
 	struct totals *totals = &decoder->totals;
 
-	decoder->judgement = decoder->options->method == METHOD_BEST ?
-				     unskew_judge(stack) :
-				     (struct judgement){ .verdict = VERDICT_NONE };
 	totals->samples++;
 	totals->exact_to_root += decoder->judgement.whole;
 	totals->unnamed_jit += unskew_jit_lacks_name(decoder->machine, stack);
@@ -155,7 +190,6 @@ static void decode_sample(struct decoder *decoder, const struct record *record)
 	unskew_reconcile(&decoder->reconciler, decoder->options->method, &decoder->stack);
 	if (decoder->options->method == METHOD_BEST)
 		unskew_reconciler_learn(&decoder->reconciler, &decoder->stack);
-	finish_sample(decoder);
 }
 
 /* A synthesized sample may have waited past an exec or an unmapping. Then it gets no user space. */
@@ -197,7 +231,6 @@ static bool take_synthesized(struct decoder *decoder)
 	decoder->evidence.traced = NULL;
 	decoder->reconciler.kernel_trace = NULL;
 	unskew_doubt_code(&decoder->evidence, &decoder->stack);
-	finish_sample(decoder);
 	return true;
 }
 
@@ -245,7 +278,7 @@ static void apply(struct decoder *decoder, const struct record *record)
 		decoder->totals.pmu_time = record->pmu_time;
 }
 
-bool unskew_decoder_next(struct decoder *decoder, GError **error)
+static bool decode_next(struct decoder *decoder, GError **error)
 {
 	for (;;) {
 		const struct record *record;
@@ -275,7 +308,55 @@ bool unskew_decoder_next(struct decoder *decoder, GError **error)
 			return false;
 		if (record->type == RECORD_SAMPLE) {
 			decode_sample(decoder, record);
+			decoder->members_left = decoder->reader->members->len;
 			return true;
 		}
 	}
+}
+
+/* The evidence stays that of the event that took the sample. */
+static void take_member(struct decoder *decoder)
+{
+	const GArray *members = decoder->reader->members;
+	const struct member *member =
+		&g_array_index(members, struct member, members->len - decoder->members_left--);
+
+	if (!decoder->repeated)
+		decoder->member_record = *decoder->record;
+	decoder->member_record.sample.event = member->event;
+	decoder->member_record.sample.period = member->period;
+	decoder->record = &decoder->member_record;
+}
+
+static void finish_sample(struct decoder *decoder)
+{
+	const struct capture_info *info = &decoder->reader->info;
+	const struct stack *stack = &decoder->stack;
+	GPtrArray *labels = decoder->event_labels;
+	u32 event = decoder->record->sample.event;
+
+	while (labels->len <= event)
+		g_ptr_array_add(labels, (char *)unskew_event_label(info_event(info, labels->len)));
+	decoder->event = info_event(info, event);
+	decoder->event_label = labels->pdata[event];
+	decoder->number++;
+	decoder->judgement = decoder->options->method == METHOD_BEST ?
+				     unskew_judge(stack) :
+				     (struct judgement){ .verdict = VERDICT_NONE };
+	if (!decoder->sieve.span_is_whole)
+		widen(&decoder->sieve.span, decoder->record->time);
+}
+
+bool unskew_decoder_next(struct decoder *decoder, GError **error)
+{
+	do {
+		decoder->repeated = decoder->members_left;
+		if (!decoder->repeated && !decode_next(decoder, error))
+			return false;
+		if (decoder->members_left)
+			take_member(decoder);
+		finish_sample(decoder);
+	} while (!unskew_filter_keeps(decoder));
+	count_sample(decoder);
+	return true;
 }

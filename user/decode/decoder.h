@@ -4,6 +4,7 @@
 #define UNSKEW_DECODE_DECODER_H
 
 #include "capture/reader.h"
+#include "decode/filter.h"
 #include "decode/jit_changes.h"
 #include "image/machine.h"
 #include "reconcile/reconcile.h"
@@ -16,10 +17,12 @@ struct decoder_options {
 	enum method method;
 	bool inlines;
 	struct tracer_options trace;
+	struct filter filter;
 	/* Called now and then with the bytes read and the file's size, which may be 0. */
 	void (*progress)(u64 position, u64 size);
 };
 
+/* Of samples, only those count that the filter keeps. Losses are the whole capture's. */
 struct totals {
 	u64 samples;
 	u64 exact_to_root;
@@ -43,7 +46,15 @@ struct decoder {
 	u32 synthetic_event;
 	u64 rounds;
 
-	/* The current sample, which is number totals.samples, counting from 1. */
+	struct sieve sieve;
+	GPtrArray *event_labels;
+	guint members_left; /* of the reader's, for the current sample */
+
+	/* The current sample. */
+	u64 number; /* in the capture, counting from 1 */
+	const struct event_info *event; /* which it counts; in a group, not the one that took it */
+	const char *event_label;
+	bool repeated; /* it is the last one again, for another member of its group */
 	const struct record *record;
 	const struct thread *thread;
 	struct evidence evidence;
@@ -51,6 +62,7 @@ struct decoder {
 	struct stack stack; /* by the chosen method */
 	struct judgement judgement; /* of that stack; VERDICT_NONE unless it is the best */
 	struct synthesized synthesized; /* for a sample with SAMPLE_SYNTHESIZED */
+	struct record member_record;
 	struct record made_record;
 	struct thread made_thread;
 };
@@ -62,12 +74,18 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 				   GError **error);
 void unskew_decoder_close(struct decoder *decoder);
 /*
- * Moves to the next sample. A synthesized one has its stack, but no evidence for other methods.
+ * Moves to the next sample that the filter keeps. A synthesized one has its stack, but no evidence for other methods.
  * Returns false at the end, or with @error set.
  */
 bool unskew_decoder_next(struct decoder *decoder, GError **error);
 /* One line for each thing that the user should know of what has been decoded. */
 GPtrArray *unskew_decoder_warnings(const struct decoder *decoder);
+
+/* Where the current sample was taken; NULL if no code is mapped there. */
+static inline struct site *decoder_leaf(const struct decoder *decoder)
+{
+	return decoder->stack.nr ? decoder->stack.frames[0].site : NULL;
+}
 
 typedef struct decoder decoder_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder_t, unskew_decoder_close)

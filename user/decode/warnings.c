@@ -213,6 +213,7 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 				"%.1f%% of the stacks end where the program switches to another stack; record with --fp, --lbr call-stack or --pt to carry them on",
 				percent(decoder->totals.ends[END_STACK_SWITCH],
 					decoder->totals.samples)));
+	unskew_filter_warn(decoder, warnings);
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);
 	warn_of_sframe(decoder, warnings);

@@ -126,11 +126,11 @@ static void add_sample(struct timeline *timeline)
 	append_literal(out, ",\"s\":\"t\",\"cat\":\"sample\",\"ts\":");
 	append_microseconds(out, record->time);
 	append_literal(out, ",\"name\":");
-	unskew_text_append_json(out, decoder->evidence.event->name);
-	g_string_append_printf(out,
-			       ",\"args\":{\"sample\":%" PRIu64 ",\"function\":%s,\"verdict\":",
-			       decoder->totals.samples,
-			       quoted_label(timeline->labels, decoder->stack.frames[0].site));
+	unskew_text_append_json(out, decoder->event->name);
+	g_string_append_printf(
+		out,
+		",\"args\":{\"sample\":%" PRIu64 ",\"function\":%s,\"verdict\":", decoder->number,
+		quoted_label(timeline->labels, decoder->stack.frames[0].site));
 	unskew_text_append_json(out, unskew_verdict_names[decoder->judgement.verdict]);
 	append_literal(out, "}}");
 	flush(timeline, OUTPUT_BATCH);

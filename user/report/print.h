@@ -15,7 +15,8 @@ static inline GHashTable *site_texts_new(void)
 }
 
 /* As perf script prints it, with the verdict and the end behind the event's name. */
-void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *decoder);
+void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *decoder,
+			bool nanoseconds);
 void unskew_text_stack(GString *out, GHashTable *texts, const struct stack *stack, bool inlines);
 void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *decoder);
 /* The same, with all that another unwinder needs. */

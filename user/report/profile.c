@@ -6,7 +6,9 @@ static guint hash_node(const void *key)
 {
 	const struct profile_node *node = key;
 
-	return ((uintptr_t)node->parent * 0x9e3779b97f4a7c15ULL + (uintptr_t)node->name) >> 4;
+	return ((uintptr_t)node->parent * 0x9e3779b97f4a7c15ULL + (uintptr_t)node->name +
+		(uintptr_t)node->line) >>
+	       4;
 }
 
 static gboolean same_node(const void *a, const void *b)
@@ -19,7 +21,6 @@ void unskew_profile_init(struct profile *profile)
 	*profile = (struct profile){
 		.nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL),
 		.labels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.event_names = g_ptr_array_new(),
 	};
 }
 
@@ -27,59 +28,63 @@ void unskew_profile_clear(struct profile *profile)
 {
 	g_hash_table_unref(profile->nodes);
 	g_hash_table_unref(profile->labels);
-	g_ptr_array_unref(profile->event_names);
 }
 
-static const char *__printf(1, 2) intern(const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	va_list args;
-
-	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
-	va_end(args);
-	return g_intern_string(text);
-}
-
-const char *unskew_site_label(struct site *site)
-{
-	const char *file;
-
-	if (!site)
-		return g_intern_static_string("[unknown]");
-	if (site_symbol(site))
-		return g_intern_string(site_symbol(site));
-	file = file_name(site_dso(site));
-	if (site->function)
-		return intern("%s+%#" PRIx64, file, site->function->start);
-	return intern(*file == '[' ? "%s" : "[%s]", file);
-}
-
-struct label {
-	const char *name;
+/* The nodes that one site stands for: its function, and then those that are inlined there. */
+struct labels {
 	const char *dso;
+	u32 nr;
+	struct label {
+		const char *name;
+		const char *line;
+	} list[];
 };
 
-static const struct label *label_of(struct profile *profile, struct site *site)
+/* Code without line information is told apart by its offset, as in perf. */
+static const char *line_label(struct site *site, const GArray *source, guint index)
 {
-	struct label *label = g_hash_table_lookup(profile->labels, site);
+	const struct source_frame *frame =
+		source ? &g_array_index(source, struct source_frame, index) : NULL;
 
-	if (!label) {
-		label = g_new(struct label, 1);
-		label->name = unskew_site_label(site);
-		label->dso = site ? g_intern_string(site_dso(site)) : label->name;
-		g_hash_table_insert(profile->labels, site, label);
-	}
-	return label;
+	if (frame && frame->file)
+		return unskew_intern("%s:%u", file_name(frame->file), frame->line);
+	if (!site || !site->function)
+		return unskew_site_label(site);
+	return unskew_intern("%s+0x%" PRIx64, unskew_site_label(site),
+			     site->vaddr - site->function->start);
+}
+
+static const struct labels *labels_of(struct profile *profile, struct site *site, bool inlines)
+{
+	struct labels *labels = g_hash_table_lookup(profile->labels, site);
+	const GArray *source;
+	u32 count;
+
+	if (labels)
+		return labels;
+	source = site && (inlines || profile->by_line) ? site_source_frames(site) : NULL;
+	count = source && inlines ? source->len : 1;
+	labels = g_malloc0(sizeof(*labels) + count * sizeof(struct label));
+	labels->nr = count;
+	labels->list[0].name = unskew_site_label(site);
+	labels->dso = site ? g_intern_string(site_dso(site)) : labels->list[0].name;
+	for (u32 i = 1; i < count; i++)
+		labels->list[i].name = g_intern_string(
+			g_array_index(source, struct source_frame, count - 1 - i).name ?:
+											 "[unknown]");
+	for (u32 i = 0; i < count && profile->by_line; i++)
+		labels->list[i].line = line_label(site, source, count - 1 - i);
+	g_hash_table_insert(profile->labels, site, labels);
+	return labels;
 }
 
 static struct profile_node *child(struct profile *profile, struct profile_node *parent,
-				  const char *name, const char *dso)
+				  const char *name, const char *dso, const char *line)
 {
-	struct profile_node key = { .parent = parent, .name = name, .dso = dso };
+	struct profile_node key = { .parent = parent, .name = name, .dso = dso, .line = line };
 	struct profile_node *node = parent->last_used;
 
-	if (node && node->name == name && node->dso == dso)
+	if (node && node->name == name && node->dso == dso && node->line == line)
 		return node;
 	node = g_hash_table_lookup(profile->nodes, &key);
 	if (!node) {
@@ -92,53 +97,40 @@ static struct profile_node *child(struct profile *profile, struct profile_node *
 	return node;
 }
 
-/* On a hybrid CPU one event becomes two, "cpu_core/cycles/P" and "cpu_atom/cycles/P". */
-static const char *event_name(struct profile *profile, const struct decoder *decoder)
-{
-	const GArray *events = decoder->reader->info.events;
-
-	while (profile->event_names->len < events->len) {
-		const char *name =
-			info_event(&decoder->reader->info, profile->event_names->len)->name;
-		g_auto(GStrv) parts = g_strsplit(name, "/", 3);
-
-		if (g_strv_length(parts) == 3 && g_str_has_prefix(name, "cpu_"))
-			name = intern("%s%s%s", parts[1], *parts[2] ? ":" : "", parts[2]);
-		g_ptr_array_add(profile->event_names, (char *)g_intern_string(name));
-	}
-	return profile->event_names->pdata[decoder->record->sample.event];
-}
-
 static struct profile_node *add_frame(struct profile *profile, struct profile_node *node,
 				      const struct frame *frame, bool inlines)
 {
-	const struct label *label = label_of(profile, frame->site);
-	const GArray *source = inlines && frame->site ? site_source_frames(frame->site) : NULL;
+	const struct labels *labels = labels_of(profile, frame->site, inlines);
 
 	if (frame->source == SOURCE_SKEW)
-		return child(profile, node, g_intern_static_string("[skew]"), NULL);
-	node = child(profile, node, label->name, label->dso);
-	for (guint i = source ? source->len - 1 : 0; i--;)
-		node = child(profile, node,
-			     g_intern_string(g_array_index(source, struct source_frame, i).name ?:
-						     "[unknown]"),
-			     label->dso);
+		return child(profile, node, g_intern_static_string("[skew]"), NULL, NULL);
+	for (const struct label *label = labels->list; label < labels->list + labels->nr; label++)
+		node = child(profile, node, label->name, labels->dso, label->line);
 	return node;
+}
+
+void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
+			      const char *group, const struct stack *stack, enum verdict column)
+{
+	struct profile_node *node =
+		child(profile, &profile->root, decoder->event_label, NULL, NULL);
+
+	node = child(profile, node, g_intern_string(group), NULL, NULL);
+	if (stack->end != END_ROOT)
+		node = child(profile, node, unskew_intern("[%s]", unskew_end_names[stack->end]),
+			     NULL, NULL);
+	for (u32 i = stack->nr; i--;)
+		node = add_frame(profile, node, &stack->frames[i], decoder->options->inlines);
+	node->samples++;
+	node->latency += decoder->record->sample.data.latency;
+	node->weight[column] += decoder->record->sample.period;
 }
 
 void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
 			      const struct stack *stack, enum verdict column)
 {
-	struct profile_node *node =
-		child(profile, &profile->root, event_name(profile, decoder), NULL);
-
-	node = child(profile, node, g_intern_string(decoder->thread->comm ?: "[unknown]"), NULL);
-	if (stack->end != END_ROOT)
-		node = child(profile, node, intern("[%s]", unskew_end_names[stack->end]), NULL);
-	for (u32 i = stack->nr; i--;)
-		node = add_frame(profile, node, &stack->frames[i], decoder->options->inlines);
-	node->samples++;
-	node->weight[column] += decoder->record->sample.period;
+	unskew_profile_add_under(profile, decoder, decoder->thread->comm ?: "[unknown]", stack,
+				 column);
 }
 
 void unskew_profile_add(struct profile *profile, const struct decoder *decoder)
@@ -157,66 +149,4 @@ const struct profile_node *unskew_profile_next(const struct profile_node *top,
 		if (node->next_sibling)
 			return node->next_sibling;
 	return NULL;
-}
-
-struct tally {
-	struct function_cost cost;
-	const struct profile_node *last_leaf;
-};
-
-static guint hash_cost(const void *key)
-{
-	return g_direct_hash(((const struct function_cost *)key)->name);
-}
-
-static gboolean same_cost(const void *a, const void *b)
-{
-	return !memcmp(a, b, offsetof(struct function_cost, self));
-}
-
-static void charge(GHashTable *tallies, const struct profile_node *leaf)
-{
-	for (const struct profile_node *node = leaf; node; node = node->parent) {
-		struct tally key = { .cost = { .name = node->name, .dso = node->dso } }, *tally;
-
-		if (!node->dso)
-			continue;
-		tally = g_hash_table_lookup(tallies, &key);
-		if (!tally) {
-			tally = g_memdup2(&key, sizeof(key));
-			g_hash_table_add(tallies, tally);
-		}
-		if (node == leaf) {
-			tally->cost.self += node_weight(leaf);
-			tally->cost.self_samples += leaf->samples;
-		}
-		if (tally->last_leaf != leaf)
-			tally->cost.inclusive += node_weight(leaf);
-		tally->last_leaf = leaf;
-	}
-}
-
-struct event_costs unskew_profile_costs(const struct profile_node *event)
-{
-	g_autoptr(GHashTable) tallies = g_hash_table_new_full(hash_cost, same_cost, g_free, NULL);
-	struct event_costs costs = { .functions = g_array_new(FALSE, FALSE,
-							      sizeof(struct function_cost)) };
-	GHashTableIter iterator;
-	u32 depth = 0;
-	void *tally;
-
-	for (const struct profile_node *node = event; node;
-	     node = unskew_profile_next(event, node, &depth)) {
-		if (!node->samples)
-			continue;
-		charge(tallies, node);
-		costs.samples += node->samples;
-		costs.weight += node_weight(node);
-		for (int verdict = 0; verdict < NR_VERDICTS; verdict++)
-			costs.weight_by_verdict[verdict] += node->weight[verdict];
-	}
-	g_hash_table_iter_init(&iterator, tallies);
-	while (g_hash_table_iter_next(&iterator, &tally, NULL))
-		g_array_append_vals(costs.functions, tally, 1);
-	return costs;
 }

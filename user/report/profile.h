@@ -4,40 +4,28 @@
 #define UNSKEW_REPORT_PROFILE_H
 
 #include "decode/decoder.h"
+#include "decode/label.h"
 
 struct profile_node {
 	struct profile_node *parent;
-	const char *name; /* these two are interned: compare the pointers */
+	const char *name; /* these three are interned: compare the pointers */
 	const char *dso; /* NULL for a node that is no function */
+	const char *line; /* NULL unless the profile is @by_line */
 	struct profile_node *first_child;
 	struct profile_node *last_used; /* of its children */
 	struct profile_node *next_sibling;
 	/* Of the stacks whose leaf this is. The weight is the sum of their periods. */
 	u64 samples;
+	u64 latency;
 	u64 weight[NR_VERDICTS];
 };
 
 struct profile {
 	struct profile_node root;
 	GHashTable *nodes;
-	GHashTable
-		*labels; /* by site, so a profile must not be added to once its decoder is closed */
-	GPtrArray *event_names;
-};
-
-struct function_cost {
-	const char *name;
-	const char *dso;
-	u64 self;
-	u64 inclusive; /* a stack counts once, however often the function recurs in it */
-	u64 self_samples;
-};
-
-struct event_costs {
-	GArray *functions; /* of struct function_cost */
-	u64 samples;
-	u64 weight;
-	u64 weight_by_verdict[NR_VERDICTS];
+	/* By site, so a profile must not be added to once its decoder is closed. */
+	GHashTable *labels;
+	bool by_line; /* a function has a node for each of its source lines */
 };
 
 void unskew_profile_init(struct profile *profile);
@@ -47,20 +35,12 @@ void unskew_profile_add(struct profile *profile, const struct decoder *decoder);
 /* The same for another stack of the decoder's sample, with its weight in the given column. */
 void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
 			      const struct stack *stack, enum verdict column);
-/* Sums a child of the root. The caller frees the array. */
-struct event_costs unskew_profile_costs(const struct profile_node *event);
+/* The same, under any @group in the place of the thread's name. */
+void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
+			      const char *group, const struct stack *stack, enum verdict column);
 /* The next node of a depth-first walk below @top, or NULL. *@depth follows it. */
 const struct profile_node *unskew_profile_next(const struct profile_node *top,
 					       const struct profile_node *node, u32 *depth);
-/* Its symbol; else the start of its function, or just its binary. Interned. */
-const char *unskew_site_label(struct site *site);
-
-static inline const char *file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
 
 static inline u64 node_weight(const struct profile_node *node)
 {

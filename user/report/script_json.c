@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "image/source.h"
+#include "report/data_source.h"
 #include "report/print.h"
 
 static void append_key(GString *out, const char *key)
@@ -113,10 +114,10 @@ static void append_origin(GString *out, const struct decoder *decoder)
 		append_count(out, "cpu", record->cpu);
 	append_count(out, "time", record->time);
 	append_string(out, "comm", decoder->thread->comm);
-	append_string(out, "event", decoder->evidence.event->name);
+	append_string(out, "event", decoder->event->name);
 	append_count(out, "precise", decoder->evidence.event->precise);
 	append_count(out, "period", record->sample.period);
-	append_count(out, "sample", decoder->totals.samples);
+	append_count(out, "sample", decoder->number);
 }
 
 static void append_trace(GString *out, const struct decoder *decoder)
@@ -140,6 +141,17 @@ static void append_trace(GString *out, const struct decoder *decoder)
 		g_string_append_printf(
 			out, ",\"disagreement\":{\"witnesses\":[\"cfi\",\"pt\"],\"frame\":%u}",
 			traced->disagreement);
+}
+
+static void append_data(GString *out, const struct data_access *data)
+{
+	append_literal(out, ",\"data\":{\"address\":");
+	append_json_address(out, data->address);
+	append_count(out, "latency", data->latency);
+	append_string(out, "source", unskew_data_source_name(data->source));
+	append_key(out, "source_bits");
+	append_json_address(out, data->source);
+	append_literal(out, "}");
 }
 
 static void append_judgement(GString *out, const struct judgement *judgement)
@@ -176,6 +188,8 @@ void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *d
 		append_literal(out, ",\"throttled\":true");
 	if (decoder->evidence.event->lbr)
 		append_string(out, "lbr_instant", sample->lbr.at_pebs ? "pebs" : "pmi");
+	if (decoder->evidence.event->data)
+		append_data(out, &sample->data);
 	append_trace(out, decoder);
 	append_judgement(out, &decoder->judgement);
 	append_string(out, "end", unskew_end_names[stack->end]);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "image/source.h"
+#include "report/data_source.h"
 #include "report/print.h"
 
 static const char *describe(GHashTable *texts, struct site *site)
@@ -71,7 +72,18 @@ void unskew_text_stack(GString *out, GHashTable *texts, const struct stack *stac
 		append_frame(out, texts, &stack->frames[i], inlines);
 }
 
-void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
+static void append_data(GString *out, const struct data_access *data)
+{
+	if (data->address)
+		g_string_append_printf(out, " data 0x%" PRIx64, data->address);
+	if (data->latency)
+		g_string_append_printf(out, " latency %" PRIu64, data->latency);
+	if (data_source_is_known(data->source))
+		g_string_append_printf(out, " (%s)", unskew_data_source_name(data->source));
+}
+
+void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *decoder,
+			bool nanoseconds)
 {
 	const struct record *record = decoder->record;
 	const struct stack *stack = &decoder->stack;
@@ -87,17 +99,21 @@ void unskew_text_sample(GString *out, GHashTable *texts, const struct decoder *d
 	append_literal(out, " ");
 	append_number(out, record->time / NANOSECONDS, 10, 5, ' ');
 	append_literal(out, ".");
-	append_number(out, record->time % NANOSECONDS / 1000, 10, 6, '0');
+	append_number(out, record->time % NANOSECONDS / (nanoseconds ? 1 : 1000), 10,
+		      nanoseconds ? 9 : 6, '0');
 	append_literal(out, ": ");
 	append_number(out, record->sample.period, 10, 10, ' ');
 	append_literal(out, " ");
-	unskew_text_append(out, decoder->evidence.event->name, "");
+	unskew_text_append(out, decoder->event->name, "");
 	append_literal(out, ": [");
 	append_text(out, unskew_verdict_names[decoder->judgement.verdict] ?:
 				 unskew_method_names[decoder->options->method]);
 	append_literal(out, ", ");
 	append_text(out, unskew_end_names[stack->end]);
-	append_literal(out, "]\n");
+	append_literal(out, "]");
+	if (decoder->evidence.event->data)
+		append_data(out, &record->sample.data);
+	append_literal(out, "\n");
 	unskew_text_stack(out, texts, stack, decoder->options->inlines);
 	append_literal(out, "\n");
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/text.h"
-#include "check/disassembly.h"
+#include "report/disassembly.h"
 #include "x86/calls.h"
 
 static void append_target(struct binary *binary, const struct insn *insn, GString *out)

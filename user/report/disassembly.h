@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* An instruction as text, with the name of the function that it calls or jumps to. */
-#ifndef UNSKEW_CHECK_DISASSEMBLY_H
-#define UNSKEW_CHECK_DISASSEMBLY_H
+#ifndef UNSKEW_REPORT_DISASSEMBLY_H
+#define UNSKEW_REPORT_DISASSEMBLY_H
 
 #include "image/binary.h"
 

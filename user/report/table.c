@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/parse.h"
+#include "base/text.h"
+#include "report/data_source.h"
+#include "report/table.h"
+
+#define FRAME_KEYS (BIT(KEY_DSO) | BIT(KEY_SYMBOL) | BIT(KEY_SRCLINE))
+/* Parts a group's cells, from which control characters have been escaped. */
+#define CELL_SEPARATOR "\t"
+
+static const char *const key_names[NR_KEYS] = {
+	[KEY_COMM] = "comm",	   [KEY_PID] = "pid",	    [KEY_TID] = "tid",
+	[KEY_DSO] = "dso",	   [KEY_SYMBOL] = "symbol", [KEY_SRCLINE] = "srcline",
+	[KEY_VERDICT] = "verdict", [KEY_END] = "end",	    [KEY_CPU] = "cpu",
+	[KEY_MEM] = "mem",	   [KEY_ADDRESS] = "addr",
+};
+
+static bool has_key(const struct sort_keys *keys, enum sort_key key)
+{
+	return memchr(keys->list, key, keys->nr);
+}
+
+bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **error)
+{
+	/* perf lets a key be shortened, and everybody shortens this one. */
+	g_autoptr(GRegex) sym = g_regex_new("\\bsym\\b", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+	g_autofree char *whole = g_regex_replace_literal(sym, text, -1, 0, "symbol", 0, NULL);
+	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(u32));
+
+	if (!unskew_parse_choices("--sort", whole, key_names, NR_KEYS, list, error))
+		return false;
+	for (guint i = 0; i < list->len; i++)
+		if (!has_key(keys, list_item(list, i)))
+			keys->list[keys->nr++] = list_item(list, i);
+	return true;
+}
+
+void unskew_table_init(struct table *table, struct sort_keys keys, bool needs_stacks)
+{
+	table->keys = keys;
+	table->mask = 0;
+	for (u32 i = 0; i < keys.nr; i++)
+		table->mask |= BIT(keys.list[i]);
+	table->has_stacks = needs_stacks || (table->mask & FRAME_KEYS);
+	table->group = g_string_new(NULL);
+	unskew_profile_init(&table->profile);
+	table->profile.by_line = has_key(&keys, KEY_SRCLINE);
+}
+
+void unskew_table_clear(struct table *table)
+{
+	g_string_free(table->group, TRUE);
+	unskew_profile_clear(&table->profile);
+}
+
+static void append_sample_cell(GString *out, enum sort_key key, const struct decoder *decoder)
+{
+	const struct record *record = decoder->record;
+	const struct data_access *data = &record->sample.data;
+
+	if (key == KEY_COMM)
+		unskew_text_append(out, decoder->thread->comm ?: "[unknown]", "");
+	else if (key == KEY_PID || key == KEY_TID)
+		g_string_append_printf(out, "%d",
+				       (s32)(key == KEY_PID ? record->pid : record->tid));
+	else if (key == KEY_CPU && record->cpu != NO_CPU)
+		g_string_append_printf(out, "%u", record->cpu);
+	else if (key == KEY_VERDICT)
+		g_string_append(out, unskew_verdict_names[decoder->judgement.verdict] ?: "none");
+	else if (key == KEY_END)
+		g_string_append(out, unskew_end_names[decoder->stack.end]);
+	else if (key == KEY_MEM)
+		g_string_append(out, unskew_data_source_name(data->source));
+	else if (key == KEY_ADDRESS && data->address)
+		g_string_append_printf(out, "0x%" PRIx64, data->address);
+	else
+		g_string_append(out, "unknown");
+}
+
+void unskew_table_add(struct table *table, const struct decoder *decoder)
+{
+	static const struct stack no_frames = { .end = END_ROOT };
+
+	g_string_truncate(table->group, 0);
+	for (u32 i = 0; i < table->keys.nr; i++) {
+		if (!(BIT(table->keys.list[i]) & FRAME_KEYS))
+			append_sample_cell(table->group, table->keys.list[i], decoder);
+		g_string_append(table->group, CELL_SEPARATOR);
+	}
+	unskew_profile_add_under(&table->profile, decoder, table->group->str,
+				 table->has_stacks ? &decoder->stack : &no_frames,
+				 decoder->judgement.verdict);
+}
+
+static guint hash_key(const void *data)
+{
+	const struct row_key *key = data;
+	u64 sum = (uintptr_t)key->group + 3 * (uintptr_t)key->dso + 5 * (uintptr_t)key->name +
+		  7 * (uintptr_t)key->line;
+
+	return sum * 0x9e3779b97f4a7c15ULL >> 32;
+}
+
+static gboolean same_key(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct row_key));
+}
+
+static void free_row(void *data)
+{
+	struct row *row = data;
+
+	g_strfreev(row->cells);
+	g_free(row);
+}
+
+/* A node that is no function, such as "[skew]", has a row only where frames are not told apart. */
+static bool key_of(const struct table *table, const struct profile_node *node, const char *group,
+		   struct row_key *key)
+{
+	*key = (struct row_key){
+		.group = group,
+		.dso = table->mask & BIT(KEY_DSO) ? node->dso : NULL,
+		.name = table->mask & BIT(KEY_SYMBOL) ? node->name : NULL,
+		.line = node->line,
+	};
+	return node->dso || !(table->mask & FRAME_KEYS);
+}
+
+bool unskew_row_has(const struct table *table, const struct row *row,
+		    const struct profile_node *node, const struct profile_node *group)
+{
+	struct row_key key;
+
+	return key_of(table, node, group->name, &key) && same_key(&key, &row->key);
+}
+
+static char **cells_of(const struct table *table, const struct row_key *key)
+{
+	char **cells = g_strsplit(key->group, CELL_SEPARATOR, -1);
+
+	for (u32 i = 0; i < table->keys.nr; i++) {
+		enum sort_key kind = table->keys.list[i];
+		GString *text;
+
+		if (!(BIT(kind) & FRAME_KEYS))
+			continue;
+		text = g_string_new(NULL);
+		unskew_text_append(text,
+				   kind == KEY_SYMBOL ? key->name :
+				   kind == KEY_DSO    ? file_name(key->dso) :
+							key->line,
+				   "");
+		g_free(cells[i]);
+		cells[i] = g_string_free(text, FALSE);
+	}
+	return cells;
+}
+
+struct summing {
+	const struct table *table;
+	GHashTable *rows;
+	struct event_rows *result;
+};
+
+static struct row *row_for(struct summing *summing, const struct row_key *key)
+{
+	struct row *row = g_hash_table_lookup(summing->rows, key);
+
+	if (row)
+		return row;
+	row = g_new0(struct row, 1);
+	row->key = *key;
+	row->cells = cells_of(summing->table, key);
+	g_hash_table_add(summing->rows, row);
+	g_ptr_array_add(summing->result->rows, row);
+	return row;
+}
+
+static void charge(struct summing *summing, const struct profile_node *group,
+		   const struct profile_node *leaf)
+{
+	struct event_rows *result = summing->result;
+	u64 weight = node_weight(leaf);
+	struct row_key key;
+
+	for (const struct profile_node *node = leaf; node != group->parent; node = node->parent) {
+		struct row *row;
+
+		if (!key_of(summing->table, node, group->name, &key))
+			continue;
+		row = row_for(summing, &key);
+		if (node == leaf) {
+			row->self += weight;
+			row->samples += leaf->samples;
+			row->latency += leaf->latency;
+		}
+		if (row->last_leaf != leaf)
+			row->inclusive += weight;
+		row->last_leaf = leaf;
+	}
+	result->samples += leaf->samples;
+	result->weight += weight;
+	result->has_latency |= !!leaf->latency;
+	for (int verdict = 0; verdict < NR_VERDICTS; verdict++)
+		result->weight_by_verdict[verdict] += leaf->weight[verdict];
+}
+
+static int compare_rows(const void *left, const void *right, void *by_inclusive)
+{
+	const struct row *a = *(struct row *const *)left, *b = *(struct row *const *)right;
+	int order = by_inclusive ? 0 : COMPARE(b->self, a->self);
+
+	order = order ?: COMPARE(b->inclusive, a->inclusive);
+	order = order ?: COMPARE(b->self, a->self);
+	order = order ?: g_strcmp0(a->key.name, b->key.name);
+	order = order ?: g_strcmp0(a->key.dso, b->key.dso);
+	return order ?: g_strcmp0(a->key.line, b->key.line) ?: strcmp(a->key.group, b->key.group);
+}
+
+struct event_rows unskew_table_rows(const struct table *table, const struct profile_node *event,
+				    bool by_inclusive)
+{
+	g_autoptr(GHashTable) rows = g_hash_table_new(hash_key, same_key);
+	struct event_rows result = { .rows = g_ptr_array_new_with_free_func(free_row) };
+	struct summing summing = { table, rows, &result };
+
+	for (const struct profile_node *group = event->first_child; group;
+	     group = group->next_sibling) {
+		u32 depth = 0;
+
+		for (const struct profile_node *node = group; node;
+		     node = unskew_profile_next(group, node, &depth))
+			if (node->samples)
+				charge(&summing, group, node);
+	}
+	g_ptr_array_sort_with_data(result.rows, compare_rows, GINT_TO_POINTER(by_inclusive));
+	return result;
+}
