@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "capture/perf/format.h"
 #include "capture/perf/perf.h"
 #include "capture/usk/usk.h"
 
@@ -12,18 +13,13 @@ static bool read_magic(int fd, char *magic, const char *path, GError **error)
 	struct reader probe = { .fd = fd };
 	ssize_t size;
 
-	if (g_file_test(path, G_FILE_TEST_IS_DIR))
-		return unskew_fail(
-			error,
-			"%s is a directory; if it is from 'perf record --threads', join it with 'perf inject -i DIR -o FILE'",
-			path);
 	size = unskew_reader_read(&probe, magic, CAPTURE_MAGIC_SIZE, error);
 	if (!size)
 		return unskew_fail(error, "%s is empty; record it again", path);
 	return size > 0;
 }
 
-struct reader *unskew_reader_open(const char *path, GError **error)
+static struct reader *open_file(const char *path, GError **error)
 {
 	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
 	char magic[CAPTURE_MAGIC_SIZE] = { 0 };
@@ -50,4 +46,21 @@ struct reader *unskew_reader_open(const char *path, GError **error)
 	}
 	close(fd);
 	return NULL;
+}
+
+struct reader *unskew_reader_open(const char *path, GError **error)
+{
+	g_autofree char *head = g_build_filename(path, PERF_DIRECTORY_HEAD, NULL);
+
+	if (!strcmp(path, "-") || !g_file_test(path, G_FILE_TEST_IS_DIR))
+		return open_file(path, error);
+	if (access(head, F_OK) && errno == ENOENT) {
+		unskew_fail(
+			error,
+			"%s is a directory, and not one of perf's, which has a file '" PERF_DIRECTORY_HEAD
+			"'; name a capture with -i",
+			path);
+		return NULL;
+	}
+	return open_file(head, error);
 }

@@ -51,7 +51,8 @@ void unskew_reader_close(struct reader *reader)
 	unskew_info_clear(&reader->info);
 	g_ptr_array_unref(reader->warnings);
 	g_array_unref(reader->members);
-	close(reader->fd);
+	if (reader->fd >= 0)
+		close(reader->fd);
 	g_free(reader);
 }
 

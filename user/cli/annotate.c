@@ -132,7 +132,8 @@ static bool read_symbol(const struct command_line *line, char **symbol, GError *
 
 int unskew_cmd_annotate(int argc, char **argv)
 {
-	struct annotate annotate = { .decoding.takes_several = true };
+	struct annotate annotate = { .decoding = { .takes_several = true,
+						   .options.wants_lines = true } };
 	char *symbol = NULL;
 	const struct cli_option options[] = {
 		{ 0, "json", NULL, "print one JSON object", .set = &annotate.json },

@@ -112,6 +112,7 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 		return false;
 	decoding->input = decoding->inputs ? *decoding->inputs : NULL;
 	options->method = method;
+	options->wants_lines |= options->inlines;
 	options->progress = !decoding->quiet && isatty(STDERR_FILENO) ? unskew_progress_show : NULL;
 	return check_paths(&options->paths, error) && read_filters(options, line, error) &&
 	       (!itrace || parse_itrace(itrace, &options->trace.period, error));

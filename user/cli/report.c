@@ -156,6 +156,7 @@ int unskew_cmd_report(int argc, char **argv)
 	if (unskew_decoding_parse(&decoding, &line, argc, argv, &error) &&
 	    read_words(&words, &report, &error) && options_agree(&words, &report, &error))
 		decoder = unskew_decoding_open(&decoding, words.html, &error);
+	decoding.options.wants_lines |= sort_keys_have(&report.keys, KEY_SRCLINE);
 	if (decoder && words.html) {
 		write_page(words.html, decoder, &error);
 		unskew_decoding_finish(&decoding, decoder);

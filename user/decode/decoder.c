@@ -7,6 +7,8 @@
 #include "reconcile/meet_kernel.h"
 
 #define PROGRESS_INTERVAL 256
+#define TRACE_CONFIG_PASS_THROUGH BIT(0)
+#define TRACE_CONFIG_BRANCHES BIT(13)
 
 static void add_synthetic_event(struct capture_info *info, u64 period)
 {
@@ -25,6 +27,13 @@ static void add_synthetic_event(struct capture_info *info, u64 period)
 			mark = " (itrace)";
 	event.name = g_strconcat(name, mark, NULL);
 	g_array_append_val(info->events, event);
+}
+
+/* Unless pass-through is set, the kernel turns branch tracing on whatever the config says. */
+static bool trace_has_branches(const struct trace_info *trace)
+{
+	return !(trace->config & TRACE_CONFIG_PASS_THROUGH) ||
+	       (trace->config & TRACE_CONFIG_BRANCHES);
 }
 
 static struct reader *reopen(const struct reader *reader, GError **error)
@@ -69,6 +78,9 @@ static bool open_trace(struct decoder *decoder, GError **error)
 
 	if (!reader->info.trace.present)
 		problem = "the capture has no Intel PT trace; record with --pt";
+	else if (!trace_has_branches(&reader->info.trace))
+		problem =
+			"the trace was recorded without branches (branch=0), so it shows no calls; record it with the default terms, as in -e intel_pt//u";
 	else if (!reader->size)
 		problem = "a trace cannot be decoded from a pipe; name the file with -i";
 	else if (!reader->info.trace.time_mult)

@@ -16,6 +16,7 @@ struct decoder_options {
 	struct search_paths paths;
 	enum method method;
 	bool inlines;
+	bool wants_lines; /* so it is worth a warning if there are none at all */
 	struct tracer_options trace;
 	struct filter filter;
 	/* Called now and then with the bytes read and the file's size, which may be 0. */

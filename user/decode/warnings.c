@@ -112,6 +112,45 @@ static void warn_of_sframe(const struct decoder *decoder, GPtrArray *warnings)
 	}
 }
 
+static void warn_of_source(const struct decoder *decoder, GPtrArray *warnings)
+{
+	const struct binary *kernel = decoder->machine->kernel;
+	const GPtrArray *binaries = decoder->machine->binaries;
+	bool sought = kernel->lines_sought, found = kernel->lines_found;
+	u32 problems = 0;
+
+	for (guint i = 0; i < binaries->len; i++) {
+		const struct binary *binary = binaries->pdata[i];
+
+		sought |= binary->lines_sought;
+		found |= binary->lines_found;
+		if (binary->source_problem && problems++ < MAX_BINARIES_NAMED)
+			g_ptr_array_add(
+				warnings,
+				g_strdup_printf("%s lacks inlined functions or source lines: %s",
+						binary->path, binary->source_problem));
+	}
+	if (problems > MAX_BINARIES_NAMED)
+		g_ptr_array_add(warnings, g_strdup_printf("so do %u more binaries",
+							  problems - MAX_BINARIES_NAMED));
+	if (sought && !found && !problems && decoder->options->wants_lines)
+		g_ptr_array_add(
+			warnings,
+			g_strdup(
+				"there are no source lines, as none of this code has debug information; build it with -g, or supply its debug files with --binaries DIR"));
+}
+
+static void warn_of_kallsyms(const struct decoder *decoder, GPtrArray *warnings)
+{
+	const char *problem = decoder->machine->symbols_problem;
+
+	if (problem)
+		g_ptr_array_add(warnings,
+				g_strdup_printf("%s gives the kernel's code no names: %s",
+						decoder->options->paths.kallsyms ?: "kallsyms",
+						problem));
+}
+
 static void warn_of_jit(const struct decoder *decoder, GPtrArray *warnings)
 {
 	const GPtrArray *of_files = decoder->machine->jits.warnings;
@@ -162,6 +201,11 @@ static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 				"the trace cannot be followed through JIT code %" PRIu64
 				" times; have the runtime write a jitdump file, as with node --perf-prof",
 				jit_spans));
+	if (!totals->counts.branches && !totals->gaps && decoder->read_all)
+		g_ptr_array_add(
+			warnings,
+			g_strdup(
+				"the trace has no branches, as none of the traced code ran or no snapshot was taken; check what is traced, and record again"));
 	if (totals->gaps || totals->counts.bad)
 		g_ptr_array_add(warnings,
 				g_strdup_printf("the trace has %" PRIu64 " branches, %" PRIu64
@@ -217,6 +261,8 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);
 	warn_of_sframe(decoder, warnings);
+	warn_of_source(decoder, warnings);
+	warn_of_kallsyms(decoder, warnings);
 	warn_of_jit(decoder, warnings);
 	if (decoder->tracer)
 		warn_of_trace(decoder, warnings);

@@ -32,17 +32,20 @@ struct writer {
 	u64 unplaced;
 };
 
-static void put_origin(GString *out, const struct record *record)
+/* @data is NULL but in a sample that has it. Its address comes in between. */
+static void put_origin(GString *out, const struct record *record, const struct data_access *data)
 {
 	put_u32(out, record->pid);
 	put_u32(out, record->tid);
 	put_u64(out, record->time);
+	if (data)
+		put_u64(out, data->address);
 	put_u64(out, record->cpu == NO_CPU ? 0 : record->cpu);
 }
 
 static void end_sideband(struct writer *writer, gsize start)
 {
-	put_origin(writer->out, &writer->origin);
+	put_origin(writer->out, &writer->origin, NULL);
 	put_u64(writer->out, 1);
 	end_record(writer->out, start);
 }
@@ -165,6 +168,7 @@ static void put_sample(struct writer *writer)
 {
 	const struct decoder *decoder = writer->decoder;
 	const struct sample *sample = &decoder->record->sample;
+	const struct data_access *data = decoder->event->data ? &sample->data : NULL;
 	GString *out = writer->out;
 	gsize start = begin_record(out, PERF_RECORD_SAMPLE,
 				   is_kernel_address(sample->ip) ? PERF_RECORD_MISC_KERNEL :
@@ -172,9 +176,13 @@ static void put_sample(struct writer *writer)
 
 	put_u64(out, sample->event + 1);
 	put_u64(out, sample->ip);
-	put_origin(out, decoder->record);
+	put_origin(out, decoder->record, data);
 	put_u64(out, sample->period);
 	put_callchain(out, &decoder->stack);
+	if (data) {
+		put_u64(out, data->latency);
+		put_u64(out, data->source);
+	}
 	end_record(out, start);
 	writer->stacks_cut += decoder->stack.nr > MAX_EXPORTED_FRAMES;
 }

@@ -21,7 +21,7 @@ static void put_attr(GString *out, const struct event_info *event)
 		.config = event->config,
 		.sample_period = event->frequency ?: event->period,
 		.freq = !!event->frequency,
-		.sample_type = SAMPLE_FIELDS,
+		.sample_type = SAMPLE_FIELDS | (event->data ? DATA_FIELDS : 0),
 		.exclude_user = !event->user,
 		.exclude_kernel = !event->kernel,
 		.mmap = 1,

@@ -39,6 +39,8 @@ void unskew_binary_free(struct binary *binary)
 	elf_end(binary->debug);
 	elf_end(binary->elf);
 	g_array_unref(binary->segments);
+	g_free(binary->elf_path);
+	g_free(binary->debug_path);
 	g_free(binary->path);
 	g_free(binary);
 }

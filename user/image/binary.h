@@ -51,6 +51,11 @@ struct binary {
 	GArray *segments;
 	bool debug_sought;
 	Elf *debug;
+	char *elf_path; /* where those two were found; NULL for a copy in memory */
+	char *debug_path;
+	char *source_problem; /* see dwarf_file.h */
+	bool lines_sought;
+	bool lines_found;
 	struct sparse code; /* the kernel's or a JIT's, as far as it was copied from memory */
 	bool code_replaced; /* by the last piece that was added */
 	struct segment unsure_code; /* these two: see kernel_changes.h */

@@ -178,6 +178,21 @@ void unskew_jit_add_dump(struct binary *binary, const struct record *record)
 	schedule(binary, &dump, record);
 }
 
+static void add_map(struct binary *binary, GTree *cover, struct cursor map, u32 *room)
+{
+	struct jits *jits = binary->jit->jits;
+	u32 before = *room;
+
+	if (unskew_jit_code_add_map(binary, cover, map, room) && !binary->jit->loads->len)
+		warn(jits,
+		     "lines of a perf map overlap, and the map has no times, so the later line names all samples there; have the runtime write a jitdump file, as with node --perf-prof");
+	if (*room == before)
+		warn(jits, "perf-%u.map gives no names, as %s", binary->pid,
+		     map.left ?
+			     "no line has a start, a size and a name; give the runtime's own file, neither packed nor in UTF-16" :
+			     "it is empty; let the runtime finish writing it");
+}
+
 void unskew_jit_fill(struct binary *binary)
 {
 	g_autoptr(GTree) cover = unskew_cover_new();
@@ -192,10 +207,8 @@ void unskew_jit_fill(struct binary *binary)
 			unskew_jit_code_add_load(binary, cover, jit->loads->pdata[--count]);
 		count = jit->nr_inherited;
 	}
-	if (find_file(binary, "", &map) && unskew_jit_code_add_map(binary, cover, map, &room) &&
-	    !binary->jit->loads->len)
-		warn(jits,
-		     "lines of a perf map overlap, and the map has no times, so the later line names all samples there; have the runtime write a jitdump file, as with node --perf-prof");
+	if (room && find_file(binary, "", &map))
+		add_map(binary, cover, map, &room);
 	if (!room)
 		warn(jits,
 		     "the processes are past the limit of %u JIT functions, so some have no names; record fewer processes, or a shorter run",

@@ -30,6 +30,7 @@ struct locator {
 struct wanted {
 	struct binary *binary;
 	bool debug;
+	bool shared;
 	GElf_Word crc; /* from .gnu_debuglink, for a binary without a build-id */
 	struct build_id build_id;
 	Elf *found;
@@ -107,7 +108,8 @@ static bool is_wanted(struct wanted *wanted, Elf *elf)
 	if (!wanted->debug)
 		return unskew_elf_has_code(elf) &&
 		       !(wanted->binary->compat_vdso && gelf_getclass(elf) == ELFCLASS64);
-	if (!unskew_elf_section(elf, ".debug_info", &header) &&
+	/* A file that dwz has made may hold nothing but strings. */
+	if (!wanted->shared && !unskew_elf_section(elf, ".debug_info", &header) &&
 	    (!unskew_elf_section(elf, ".symtab", &header) || unskew_elf_has_code(elf)))
 		return false;
 	bytes = elf_rawfile(elf, &size);
@@ -157,8 +159,10 @@ static bool __printf(2, 3) try_path(struct wanted *wanted, const char *format, .
 	if (stat(path, &status) || !take_elf(wanted, unskew_elf_open(path)))
 		return wanted->found;
 	unskew_binary_own(wanted->binary, unskew_watch_start(path, &status), unskew_watch_end);
-	if (wanted->path)
+	if (wanted->path) {
+		g_free(*wanted->path);
 		*wanted->path = g_steal_pointer(&path);
+	}
 	return wanted->found;
 }
 
@@ -321,7 +325,9 @@ static bool try_own_path(struct wanted *wanted, const char *path)
 
 Elf *unskew_locate_binary(struct binary *binary)
 {
-	struct wanted wanted = { .binary = binary, .build_id = binary->build_id };
+	struct wanted wanted = { .binary = binary,
+				 .build_id = binary->build_id,
+				 .path = &binary->elf_path };
 	g_autofree char *path = path_on_disk(binary);
 
 	if (!try_embedded(&wanted) && !try_listed(&wanted, path) && !try_own_vdso(&wanted) &&
@@ -352,7 +358,8 @@ Elf *unskew_locate_debug(struct binary *binary)
 {
 	struct wanted wanted = { .binary = binary,
 				 .debug = true,
-				 .build_id = unskew_elf_build_id(binary->elf) };
+				 .build_id = unskew_elf_build_id(binary->elf),
+				 .path = &binary->debug_path };
 	g_autofree char *id = unskew_build_id_text(&wanted.build_id);
 	const char *root = binary->locator->root;
 	GElf_Shdr header;
@@ -363,6 +370,22 @@ Elf *unskew_locate_debug(struct binary *binary)
 	if (!try_listed(&wanted, binary->path) &&
 	    !try_path(&wanted, "%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root, id, id + 2) &&
 	    !try_path(&wanted, "%s%s", root, binary->path) && !try_perf_cache(&wanted))
+		try_debuginfod(&wanted);
+	return wanted.found;
+}
+
+Elf *unskew_locate_shared_debug(struct binary *binary, const struct build_id *build_id,
+				const char *name, const char *referrer)
+{
+	struct wanted wanted = { binary, .debug = true, .shared = true, .build_id = *build_id };
+	g_autofree char *id = unskew_build_id_text(build_id);
+	g_autofree char *real = referrer ? realpath(referrer, NULL) : NULL;
+	g_autofree char *directory = g_path_get_dirname(real ?: binary->path);
+	const char *root = binary->locator->root;
+
+	if (!try_path(&wanted, "%s/%s", *name == '/' ? root : directory, name) &&
+	    !try_listed(&wanted, name) &&
+	    !try_path(&wanted, "%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root, id, id + 2))
 		try_debuginfod(&wanted);
 	return wanted.found;
 }

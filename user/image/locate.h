@@ -19,6 +19,9 @@ void unskew_locator_embed(struct locator *locator, const struct binary_record *r
 
 Elf *unskew_locate_binary(struct binary *binary);
 Elf *unskew_locate_debug(struct binary *binary);
+/* The file of dwz's that the debug file at @referrer, which may be NULL, calls @name. */
+Elf *unskew_locate_shared_debug(struct binary *binary, const struct build_id *build_id,
+				const char *name, const char *referrer);
 /* The path of a file with the DWARF of the kernel or of a module, or NULL. */
 char *unskew_locate_kernel_file(struct binary *binary);
 /* The jitdump file at @path, or if that is empty the process's perf map; NULL if there is none. */

@@ -266,6 +266,8 @@ static void seek_kernel_symbols(struct machine *machine)
 		return;
 	read_kernel_symbols(machine, text, strlen(text), machine->kernel_anchor,
 			    machine->kernel_anchor_address);
+	if (!machine->kernel->functions->sorted->len)
+		machine->symbols_problem = unskew_symbols_why_none(text);
 	for (guint i = 0; i < space->mappings->len; i++)
 		if (unskew_function_at(machine->kernel, space_mapping_at(space, i)->start))
 			space_mapping_at(space, i)->binary = machine->kernel;

@@ -33,6 +33,7 @@ struct machine {
 	char *kernel_anchor; /* a symbol whose address perf has noted */
 	u64 kernel_anchor_address;
 	bool kernel_symbols_sought;
+	const char *symbols_problem; /* why a list of them was of no use, with the cure */
 	struct jits jits;
 	struct site_cache cache;
 };

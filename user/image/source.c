@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
+#include "image/dwarf_file.h"
 #include "image/go_table.h"
 #include "image/jitdump.h"
 #include "image/kernel_file.h"
@@ -17,6 +17,7 @@ struct code_range {
 
 struct source {
 	Dwarf *dwarf;
+	bool has_names;
 	/* Both of struct code_range. Our own tables, because clang writes no .debug_aranges. */
 	GArray *units;
 	GHashTable *functions_by_unit;
@@ -31,11 +32,6 @@ static void free_source(struct source *source)
 	g_hash_table_unref(source->frames);
 	g_string_chunk_free(source->names);
 	g_free(source);
-}
-
-static void end_dwarf(Dwarf *dwarf)
-{
-	dwarf_end(dwarf);
 }
 
 static void add_ranges(GArray *ranges, Dwarf_Die *die)
@@ -81,22 +77,25 @@ static GArray *units_of(struct binary *binary)
 {
 	struct source *source = source_of(binary);
 	Dwarf_CU *unit = NULL;
+	GElf_Shdr header;
 	Dwarf_Die die;
 
 	if (source->units)
 		return source->units;
 	source->units = g_array_new(FALSE, FALSE, sizeof(struct code_range));
+	source->has_names = true;
 	if (binary->kind == BINARY_KERNEL)
 		source->dwarf = unskew_kernel_file_dwarf(binary);
 	else if (binary->elf)
-		source->dwarf = unskew_binary_own(binary,
-						  dwarf_begin_elf(unskew_binary_debug(binary) ?:
-									  binary->elf,
-								  DWARF_C_READ, NULL),
-						  end_dwarf);
+		source->dwarf = unskew_dwarf_open(binary, &source->has_names);
 	while (source->dwarf &&
 	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		add_ranges(source->units, &die);
+	if (!unit && binary->elf &&
+	    unskew_elf_section(binary->debug ?: binary->elf, ".debug_info", &header))
+		unskew_dwarf_note_problem(
+			binary,
+			"its DWARF is damaged, or packed in a way that is not known; build it again");
 	return source->units;
 }
 
@@ -151,10 +150,32 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-/* Each inlined call gives the line of the frame around it, and the name of the next. */
-static void add_inlined(struct source *source, Dwarf_Die *unit, u64 vaddr, GArray *frames)
+/* With split DWARF, a unit has only its lines. Its functions are in a file of their own. */
+static Dwarf_Die whole_unit(struct binary *binary, Dwarf_Die *unit)
 {
-	const Dwarf_Die *function = find_function(source, unit, vaddr);
+	Dwarf_Attribute attribute;
+	Dwarf_Die split = {};
+	u8 type = 0;
+
+	dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	if (type != DW_UT_skeleton)
+		return *unit;
+	if (split.cu)
+		return split;
+	unskew_dwarf_note_problem(
+		binary,
+		"its split DWARF %s is missing, of another build, or in a form that this libdw cannot read; put the plain .dwo files where the compiler wrote them, or beside it",
+		dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &attribute) ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &attribute)) ?:
+			"");
+	return *unit;
+}
+
+/* Each inlined call gives the line of the frame around it, and the name of the next. */
+static void add_inlined(struct binary *binary, Dwarf_Die *unit, u64 vaddr, GArray *frames)
+{
+	struct source *source = binary->source;
+	Dwarf_Die whole = whole_unit(binary, unit);
+	const Dwarf_Die *function = find_function(source, &whole, vaddr);
 	Dwarf_Files *files;
 	Dwarf_Die scope;
 
@@ -170,6 +191,10 @@ static void add_inlined(struct source *source, Dwarf_Die *unit, u64 vaddr, GArra
 		outer->file = dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), NULL, NULL);
 		outer->line = number_of(&scope, DW_AT_call_line);
 		inner.name = name_of(source, &scope);
+		if (!inner.name)
+			unskew_dwarf_note_problem(
+				binary,
+				"the names of its inlined functions are in a supplementary file that cannot be read; run dwz without --dwarf-5");
 		g_array_prepend_val(frames, inner);
 	}
 }
@@ -203,7 +228,8 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	unit = find_range(units_of(binary), vaddr);
 	if (!unit)
 		return frames;
-	add_inlined(source, unit, vaddr, frames);
+	if (source->has_names)
+		add_inlined(binary, unit, vaddr, frames);
 	innermost = &g_array_index(frames, struct source_frame, 0);
 	line = dwarf_getsrc_die(unit, vaddr);
 	if (line && !dwarf_lineno(line, &number)) {
@@ -213,7 +239,7 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	return frames;
 }
 
-const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
+static const GArray *find_frames(struct binary *binary, u64 vaddr)
 {
 	struct function *function = unskew_function_at(binary, vaddr);
 	struct binary *file;
@@ -226,4 +252,13 @@ const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
 	    !unskew_kernel_file_place(file, function, &start))
 		return NULL;
 	return frames_at(file, start + (vaddr - function->start), function);
+}
+
+const GArray *unskew_source_frames(struct binary *binary, u64 vaddr)
+{
+	const GArray *frames = find_frames(binary, vaddr);
+
+	binary->lines_sought = true;
+	binary->lines_found |= frames && g_array_index(frames, struct source_frame, 0).file;
+	return frames;
 }

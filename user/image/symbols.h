@@ -13,5 +13,7 @@ void unskew_symbols_read_elf(struct binary *binary);
  */
 void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_t size,
 				  const char *anchor, u64 anchor_address);
+/* The cause and the cure, for a text in which that has found no function. */
+const char *unskew_symbols_why_none(const char *text);
 
 #endif

@@ -60,3 +60,12 @@ void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_
 	move_symbols(unskew_functions_of(binary)->sorted, first, distance);
 	unskew_functions_sort(binary);
 }
+
+const char *unskew_symbols_why_none(const char *text)
+{
+	if (!*text)
+		return "it is empty; save it with 'sudo cat /proc/kallsyms > FILE' on the recorded machine";
+	if (g_regex_match_simple("^0+ [tT] ", text, G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+		return "its addresses are all zero, as the kernel hides them from most users; read /proc/kallsyms as root, with kernel.kptr_restrict below 2";
+	return "no line has an address, a type and a function's name; give a plain copy of /proc/kallsyms or System.map, neither packed nor in UTF-16";
+}

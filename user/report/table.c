@@ -15,11 +15,6 @@ static const char *const key_names[NR_KEYS] = {
 	[KEY_MEM] = "mem",	   [KEY_ADDRESS] = "addr",
 };
 
-static bool has_key(const struct sort_keys *keys, enum sort_key key)
-{
-	return memchr(keys->list, key, keys->nr);
-}
-
 bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **error)
 {
 	/* perf lets a key be shortened, and everybody shortens this one. */
@@ -30,7 +25,7 @@ bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **e
 	if (!unskew_parse_choices("--sort", whole, key_names, NR_KEYS, list, error))
 		return false;
 	for (guint i = 0; i < list->len; i++)
-		if (!has_key(keys, list_item(list, i)))
+		if (!sort_keys_have(keys, list_item(list, i)))
 			keys->list[keys->nr++] = list_item(list, i);
 	return true;
 }
@@ -44,7 +39,7 @@ void unskew_table_init(struct table *table, struct sort_keys keys, bool needs_st
 	table->has_stacks = needs_stacks || (table->mask & FRAME_KEYS);
 	table->group = g_string_new(NULL);
 	unskew_profile_init(&table->profile);
-	table->profile.by_line = has_key(&keys, KEY_SRCLINE);
+	table->profile.by_line = sort_keys_have(&keys, KEY_SRCLINE);
 }
 
 void unskew_table_clear(struct table *table)

@@ -62,6 +62,11 @@ struct event_rows {
 	bool has_latency;
 };
 
+static inline bool sort_keys_have(const struct sort_keys *keys, enum sort_key key)
+{
+	return memchr(keys->list, key, keys->nr);
+}
+
 /* Adds to @keys. */
 bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **error);
 /* Unless it @needs_stacks, a table keeps them only if a key is a frame's. */

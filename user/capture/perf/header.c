@@ -102,6 +102,8 @@ void unskew_perf_header_add_event(struct perf_header *header, const void *bytes,
 		.user = !attr.exclude_user,
 		.kernel = !attr.exclude_kernel,
 		.lbr = lbr_mode(&attr),
+		.data = attr.sample_type &
+			(PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC),
 	};
 	header->reader->info.is_monotonic |= attr.use_clockid && attr.clockid == CLOCK_MONOTONIC;
 	g_array_append_val(header->attrs, attr);
@@ -109,7 +111,7 @@ void unskew_perf_header_add_event(struct perf_header *header, const void *bytes,
 	mark_ibs(header, header->attrs->len - 1);
 }
 
-static int event_with_id(const struct perf_header *header, u64 id)
+int unskew_perf_header_event_with_id(const struct perf_header *header, u64 id)
 {
 	return GPOINTER_TO_INT(g_hash_table_lookup(header->event_by_id, GSIZE_TO_POINTER(id))) - 1;
 }
@@ -124,8 +126,9 @@ int unskew_perf_header_event_of(const struct perf_header *header,
 	/* perf leaves the ID zero in the records that it makes up itself. */
 	if (!unskew_perf_parse_id(header_attr(header, 0), record, &id) || !id)
 		return 0;
-	return record->type == PERF_RECORD_SAMPLE ? event_with_id(header, id) :
-						    MAX(event_with_id(header, id), 0);
+	return record->type == PERF_RECORD_SAMPLE ?
+		       unskew_perf_header_event_with_id(header, id) :
+		       MAX(unskew_perf_header_event_with_id(header, id), 0);
 }
 
 static void replace(char **field, const char *text)
@@ -300,7 +303,7 @@ void unskew_perf_header_note(struct perf_header *header, const struct perf_event
 	case TOOL_RECORD_EVENT_UPDATE:
 		if (cursor_u64(&in) != EVENT_UPDATE_NAME)
 			break;
-		event = event_with_id(header, cursor_u64(&in));
+		event = unskew_perf_header_event_with_id(header, cursor_u64(&in));
 		name_event(header, event, cursor_string(&in, in.left));
 		break;
 	default:

@@ -13,6 +13,7 @@ struct perf_header {
 	GHashTable *build_id_by_path;
 	bool foreign; /* not x86-64, so its registers mean nothing here */
 	bool adaptive_pebs;
+	bool is_directory;
 };
 
 static inline const struct perf_event_attr *header_attr(const struct perf_header *header, u32 event)
@@ -28,6 +29,8 @@ void unskew_perf_header_add_event(struct perf_header *header, const void *bytes,
 void unskew_perf_header_add_feature(struct perf_header *header, u64 feature, struct cursor *in);
 /* Learns from one of the tool's own records. */
 void unskew_perf_header_note(struct perf_header *header, const struct perf_event_header *record);
+/* -1 if the file has none. */
+int unskew_perf_header_event_with_id(const struct perf_header *header, u64 id);
 /* The index of the event that made a kernel record; -1 if the file has no such event. */
 int unskew_perf_header_event_of(const struct perf_header *header,
 				const struct perf_event_header *record);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The reader of perf.data, in file and pipe mode. */
+/* The reader of perf.data, in file, pipe and directory mode. */
 #include <unistd.h>
 
+#include "capture/perf/directory.h"
+#include "capture/perf/members.h"
 #include "capture/perf/order.h"
 #include "capture/perf/perf.h"
 #include "capture/perf/perf_sample.h"
@@ -12,7 +14,9 @@
 struct perf_reader {
 	struct reader reader;
 	struct perf_header header;
-	struct perf_input *input;
+	struct perf_input *input; /* or else the directory */
+	struct perf_directory directory;
+	GHashTable *counters;
 	struct perf_order order;
 	struct perf_survey survey;
 	struct perf_times times;
@@ -61,7 +65,8 @@ static void read_one(struct perf_reader *perf, GError **error)
 {
 	struct raw_record raw;
 
-	if (!unskew_perf_input_next(perf->input, &raw, error)) {
+	if (perf->input ? !unskew_perf_input_next(perf->input, &raw, error) :
+			  !unskew_perf_directory_next(&perf->directory, &raw, error)) {
 		perf->ended = true;
 		unskew_perf_order_end(&perf->order);
 	} else if (raw.header->type == TOOL_RECORD_FINISHED_ROUND) {
@@ -139,6 +144,9 @@ static bool parse(struct perf_reader *perf, const struct timed_record *timed)
 		record->type = RECORD_SAMPLE;
 		unskew_perf_parse_origin(attr, header, record);
 		perf->damaged += !whole;
+		g_array_set_size(perf->reader.members, 0);
+		if (whole)
+			unskew_perf_members_find(perf->counters, &perf->header, header, record);
 		return whole;
 	}
 	unskew_perf_deferred_forget(&perf->survey.deferred, header);
@@ -223,6 +231,8 @@ static void perf_release(struct reader *reader)
 	unskew_perf_times_clear(&perf->times);
 	unskew_perf_survey_clear(&perf->survey);
 	unskew_perf_input_free(perf->input);
+	unskew_perf_directory_clear(&perf->directory);
+	g_hash_table_unref(perf->counters);
 	unskew_perf_header_clear(&perf->header);
 }
 
@@ -264,7 +274,10 @@ static bool start(struct perf_reader *perf, GError **error)
 			return false;
 	}
 	unskew_perf_survey_init(&perf->survey, reader, &perf->header, data_end);
-	perf->input = unskew_perf_input_new(reader, data_end);
+	if (!perf->header.is_directory)
+		perf->input = unskew_perf_input_new(reader, data_end);
+	else if (!unskew_perf_directory_open(&perf->directory, &perf->header, data_end, error))
+		return false;
 	/* The tool's records, which complete the header, come before the first timed one. */
 	while (!perf->ended && !perf->order.newest && perf->order.head == perf->order.ready)
 		read_one(perf, error);
@@ -281,6 +294,7 @@ struct reader *unskew_perf_open(int fd, GError **error)
 	unskew_perf_header_init(&perf->header, &perf->reader);
 	unskew_perf_order_init(&perf->order);
 	unskew_perf_times_init(&perf->times);
+	perf->counters = unskew_perf_counters_new();
 	if (start(perf, error))
 		return &perf->reader;
 	unskew_reader_close(&perf->reader);

@@ -80,6 +80,11 @@ void unskew_perf_input_free(struct perf_input *input)
 	g_free(input);
 }
 
+bool unskew_perf_input_is_mapped(const struct perf_input *input)
+{
+	return input->mapped;
+}
+
 static bool fill_from_file(struct perf_input *input, size_t size, GError **error)
 {
 	struct window *file = &input->file;

@@ -48,7 +48,7 @@ static void skip_words(struct parser *parser, u64 fields)
 static void skip_counts(struct parser *parser)
 {
 	u64 format = parser->attr->read_format;
-	u64 times = format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	u64 times = format & PERF_FORMAT_TIMES;
 	u64 words = 1 + __builtin_popcountll(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 	u64 members = format & PERF_FORMAT_GROUP ? cursor_u64(&parser->in) : 1;
 
@@ -195,13 +195,16 @@ static void parse_stack(struct parser *parser)
 static void parse_fields(struct parser *parser, struct chain_link *links)
 {
 	const struct perf_event_attr *attr = parser->attr;
+	struct data_access *data = &parser->sample->data;
 	struct cursor *in = &parser->in;
 
 	skip_words(parser, PERF_SAMPLE_IDENTIFIER);
 	if (has(parser, PERF_SAMPLE_IP))
 		parser->sample->ip = cursor_u64(in);
-	skip_words(parser, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
-				   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+	skip_words(parser, PERF_SAMPLE_TID | PERF_SAMPLE_TIME);
+	if (has(parser, PERF_SAMPLE_ADDR))
+		data->address = cursor_u64(in);
+	skip_words(parser, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
 	if (has(parser, PERF_SAMPLE_PERIOD))
 		parser->sample->period = cursor_u64(in);
 	if (has(parser, PERF_SAMPLE_READ))
@@ -217,10 +220,16 @@ static void parse_fields(struct parser *parser, struct chain_link *links)
 		parse_regs(parser, attr->sample_regs_user, &parser->user_regs);
 	if (has(parser, PERF_SAMPLE_STACK_USER))
 		parse_stack(parser);
+	if (has(parser, PERF_SAMPLE_WEIGHT_TYPE))
+		data->latency = cursor_u64(in);
+	/* The upper half of this form has other latencies, such as the whole instruction's. */
+	if (has(parser, PERF_SAMPLE_WEIGHT_STRUCT))
+		data->latency = (u32)data->latency;
+	if (has(parser, PERF_SAMPLE_DATA_SRC))
+		data->source = cursor_u64(in);
 	if (!has(parser, PERF_SAMPLE_REGS_INTR))
 		return;
-	cursor_take(in, has(parser, PERF_SAMPLE_WEIGHT_TYPE), sizeof(u64));
-	skip_words(parser, PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
+	skip_words(parser, PERF_SAMPLE_TRANSACTION);
 	parse_regs(parser, attr->sample_regs_intr, &parser->intr_regs);
 }
 

@@ -92,10 +92,7 @@ bool unskew_perf_sections_read(struct perf_header *header, u64 *data_end, GError
 	    file.attr_size < PERF_ATTR_SIZE_VER0 || file.data.offset > reader->size ||
 	    file.data.size > INT64_MAX)
 		return unskew_fail(error, "the perf.data header is damaged; record it again");
-	if (file.features[0] & BIT(FEATURE_DIRECTORY))
-		return unskew_fail(
-			error,
-			"this is part of a perf.data directory; join it with 'perf inject -i DIR -o FILE'");
+	header->is_directory = file.features[0] & BIT(FEATURE_DIRECTORY);
 	read_attrs(header, &file, error);
 	if (*error)
 		return false;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
-#include "capture/perf/perf_input.h"
+#include "capture/perf/directory.h"
 #include "capture/perf/survey.h"
 
 #define MAX_CPUS 8192
@@ -123,10 +123,8 @@ static int compare_times(const void *a, const void *b)
 	return COMPARE(load_u64(a), load_u64(b));
 }
 
-/* The pass has a reader of its own, since the real one will meet the same damage and report it. */
-static void read_all(struct pass *pass, struct reader *reader, u64 end)
+static void read_all(struct pass *pass, struct perf_input *input)
 {
-	struct perf_input *input = unskew_perf_input_new(reader, end);
 	struct raw_record raw;
 
 	while (unskew_perf_input_next(input, &raw, NULL)) {
@@ -137,7 +135,30 @@ static void read_all(struct pass *pass, struct reader *reader, u64 end)
 		else if (raw.header->type < TOOL_RECORD_ATTR)
 			note_record(pass, raw.header);
 	}
+}
+
+static void read_file(struct pass *pass, struct reader *reader, u64 end)
+{
+	struct perf_input *input = unskew_perf_input_new(reader, end);
+
+	read_all(pass, input);
 	unskew_perf_input_free(input);
+}
+
+/* Each part is one ring. A loss that only the head's totals show may be behind the end of any. */
+static void read_directory(struct pass *pass, struct reader *head, u64 end)
+{
+	g_autoptr(GPtrArray) parts = unskew_perf_parts_open(head, end, NULL);
+	struct batch earliest = { UINT64_MAX, 0 };
+
+	for (guint i = 0; parts && i < parts->len; i++) {
+		pass->batch = (struct batch){};
+		pass->largest = i + 1 < parts->len ? pass->batch : earliest;
+		read_all(pass, ((struct perf_part *)parts->pdata[i])->input);
+		if (!earliest.end_time ||
+		    (pass->batch.end_time && pass->batch.end_time < earliest.end_time))
+			earliest.end_time = pass->batch.end_time;
+	}
 }
 
 void unskew_perf_survey_init(struct perf_survey *survey, struct reader *reader,
@@ -153,12 +174,13 @@ void unskew_perf_survey_init(struct perf_survey *survey, struct reader *reader,
 	unskew_perf_deferred_init(&survey->deferred);
 	if (!reader->size)
 		return;
+	/* The pass has a reader of its own: the real one will meet the same damage, and report it. */
 	second = unskew_reader_new(sizeof(*second), dup(reader->fd));
 	second->position = reader->position;
 	unskew_perf_header_init(&pass.header, second);
 	pass.events = header->attrs->len ? header : &pass.header;
 	pass.cpu_times = g_new0(u64, MAX_CPUS);
-	read_all(&pass, second, end);
+	(header->is_directory ? read_directory : read_file)(&pass, second, end);
 	g_array_sort(survey->losses, compare_times);
 
 	g_free(pass.cpu_times);

@@ -5,11 +5,6 @@
  */
 #include "capture/perf/times.h"
 
-#define BOTH_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-#define FIELDS_BEFORE_COUNTS                                                            \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |  \
-	 PERF_SAMPLE_PERIOD)
 #define MAX_ENTRIES (1U << 20)
 
 struct reading {
@@ -122,7 +117,8 @@ void unskew_perf_times_note(struct perf_times *times, const struct perf_event_at
 	struct reading reading;
 	struct record origin;
 
-	if ((attr->read_format & BOTH_TIMES) != BOTH_TIMES || attr->type == PERF_TYPE_SOFTWARE)
+	if ((attr->read_format & PERF_FORMAT_TIMES) != PERF_FORMAT_TIMES ||
+	    attr->type == PERF_TYPE_SOFTWARE)
 		return;
 	if (header->type == PERF_RECORD_SAMPLE && attr->sample_type & PERF_SAMPLE_READ) {
 		unskew_perf_parse_origin(attr, header, &origin);
