@@ -50,23 +50,26 @@ static void end_sideband(struct writer *writer, gsize start)
 	end_record(writer->out, start);
 }
 
+/* As in perf's own files, the kernel's are of the older kind, the only one in which samply finds them. */
 static void put_mapping(struct writer *writer, u32 pid, const struct mapping *mapping,
 			const char *name)
 {
 	GString *out = writer->out;
-	gsize start =
-		begin_record(out, PERF_RECORD_MMAP2,
-			     pid == KERNEL_PID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER);
+	bool kernel = pid == KERNEL_PID;
+	gsize start = kernel ? begin_record(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL) :
+			       begin_record(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
 	const u64 no_inode[3] = { 0 };
 
 	put_u32(out, pid);
-	put_u32(out, pid);
+	put_u32(out, kernel ? 0 : pid);
 	put_u64(out, mapping->start);
 	put_u64(out, mapping->end - mapping->start);
 	put_u64(out, mapping->offset);
-	put(out, no_inode);
-	put_u32(out, PROT_READ | PROT_EXEC);
-	put_u32(out, MAP_PRIVATE);
+	if (!kernel) {
+		put(out, no_inode);
+		put_u32(out, PROT_READ | PROT_EXEC);
+		put_u32(out, MAP_PRIVATE);
+	}
 	put_padded(out, name, sizeof(u64));
 	end_sideband(writer, start);
 }
@@ -83,30 +86,43 @@ static bool is_news(const struct writer *writer, GHashTable *table, u32 id, u64 
 	return true;
 }
 
+/* Once the kernel's symbols are known, they alone say where its modules are. */
+static void put_modules(struct writer *writer, const GPtrArray *functions)
+{
+	for (guint i = 0; i < functions->len;) {
+		const struct function *first = functions->pdata[i];
+		struct mapping mapping = { .start = first->start };
+
+		for (; i < functions->len; i++) {
+			const struct function *next = functions->pdata[i];
+
+			if (next->module != first->module)
+				break;
+			mapping.end = next->end;
+		}
+		if (first->module)
+			put_mapping(writer, KERNEL_PID, &mapping, first->module);
+	}
+}
+
 /* perf places the kernel by the address of a symbol, which it finds in the mapping's offset. */
 static void put_kernel(struct writer *writer)
 {
 	const struct machine *machine = writer->decoder->machine;
 	const struct space *space = machine->kernel_space;
+	struct mapping text = machine->kernel_text;
 	bool anchored = machine->kernel_anchor && *machine->kernel_anchor;
+	g_autofree char *name =
+		g_strconcat(KERNEL_DSO, anchored ? machine->kernel_anchor : "_stext", NULL);
 
-	for (guint i = 0; i < space->mappings->len; i++) {
-		struct mapping mapping = *space_mapping_at(space, i);
-		const struct function *first =
-			unskew_function_after(mapping.binary, mapping.start - 1);
-		g_autofree char *name = NULL;
-
-		if (mapping.binary != machine->kernel) {
-			name = g_strdup(mapping.binary->path);
-		} else if (first && first->module) {
-			name = g_strdup(first->module);
-		} else {
-			name = g_strconcat(KERNEL_DSO, anchored ? machine->kernel_anchor : "_text",
-					   NULL);
-			mapping.offset = anchored ? machine->kernel_anchor_address : mapping.start;
-		}
-		put_mapping(writer, KERNEL_PID, &mapping, name);
-	}
+	text.offset = anchored ? machine->kernel_anchor_address : text.start;
+	if (text.end)
+		put_mapping(writer, KERNEL_PID, &text, name);
+	for (guint i = 0; i < space->mappings->len; i++)
+		if (space_mapping_at(space, i)->binary != machine->kernel)
+			put_mapping(writer, KERNEL_PID, space_mapping_at(space, i),
+				    space_mapping_at(space, i)->binary->path);
+	put_modules(writer, unskew_functions_of(machine->kernel)->sorted);
 }
 
 static void put_context(struct writer *writer)
@@ -156,6 +172,8 @@ static void put_callchain(GString *out, const struct stack *stack)
 								  stack->frames[i].ip;
 		u64 mode = is_kernel_address(ip) ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 
+		/* A broken frame may hold what perf takes for a mark. */
+		ip = MIN(ip, PERF_CONTEXT_MAX - 1);
 		if (mode != context)
 			put_u64(out, context = mode);
 		put_u64(out, ip);

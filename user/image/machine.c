@@ -8,6 +8,8 @@
 
 /* A thread is still sampled in the kernel after its exit record, so it is not dropped at once. */
 #define MAX_EXITED 1024
+/* Nothing is ever mapped in the last 2 MiB, where a saved -1 or an error code would point. */
+#define KERNEL_END 0xffffffffffe00000ULL
 #define KERNEL_START BIT(63)
 #define UNKNOWN_CODE "[unknown code]"
 #define JIT_DSO "//anon"
@@ -44,7 +46,7 @@ static struct binary *add_binary(struct machine *machine, enum binary_kind kind,
 static void map_whole_kernel(struct machine *machine)
 {
 	unskew_space_map(machine->kernel_space,
-			 &(struct mapping){ KERNEL_START, UINT64_MAX, .binary = machine->kernel });
+			 &(struct mapping){ KERNEL_START, KERNEL_END, .binary = machine->kernel });
 }
 
 struct machine *unskew_machine_new(const struct search_paths *paths)
@@ -231,6 +233,7 @@ static void add_mapping(struct machine *machine, const struct record *record)
 		machine->kernel->build_id = from->build_id;
 		/* Old perf lets the kernel's mapping start at 0. */
 		mapping.start = MAX(mapping.start, from->offset);
+		machine->kernel_text = mapping;
 	} else {
 		struct binary *module = binary_for(machine, record);
 
