@@ -15,6 +15,7 @@ from typing import Any
 import tool
 
 PATIENCE = 120
+WIDE, NARROW = (1200, 800), (420, 800)
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--host-resolver-rules=MAP * ~NOTFOUND", "--enable-unsafe-swiftshader",
@@ -83,8 +84,14 @@ class Browser:
             assert time.monotonic() < deadline, f"never true: {expression}; {self.complaints()}"
             time.sleep(0.05)
 
-    def open(self, page: object, fragment: str = "", size: tuple[int, int] = (1200, 700)) -> None:
+    def open(self, page: object, fragment: str = "", size: tuple[int, int] = WIDE,
+             scheme: str = "light") -> None:
+        """Always loads the page anew, which a change of the fragment alone would not."""
+        self.call("Page.navigate", url="about:blank")
+        self.wait_for("location.href == 'about:blank'")
         self.events.clear()
+        self.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.call("Emulation.setDeviceMetricsOverride", width=size[0], height=size[1],
                   deviceScaleFactor=1, mobile=False)
         url = Path(str(page)).resolve().as_uri()
@@ -94,6 +101,26 @@ class Browser:
     def texts(self, selector: str) -> list[str]:
         texts: list[str] = self.evaluate(
             f"[...document.querySelectorAll({json.dumps(selector)})].map(node => node.textContent)")
+        return texts
+
+    def text(self, selector: str) -> str:
+        [text] = self.texts(selector)
+        return text
+
+    def rows(self, selector: str) -> list[list[str]]:
+        """The cells of each table row in these elements."""
+        rows: list[list[str]] = self.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector + ' tr')})]"
+            ".map(row => [...row.cells].map(cell => cell.textContent))")
+        return rows
+
+    def overflowing(self) -> list[str]:
+        """The text of whatever reaches past the window's edge, or has to be scrolled sideways."""
+        texts: list[str] = self.evaluate("""[...document.querySelectorAll('body *')].filter(node =>
+            node.getBoundingClientRect().right > document.documentElement.clientWidth + 0.5 ||
+            (node.scrollWidth > node.clientWidth + 1 && node.clientWidth &&
+             getComputedStyle(node).overflowX != 'hidden' && !node.matches('input, select'))
+        ).map(node => `${node.tagName} ${node.textContent.slice(0, 80)}`)""")
         return texts
 
     def box(self, selector: str, text: str = "") -> tool.Json:
@@ -106,24 +133,39 @@ class Browser:
         assert box, f"no {selector} reads {text!r}"
         return box
 
-    def click(self, selector: str, text: str = "") -> None:
+    def hover(self, selector: str, text: str = "") -> tool.Json:
         box = self.box(selector, text)
-        for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1,
-                      x=box["x"] + box["width"] / 2, y=box["y"] + box["height"] / 2)
+        middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", **middle)
+        return middle
+
+    def click(self, selector: str, text: str = "") -> None:
+        middle = self.hover(selector, text)
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **middle)
+
+    def back(self) -> None:
+        before = json.dumps(self.evaluate("location.href"))
+        self.evaluate("history.back()")
+        self.wait_for(f"location.href != {before}")
 
     def type(self, text: str) -> None:
         self.call("Input.insertText", text=text)
 
     def press(self, key: str) -> None:
+        """With a key's code the browser acts on it too, as by pressing the focused button."""
+        code = {"Enter": 13, "End": 35, "ArrowUp": 38, "ArrowDown": 40}.get(key, 0)
         for kind in ("keyDown", "keyUp"):
-            self.call("Input.dispatchKeyEvent", type=kind, key=key)
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=code,
+                      text="\r" if key == "Enter" else "")
 
     def screenshot(self, name: str) -> None:
-        """Kept only if $UNSKEW_SCREENSHOTS names a directory."""
+        """Of the whole page. Kept only if $UNSKEW_SCREENSHOTS names a directory."""
         if directory := os.environ.get("UNSKEW_SCREENSHOTS"):
-            picture = base64.b64decode(self.call("Page.captureScreenshot")["data"])
-            Path(directory, f"{name}.png").write_bytes(picture)
+            whole = {**self.call("Page.getLayoutMetrics")["cssContentSize"], "scale": 1,
+                     "width": self.evaluate("innerWidth")}
+            picture = self.call("Page.captureScreenshot", clip=whole, captureBeyondViewport=True)
+            Path(directory, f"{name}.png").write_bytes(base64.b64decode(picture["data"]))
 
     def requests(self) -> list[str]:
         return [event["params"]["request"]["url"] for event in self.events

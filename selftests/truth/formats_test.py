@@ -150,8 +150,8 @@ class Pages(unittest.TestCase):
         cls.browser = Browser()
         cls.addClassCleanup(cls.browser.close)
 
-    def open_report(self, name):
-        output(name, "report", "--html", f"{name}.html")
+    def open_report(self, name, *options):
+        output(name, "report", "--html", f"{name}.html", *options)
         self.browser.open(f"{name}.html")
 
     def assert_quiet(self, page):
@@ -193,6 +193,31 @@ class Pages(unittest.TestCase):
         self.assertEqual((self.share("main"), browser.texts(".match")), (repaired, []))
         self.assert_quiet("calls.html")
 
+    def test_its_functions_are_those_of_the_report_in_text(self):
+        for name, options in (("kernel", ()), ("calls", ("--inline",)),
+                              ("calls", ("--stacks", "fp"))):
+            self.open_report(name, *options)
+            while not self.browser.evaluate("byId('more').hidden"):
+                self.browser.click("#more")
+            text = output(name, "report", *options)
+            theirs = re.findall(r"(?m)^ *(\S+)% +(\S+)% +(\d+) +(\S+) +(.*)", text)
+            ours = {(binary, function): cells
+                    for *cells, function, binary in self.browser.rows("#functions")}
+            self.assertEqual(len(ours), len(theirs))
+            for *figures, binary, function in theirs:
+                for cell, figure in zip(ours[binary, function], figures):
+                    self.assertAlmostEqual(float(re.sub("[<>,%]", "", cell)), float(figure),
+                                           delta=0.011)
+
+    def test_perf_is_judged_alike_beside_another_view(self):
+        legends = []
+        for options in ((), ("--stacks", "fp")):
+            self.open_report("kernel", *options)
+            self.browser.click("#perf")
+            legends.append(self.browser.texts("#legend, #proved b"))
+        self.assertEqual(*legends)
+        self.assertIn("another stack", legends[0][1])
+
     def test_hostile_symbols_in_both_pages(self):
         self.open_report("hostile")
         self.assertLessEqual(set(SPELLED), set(self.browser.texts("#graph button")))
@@ -201,6 +226,7 @@ class Pages(unittest.TestCase):
         self.assert_quiet("hostile.html")
         self.open_report("kernel")
         self.assertIn("checked", self.browser.texts("#legend")[0])
+        self.assertIn("window", [text.split()[0] for text in self.browser.texts("#doubts dt")])
 
         tool.unskew("compare", "--html", "sets.html", boot["hostile"].capture, "vs",
                     boot["calls"].capture)

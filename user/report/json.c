@@ -26,6 +26,14 @@ void unskew_json_text(GString *out, const char *key, const char *text)
 	unskew_text_append_json(out, text);
 }
 
+void unskew_json_texts(GString *out, const char *key, const GPtrArray *texts)
+{
+	unskew_json_open(out, key, '[');
+	for (guint i = 0; i < texts->len; i++)
+		unskew_json_text(out, NULL, texts->pdata[i]);
+	json_close(out, ']');
+}
+
 void unskew_json_count(GString *out, const char *key, u64 count)
 {
 	start_value(out, key);

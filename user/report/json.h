@@ -8,6 +8,7 @@
 /* @bracket is '{' or '['. */
 void unskew_json_open(GString *out, const char *key, char bracket);
 void unskew_json_text(GString *out, const char *key, const char *text);
+void unskew_json_texts(GString *out, const char *key, const GPtrArray *texts);
 void unskew_json_count(GString *out, const char *key, u64 count);
 void unskew_json_signed(GString *out, const char *key, s64 value);
 void unskew_json_hex(GString *out, const char *key, u64 address);

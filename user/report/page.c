@@ -5,18 +5,19 @@ EMBED(page_style, "report/pages/page.css");
 EMBED(page_script, "report/pages/page.js");
 
 /* Users' text is only ever in @data, where no "<" is left, and the policy forbids any request. */
-void unskew_page_write(FILE *file, const char *title, const char *body, const GString *data,
-		       const char *script)
+void unskew_page_write(FILE *file, const struct page *page, const GString *data)
 {
 	fprintf(file,
 		"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		"style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-		"<title>%s</title>\n<style>\n%s</style>\n%s"
+		"<title>%s</title>\n<style>\n%s%s</style>\n%s"
 		"<script type=\"application/json\" id=\"data\">",
-		title, page_style, body);
+		page->title, page_style, page->style, page->body);
 	fwrite(data->str, 1, data->len, file);
-	fprintf(file, "</script>\n<script>\n%s</script>\n<script>\n%s</script>\n</html>\n",
-		page_script, script);
+	fprintf(file, "</script>\n<script>\n%s</script>\n", page_script);
+	for (const char *const *script = page->scripts; *script; script++)
+		fprintf(file, "<script>\n%s</script>\n", *script);
+	fputs("</html>\n", file);
 }

@@ -12,7 +12,15 @@
 		".byte 0\n.popsection");                                       \
 	extern const char name[] __attribute__((visibility("hidden")))
 
-void unskew_page_write(FILE *file, const char *title, const char *body, const GString *data,
-		       const char *script);
+/* What a page has beyond pages/page.css and pages/page.js, which all share. */
+struct page {
+	const char *title;
+	const char *style;
+	const char *body;
+	const char *const *scripts; /* in the order in which they run, and then NULL */
+};
+
+/* The scripts find the JSON value @data as "data". */
+void unskew_page_write(FILE *file, const struct page *page, const GString *data);
 
 #endif

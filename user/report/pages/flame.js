@@ -1,202 +1,214 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* global data, byId, element, percent, swatch, showFacts, machineFacts */
-// Nothing here recurses: a stack can be deeper than JavaScript's own.
+// The flame page's state, which lives in the URL, and the controls that change it.
+/* global data, byId, element, percent, count, plural, showFacts, machineFacts, showWarnings */
+/* global labels, treeOf, pathOf, follow, searchTree, graph, drawGraph, moveCursor, arrowTarget */
+/* global drawFunctions, drawWords, viewTitle, foldingNote */
 "use strict";
 
-const ROW_HEIGHT = 22;
-const MIN_PIXELS = 1;
-const COLOURS = ["exact", "checked", "spliced", "unjudged"].map(name => `var(--${name})`);
-const MEANINGS = {
-	repaired: ["exact", "checked", "spliced", "not judged"],
-	perf: ["the same stack", "cut short", "another stack", "not judged"],
-};
+// A step to a match zooms just so far that the match has this share of the width.
+const MATCH_WIDTH = 0.1;
+const VIEWS = [...new Set([data.method, "best", "naive"])];
 
-function readTree({ nodes, names }) {
-	const path = [{ children: [], total: 0, samples: 0, weights: [0, 0, 0, 0] }];
-	const all = nodes.map(([depth, name, dso, samples = 0, ...own]) => {
-		const weights = samples ? own : [0, 0, 0, 0];
+const viewId = view => ({ best: "repaired", naive: "perf" })[view] || view;
+let state, search;
 
-		path[depth] = { name: names[name], dso: names[dso], parent: path[depth - 1], children: [],
-			samples, weights, self: weights.reduce((a, b) => a + b) };
-		path[depth - 1].children.push(path[depth]);
-		return path[depth];
-	});
+// Whatever the URL has that this page lacks is passed over.
+function readUrl() {
+	const fields = new URLSearchParams(location.hash.slice(1));
 
-	for (const node of all.reverse()) {
-		node.total = node.weights.reduce((a, b) => a + b);
-		node.children.sort((a, b) => (a.name > b.name) - (a.name < b.name));
-		node.parent.samples += node.samples;
-		node.weights.forEach((weight, verdict) => { node.parent.weights[verdict] += weight; });
-	}
-	return path[0].children;
+	return {
+		view: VIEWS.find(view => viewId(view) === fields.get("view")) || data.method,
+		event: data.events.find(event => event.name === fields.get("event")) || data.events[0],
+		zoom: fields.get("zoom") ? fields.get("zoom").split(".").map(Number) : [],
+		search: fields.get("search") || "",
+		function: labels[parseInt(fields.get("function"))],
+	};
 }
 
-const trees = { repaired: readTree(data.repaired), perf: readTree(data.perf) };
-const state = { view: "repaired", zoom: [] };
+function stateUrl() {
+	const fields = {
+		view: state.view !== data.method && viewId(state.view),
+		event: state.event !== data.events[0] && state.event.name,
+		zoom: state.zoom.join("."),
+		search: state.search,
+		function: state.function && String(state.function.number),
+	};
 
-function searchTest() {
-	const text = byId("search").value;
-	const literal = node => text !== "" && node.name.includes(text);
-
-	try {
-		const pattern = new RegExp(text, "i");
-
-		return node => text !== "" && (literal(node) || pattern.test(node.name));
-	} catch (notAnExpression) {
-		return literal;
-	}
+	return `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
 }
 
-function matchedWeight(root, matches) {
-	const pending = [root];
-	let weight = 0;
+function drawMatched() {
+	const { text, problem, weight, matches, tree } = search;
+	const { nrHidden, cursor } = graph;
+	const place = matches.indexOf(cursor) + 1;
+	const found = `${percent(weight / tree.root.total)} matched, in ${plural(matches.length, "frame")}` +
+		`${data.least_share ? " that this file has; folded ones may match too" : ""}.`;
 
-	while (pending.length) {
-		const node = pending.pop();
-
-		if (matches(node))
-			weight += node.total;
-		else
-			node.children.forEach(child => pending.push(child));
-	}
-	return weight;
+	byId("search").setAttribute("aria-invalid", Boolean(problem));
+	byId("bad-search").textContent = problem ?
+		`That is not a valid regular expression (${problem}), so it is taken as plain text.` : "";
+	byId("matched").textContent = text && [
+		found,
+		place && `This is number ${count(place)}.`,
+		nrHidden && `Too narrow to draw: ${count(nrHidden)}, below the purple marks; ‹ and › go to each.`,
+	].filter(Boolean).join(" ");
+	byId("view-meaning").textContent = text ? "" : data.views[state.view];
+	byId("previous").disabled = byId("next").disabled = !matches.length;
 }
 
-function verdictShares(node) {
-	return node.weights.map((weight, verdict) => ({ share: weight / node.total,
-		colour: COLOURS[verdict], meaning: MEANINGS[state.view][verdict] }))
-		.filter(part => part.share);
-}
+// The cursor goes to the end of this path, by default to the frame with the same callers as before.
+function draw(cursorPath = graph.cursor ? pathOf(graph.cursor) : state.zoom) {
+	const tree = treeOf(state.view, state.event);
+	const zoomed = follow(tree.root, state.zoom);
+	const hadFocus = byId("graph").contains(document.activeElement);
 
-function stripes(node) {
-	let at = 0;
-	const stops = verdictShares(node).map(({ share, colour }) =>
-		`${colour} ${percent(at, 2)} ${percent(at += share, 2)}`);
+	if (!search || search.tree !== tree || search.text !== state.search)
+		search = searchTree(tree, state.search);
+	drawGraph(state.view, zoomed, search, zoomTo);
+	const cursor = moveCursor(follow(tree.root, cursorPath));
 
-	return `linear-gradient(90deg, ${stops.join()})`;
-}
-
-function describe(node, root) {
-	const verdicts = verdictShares(node).map(part => `${part.meaning} ${percent(part.share)}`);
-
-	byId("detail").replaceChildren(element("b", {}, node.name), element("span", {},
-		`${node.dso ? ` (${node.dso})` : ""}: ${percent(node.total / root.total, 2)}, ` +
-		`self ${percent(node.self / root.total, 2)}, ${node.samples} samples; ` +
-		verdicts.join(", ")));
-}
-
-function zoomTo(node, root) {
-	state.zoom = [];
-	for (; node !== root; node = node.parent)
-		state.zoom.push(node);
-	state.zoom.reverse();
-	draw();
-}
-
-// The zoom is kept by name, so that it holds in the other view as far as that has the same frames.
-function zoomedPath(root) {
-	const path = [root];
-
-	for (const { name, dso } of state.zoom) {
-		const next = path[path.length - 1].children
-			.find(child => child.name === name && child.dso === dso);
-
-		if (!next)
-			break;
-		path.push(next);
-	}
-	return path;
-}
-
-function layOut(path) {
-	const boxes = path.map((node, depth) =>
-		({ node, depth, left: 0, width: 1, above: depth < path.length - 1 }));
-	const scale = 1 / path[path.length - 1].total;
-	const least = MIN_PIXELS / byId("graph").clientWidth;
-
-	for (let i = path.length - 1; i < boxes.length; i++) {
-		let left = boxes[i].left;
-
-		for (const node of boxes[i].node.children) {
-			const width = node.total * scale;
-
-			if (width >= least)
-				boxes.push({ node, depth: boxes[i].depth + 1, left, width });
-			left += width;
-		}
-	}
-	return boxes;
-}
-
-function drawBox({ node, depth, left, width, above }, root, matches) {
-	const button = element("button", {
-		style: `top: ${depth * ROW_HEIGHT}px; left: ${percent(left, 4)}; ` +
-			`width: ${percent(width, 4)}; background: ${stripes(node)}`,
-		onclick: () => zoomTo(node, root),
-		onmouseenter: () => describe(node, root),
-		onfocus: () => describe(node, root),
-	}, node.name);
-
-	button.classList.toggle("above", Boolean(above));
-	button.classList.toggle("match", matches(node));
-	return button;
-}
-
-function draw() {
-	const root = trees[state.view][Math.max(byId("event").selectedIndex, 0)];
-	const matches = searchTest();
-	const buttons = document.createDocumentFragment();
-
-	for (const view in trees)
-		byId(view).setAttribute("aria-pressed", view === state.view);
+	if (hadFocus)
+		cursor.focus({ preventScroll: true });
+	drawMatched();
+	drawFunctions(search, state.function, { choose: chooseFunction, find: findFunction });
+	drawWords(state.view, state.event, tree.root);
+	VIEWS.forEach(view => byId(viewId(view)).setAttribute("aria-pressed", view === state.view));
+	byId("event").selectedIndex = data.events.indexOf(state.event);
+	byId("search").value = state.search;
 	byId("reset").disabled = !state.zoom.length;
-	if (!root) {
-		byId("graph").textContent = "The capture has no samples.";
-		return;
-	}
-	const boxes = layOut(zoomedPath(root));
-
-	boxes.forEach(box => buttons.append(drawBox(box, root, matches)));
-	byId("graph").replaceChildren(buttons);
-	byId("graph").style.height = `${(boxes[boxes.length - 1].depth + 1) * ROW_HEIGHT}px`;
-	byId("legend").replaceChildren(...verdictShares(root).map(part =>
-		swatch(part.colour, `${part.meaning} ${percent(part.share)}`)));
-	byId("matched").textContent = byId("search").value &&
-		`${percent(matchedWeight(root, matches) / root.total)} matched`;
 }
 
-function change(changes) {
+// Back undoes a change of the zoom or the event, and a whole series of steps through matches at once.
+function change(changes, { cursorPath, isStep = false } = {}) {
+	const place = () => `${state.zoom} ${state.event.name}`;
+	const before = place();
+
 	Object.assign(state, changes);
-	draw();
+	if (place() !== before && !(isStep && history.state === "step"))
+		history.pushState(isStep ? "step" : null, "", stateUrl());
+	else
+		history.replaceState(history.state, "", stateUrl());
+	draw(cursorPath);
+}
+
+// Scrolls within the graph only, and leaves room for some of the frame's callees.
+function revealCursor() {
+	const viewport = byId("viewport");
+	const { offsetTop: top, offsetHeight: height } = graph.boxes.get(graph.cursor).button;
+
+	if (top < viewport.scrollTop || top + 4 * height > viewport.scrollTop + viewport.clientHeight)
+		viewport.scrollTop = top - viewport.clientHeight / 3;
+}
+
+function zoomTo(node) {
+	const zoom = pathOf(node);
+
+	change({ zoom, function: node.label.dso === null ? state.function : node.label }, { cursorPath: zoom });
+	revealCursor();
+}
+
+function stepToMatch(direction) {
+	const { matches } = search;
+	const place = matches.indexOf(graph.cursor);
+	const next = place < 0 ? Math.min(direction, 0) : place + direction;
+	const match = matches[(next + matches.length) % matches.length];
+	let zoomed = match;
+
+	if (!match)
+		return;
+	while (zoomed.parent && match.total >= MATCH_WIDTH * zoomed.parent.total)
+		zoomed = zoomed.parent;
+	change({ zoom: pathOf(zoomed) }, { cursorPath: pathOf(match), isStep: true });
+	revealCursor();
+}
+
+// The choice replaces the button that made it, so the focus moves on to the function's own panel.
+function chooseFunction(label) {
+	change({ function: label });
+	byId("find").focus({ preventScroll: true });
+	byId("function").scrollIntoView({ block: "nearest" });
+}
+
+function findFunction(label) {
+	const escaped = label.name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+	change({ search: `^${escaped}$`, function: label }, { cursorPath: [] });
+	stepToMatch(1);
+	byId("profile").scrollIntoView();
+	moveCursor(graph.cursor).focus({ preventScroll: true });
+}
+
+// Below the graph, and in a field, the arrow keys keep their usual meaning.
+function onArrow(event) {
+	const isElsewhere = event.target.closest(".columns, select") ||
+		(event.target === document.body && byId("viewport").getBoundingClientRect().bottom < 0);
+
+	if (isElsewhere)
+		return;
+	event.preventDefault();
+	moveCursor(arrowTarget(event.key)).focus();
+	drawMatched();
 }
 
 function onKey(event) {
-	if (event.key === "Escape") {
-		byId("search").value = "";
-		change({ zoom: [] });
-	} else if (event.target === byId("search") || event.ctrlKey || event.metaKey) {
+	if (event.ctrlKey || event.metaKey || event.altKey)
 		return;
+	if (event.key === "Escape") {
+		change({ zoom: [], search: "" }, { cursorPath: [] });
+		moveCursor(graph.cursor).focus();
+	} else if (event.target === byId("search")) {
+		if (event.key === "Enter")
+			stepToMatch(event.shiftKey ? -1 : 1);
+	} else if (event.key.startsWith("Arrow")) {
+		onArrow(event);
 	} else if (event.key === "/") {
 		event.preventDefault();
-		byId("search").focus();
+		byId("search").select();
+	} else if (event.key === "n" || event.key === "N") {
+		stepToMatch(event.key === "n" ? 1 : -1);
 	} else if (event.key === "v") {
-		change({ view: state.view === "perf" ? "repaired" : "perf" });
+		change({ view: VIEWS[(VIEWS.indexOf(state.view) + 1) % VIEWS.length] });
 	}
 }
 
-showFacts({ ...machineFacts(data), Command: data.command,
-	Samples: `${data.samples}; ${data.lost} lost, throttled ${data.throttled} times, ` +
-		`${data.damaged} damaged parts`,
+function showUrl() {
+	state = readUrl();
+	draw(state.zoom);
+	revealCursor();
+}
+
+function start() {
+	byId("profile").hidden = false;
+	byId("views").append(...VIEWS.map(view =>
+		element("button", { id: viewId(view), onclick: () => change({ view }) }, viewTitle(view))));
+	byId("event").append(...data.events.map(event => element("option", {}, event.name)));
+	byId("event").hidden = data.events.length < 2;
+	byId("event").onchange = () =>
+		change({ event: data.events[byId("event").selectedIndex], zoom: [] }, { cursorPath: [] });
+	byId("reset").onclick = () => change({ zoom: [] });
+	byId("search").oninput = () => change({ search: byId("search").value });
+	byId("previous").onclick = () => stepToMatch(-1);
+	byId("next").onclick = () => stepToMatch(1);
+	document.onkeydown = onKey;
+	window.onresize = () => draw();
+	window.onpopstate = showUrl;
+	showUrl();
+}
+
+showFacts({
+	...machineFacts(data),
+	Samples: `${data.samples}; ${data.lost} lost, throttled ${data.throttled} times, ${data.damaged} damaged parts`,
 	Counter: data.time_loss,
-	Proved: data.method === "best" && data.samples ?
-		`${percent(data.exact_to_root / data.samples)} of the stacks are exact and reach the root` : null });
-if (data.method !== "best")
-	byId("repaired").textContent = `The ${data.method} view`;
-byId("event").append(...trees.repaired.map(event => element("option", {}, event.name)));
-byId("event").hidden = trees.repaired.length < 2;
-byId("event").onchange = byId("reset").onclick = () => change({ zoom: [] });
-byId("repaired").onclick = () => change({ view: "repaired" });
-byId("perf").onclick = () => change({ view: "perf" });
-byId("search").oninput = window.onresize = draw;
-document.onkeydown = onKey;
-draw();
+	Filter: data.filter && `${data.filter}. Every share here is of the ${plural(data.kept, "sample")} kept.`,
+});
+showWarnings([
+	...data.failure ? [`This page has only the samples before an error: ${data.failure}`] : [],
+	...data.warnings,
+	...data.least_share ? [foldingNote()] : [],
+]);
+if (data.events.length)
+	start();
+else if (data.samples)
+	byId("proved").textContent = "No samples pass the filter. Write the page again with a wider one, or with none.";
+else
+	byId("proved").textContent = "The capture has no samples. Record for longer, or with a shorter period (-c).";
