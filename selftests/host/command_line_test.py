@@ -47,7 +47,7 @@ def unskew(line, **more):
 
 class Help(unittest.TestCase):
     def test_each_command_has_examples_that_work_as_written(self):
-        self.assertEqual(len(COMMANDS), 7)
+        self.assertEqual(len(COMMANDS), 8)
         for command in COMMANDS:
             examples = HELP[command].split("\nExamples:\n")[1].splitlines()
             self.assertTrue(examples)
@@ -161,7 +161,7 @@ class Options(unittest.TestCase):
 class FailedWrites(unittest.TestCase):
     PRINTING = ("--help", "--version", "script --help", "record --user-regs '?'", "doctor",
                 "script", "script --json --raw", "script --sample 1 --explain", "report",
-                "report --html -", "export --to folded", "export --to timeline", "compare",
+                "report --html -", "annotate", "export --to folded", "export --to timeline", "compare",
                 "compare --html -", "check", "check --ktap", "check --json",
                 "check --truth truth.jsonl", "check --binary bin/unskew")
 

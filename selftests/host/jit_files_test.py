@@ -95,6 +95,15 @@ class Maps(Case):
         self.assertEqual(self.names(self.start(), *range(1000)), wanted)
         self.assertEqual(self.warnings.count("the map has no times"), 1)
 
+    def test_a_map_that_gives_no_names_says_why(self):
+        line = f"{ARENA:x} 10 first\n"
+        for content, words in ((line.encode("utf-16"), "UTF-16"), (b"first\n", "no line has")):
+            (self.root / f"tmp/perf-{PID}.map").write_bytes(content)
+            self.assertEqual(self.names(self.start(), 0), [None])
+            self.assertRegex(self.warnings, f"perf-{PID}.map gives no names.*{words}")
+        self.write_map("\ufeff" + line)
+        self.assertEqual(self.names(self.start(), 0), ["first"])
+
     def test_a_repeated_line_is_no_overlap(self):
         self.write_map("50000 10 f\n50010 10 g\nnonsense\n50000 10 f\nffffffffffffffff 9 wraps\n")
         self.assertEqual(self.names(self.start(), 0, 16), ["f", "g"])

@@ -305,7 +305,7 @@ class BadInput(unittest.TestCase):
                 (["script", "-i", "absent"], 1, "unskew record"),
                 (["script", "-i", "empty"], 1, "is empty"),
                 (["script", "-i", "text"], 1, "neither a .usk nor a perf.data"),
-                (["script", "-i", "."], 1, "perf inject"),
+                (["script", "-i", "."], 1, "not one of perf's"),
                 (["script", good], 2, "with -i"),
                 (["script", "--stacks", "worst"], 2, "choose from best, naive"),
                 (["script", "--nonsense"], 2, "--help"),

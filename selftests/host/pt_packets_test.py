@@ -143,6 +143,7 @@ class Traced(PerfData):
         samples = [json.loads(line) for line in done.stdout.splitlines()]
         self.made = [sample for sample in samples if "synthesized" in sample]
         self.real = [sample for sample in samples if "synthesized" not in sample]
+        self.warnings = done.stderr
         counts = re.search(r"(\d+) overflows and (\d+) decoding errors; (\d+) gaps", done.stderr)
         self.faults = tuple(map(int, counts.groups())) if counts else None
         self.leaves = [(sample["tid"], stack(sample)) for sample in self.made
@@ -282,6 +283,18 @@ class CoarseTime(unittest.TestCase):
             self.assertEqual([(sample["in_trace"], stack(sample)) for sample in trace.real],
                              [(found, TWO)])
             self.assertEqual(trace.leaves, [(PID, ONE), (PID, TWO), (PID, ONE)])
+
+
+class NoBranches(unittest.TestCase):
+    def test_a_trace_recorded_without_them_says_so(self):
+        path = Traced(config=FINE_MTC & ~(1 << 13)).write()
+        self.assertIn("branch=0", tool.unskew("script", "--itrace=i1", "-i", path, status=1).stderr)
+        self.assertIn("branch=0", tool.unskew("report", "-i", path).stderr)
+
+    def test_so_does_one_in_which_nothing_ran(self):
+        self.assertIn("has no branches", Traced().decode(psb(START)).warnings)
+        self.assertNotIn("has no branches", Traced().decode(
+            psb(START), span("top", THROUGH_ONE, last="inside")).warnings)
 
 
 tap.main()

@@ -23,17 +23,21 @@ NEWER = {"go": "go-nocgo=1.26", "ocaml": "ocaml=5.3"}
 
 
 @cache
-def newer(name: str) -> Path:
-    """The prefix that a newer compiler is installed in."""
+def from_conda(package: str) -> Path:
+    """The prefix that a package of conda-forge is installed in."""
     def install(entry: Path) -> None:
         done = tool.run("micromamba", "create", "-qy", "-p", entry / "prefix", "-c", "conda-forge",
-                        NEWER[name], status=None)
+                        package, status=None)
         if done.returncode:
-            raise unittest.SkipTest(f"cannot install {NEWER[name]}: {done.stderr[-200:]}")
+            raise unittest.SkipTest(f"cannot install {package}: {done.stderr[-200:]}")
 
     if not shutil.which("micromamba"):
-        raise unittest.SkipTest(f"it takes micromamba to install {NEWER[name]}")
-    return lab_cache.entry(NEWER[name].replace("=", "-"), install) / "prefix"
+        raise unittest.SkipTest(f"it takes micromamba to install {package}")
+    return lab_cache.entry(package.replace("=", "-"), install) / "prefix"
+
+
+def newer(name: str) -> Path:
+    return from_conda(NEWER[name])
 
 
 def compiler(name: str, is_newer: bool) -> list[object]:

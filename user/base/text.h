@@ -15,4 +15,10 @@ void unskew_text_append_json(GString *out, const char *text);
 /* Adds a line to @lines, which owns its strings, unless it is there already. */
 void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args) __printf(2, 0);
 
+/* Editors on Windows put one ahead of UTF-8. */
+static inline size_t byte_order_mark_size(const char *text)
+{
+	return g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 #endif

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "check/input.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* From here on, a double may be the rounding of another whole number. */
 #define EXACT_DOUBLE_LIMIT 0x1p53
 
@@ -27,7 +27,7 @@ static bool read_lines(const char *path, bool (*visit)(char *line, void *data, G
 	bool ok = true;
 
 	while (file && ok && (length = getline(&text, &capacity, file)) > 0) {
-		char *rest = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? 3 : 0), *line;
+		char *rest = text + byte_order_mark_size(text), *line;
 
 		*at_end = number++ && text[length - 1] != '\n';
 		if (memchr(text, 0, length))

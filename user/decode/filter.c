@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/parse.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "decode/decoder.h"
 #include "decode/label.h"
 
 #define LIST_FILE "file://"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 const char *const unskew_filter_names[NR_FILTERS] = {
 	[FILTER_PID] = "pid",	      [FILTER_TID] = "tid",   [FILTER_CPU] = "cpu",
@@ -40,7 +40,7 @@ static bool add_listed_names(struct filter *filter, enum filter_kind kind, const
 	if (memchr(text, 0, size))
 		return unskew_misuse(error, "--%s: %s is not plain text; save it as UTF-8",
 				     unskew_filter_names[kind], path);
-	rest = text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	rest = text + byte_order_mark_size(text);
 	while ((line = strsep(&rest, "\r\n")))
 		add_name(filter, kind, line);
 	return true;

@@ -187,10 +187,9 @@ static void add_map(struct binary *binary, GTree *cover, struct cursor map, u32 
 		warn(jits,
 		     "lines of a perf map overlap, and the map has no times, so the later line names all samples there; have the runtime write a jitdump file, as with node --perf-prof");
 	if (*room == before)
-		warn(jits, "perf-%u.map gives no names, as %s", binary->pid,
-		     map.left ?
-			     "no line has a start, a size and a name; give the runtime's own file, neither packed nor in UTF-16" :
-			     "it is empty; let the runtime finish writing it");
+		warn(jits,
+		     "perf-%u.map gives no names, as no line has a start, a size and a name; give the runtime's own file, neither packed nor in UTF-16",
+		     binary->pid);
 }
 
 void unskew_jit_fill(struct binary *binary)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/cover.h"
+#include "base/text.h"
 #include "image/jit_code.h"
 
 /* A JIT patches calls and constants. Another function has more of its bytes different. */
@@ -58,7 +59,7 @@ static char *take_last_line(struct cursor *text, GString *line)
 	g_string_truncate(line, 0);
 	g_string_append_len(line, (const char *)text->at + text->left, (gssize)(end - text->left));
 	text->left -= !!text->left;
-	return line->str;
+	return line->str + byte_order_mark_size(line->str);
 }
 
 bool unskew_jit_code_add_map(struct binary *binary, GTree *cover, struct cursor map, u32 *room)

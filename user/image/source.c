@@ -205,6 +205,7 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	GArray *frames = g_hash_table_lookup(source->frames, GSIZE_TO_POINTER(vaddr));
 	struct source_frame outermost = { 0 };
 	struct source_frame *innermost;
+	Dwarf_Attribute attribute;
 	Dwarf_Line *line;
 	Dwarf_Die *unit;
 	int number;
@@ -234,6 +235,8 @@ static const GArray *frames_at(struct binary *binary, u64 vaddr, struct function
 	line = dwarf_getsrc_die(unit, vaddr);
 	if (line && !dwarf_lineno(line, &number)) {
 		innermost->file = dwarf_linesrc(line, NULL, NULL);
+		innermost->directory =
+			dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 		innermost->line = number;
 	}
 	return frames;

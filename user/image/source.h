@@ -6,8 +6,9 @@
 #include "image/function.h"
 
 struct source_frame {
-	const char *name; /* these two may be NULL */
+	const char *name; /* these three may be NULL */
 	const char *file;
+	const char *directory; /* to which the innermost frame's file may be relative */
 	u32 line;
 };
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Symbols from text: kallsyms. */
+#include "base/text.h"
 #include "image/symbols.h"
 
 /* The linker's markers of sections, and aliases for start-up code, give way to any other name. */
@@ -47,7 +48,7 @@ void unskew_symbols_read_kallsyms(struct binary *binary, const char *text, size_
 				  const char *anchor, u64 anchor_address)
 {
 	g_autofree char *copy = g_strndup(text, size);
-	char *rest = copy, *line;
+	char *rest = copy + byte_order_mark_size(copy), *line;
 	guint first = unskew_functions_of(binary)->sorted->len;
 	u64 distance = 0;
 

@@ -176,6 +176,8 @@ static void add_source(struct annotated_line *line, const struct function *funct
 		return;
 	innermost = &g_array_index(frames, struct source_frame, 0);
 	line->file = g_intern_string(innermost->file);
+	if (innermost->file && innermost->directory && !g_path_is_absolute(innermost->file))
+		line->file = unskew_intern("%s/%s", innermost->directory, innermost->file);
 	line->line = innermost->line;
 	line->inlined = frames->len > 1 ? g_intern_string(innermost->name) : NULL;
 }
