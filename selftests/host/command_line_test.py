@@ -161,9 +161,9 @@ class Options(unittest.TestCase):
 class FailedWrites(unittest.TestCase):
     PRINTING = ("--help", "--version", "script --help", "record --user-regs '?'", "doctor",
                 "script", "script --json --raw", "script --sample 1 --explain", "report",
-                "report --html -", "annotate", "export --to folded", "export --to timeline", "compare",
+                "report --html -", "export --to folded", "export --to timeline", "compare",
                 "compare --html -", "check", "check --ktap", "check --json",
-                "check --truth truth.jsonl", "check --binary bin/unskew")
+                "annotate", "check --truth truth.jsonl", "check --binary bin/unskew")
 
     def test_a_full_disk(self):
         for line in (*(f"{line} >/dev/full" for line in (*self.PRINTING, "export --to perf")),

@@ -29,8 +29,9 @@ class Case(unittest.TestCase):
     def run_here(self, *command):
         if not shutil.which(command[0]):
             self.skipTest(f"{command[0]} is not installed")
-        if tool.run(*command, cwd=self.root, status=None if "zstd" in str(command) else 0).returncode:
+        if "=zstd" in str(command) and "zstd" not in tool.run(command[0], "--help").stdout:
             self.skipTest(f"{command[0]} knows no zstd")
+        tool.run(*command, cwd=self.root)
 
     def build(self, *options, compiler="gcc", name="program"):
         self.run_here(compiler, "-O1", "-g", "-fPIE", *options, "-c", "main.c")

@@ -90,12 +90,12 @@ def samply_threads():
         while stack is not None:
             frame = thread["stackTable"]["frame"][stack]
             resource = thread["funcTable"]["resource"][thread["frameTable"]["func"][frame]]
-            library = profile["libs"][thread["resourceTable"]["lib"][resource]] if resource >= 0 \
-                else {"name": None}
+            library = (profile["libs"][thread["resourceTable"]["lib"][resource]]
+                       if resource >= 0 else {"name": None})
             yield thread["frameTable"]["address"][frame] % 4096, library["name"]
             stack = thread["stackTable"]["prefix"][stack]
 
-    return {int(thread["tid"]): [list(frames(thread, stack)) for stack in thread["samples"]["stack"]]
+    return {int(thread["tid"]): [list(frames(thread, top)) for top in thread["samples"]["stack"]]
             for thread in profile["threads"] if thread["samples"]["length"]}
 
 

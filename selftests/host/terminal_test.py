@@ -72,7 +72,8 @@ class OldFiles(unittest.TestCase):
         self.old.write_text("old")
 
     def assert_untouched(self):
-        self.assertEqual((list(self.directory.iterdir()), self.old.read_text()), ([self.old], "old"))
+        self.assertEqual(list(self.directory.iterdir()), [self.old])
+        self.assertEqual(self.old.read_text(), "old")
 
     def test_a_signal_leaves_it_as_it_was(self):
         data = PerfData()

@@ -31,9 +31,9 @@ def true_offsets(recording, symbol):
                 if frame["symbol"] == symbol}
     [bias] = {int(mapping["bias"], 16) for mapping in json.loads(text.stdout)["mappings"]
               if mapping["path"] == binary}
-    [(start, size)] = [(int(words[0], 16), int(words[1], 16)) for words in map(
-        str.split, tool.run("nm", "-SD" if "python" in binary else "-S", binary).stdout.splitlines())
-        if words[-1] == symbol]
+    table = tool.run("nm", "-SD" if "python" in binary else "-S", binary).stdout
+    [(start, size)] = [(int(words[0], 16), int(words[1], 16))
+                       for words in map(str.split, table.splitlines()) if words[-1] == symbol]
     addresses = (int((line["event"] or line["pmi"])["ip"], 16) - bias for line in lines)
     return dict(Counter(address for address in addresses if start <= address < start + size))
 

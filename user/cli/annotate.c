@@ -99,8 +99,9 @@ static void append_text_of(GString *out, const struct annotate *annotate,
 
 static bool run(struct annotate *annotate, GError **error)
 {
-	const char *only[] = { unskew_decoding_input(&annotate->decoding), NULL };
-	const char **path = (const char **)annotate->decoding.inputs ?: only;
+	char **path =
+		annotate->decoding.inputs ?:
+			(char *[]){ (char *)unskew_decoding_input(&annotate->decoding), NULL };
 	const struct annotation *annotation = &annotate->annotation;
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GPtrArray) functions = NULL;

@@ -31,10 +31,10 @@ static bool spawn(const char *command, int *input)
 	g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LESS", LESS_OPTIONS, FALSE);
 	/* The shell says 127 for a program that it cannot find. The output must not be lost then. */
 	g_autofree char *script = g_strdup_printf("%s\n[ $? != 127 ] || cat", command);
-	char *argv[] = { "/bin/sh", "-c", script, NULL };
 
-	return g_spawn_async_with_pipes(NULL, argv, environment, G_SPAWN_DO_NOT_REAP_CHILD, NULL,
-					NULL, &pager, input, NULL, NULL, NULL);
+	return g_spawn_async_with_pipes(NULL, (char *[]){ "/bin/sh", "-c", script, NULL },
+					environment, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &pager,
+					input, NULL, NULL, NULL);
 }
 
 void unskew_pager_start(void)

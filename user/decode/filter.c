@@ -52,10 +52,10 @@ static size_t name_length(const char *text)
 	int depth = 0;
 
 	for (const char *at = text; *at; at++) {
+		if (*at == ',' && depth <= 0)
+			return at - text;
 		if (g_str_has_prefix(at, "operator"))
 			at += strlen("operator") + strspn(at + strlen("operator"), "<>=-") - 1;
-		else if (*at == ',' && depth <= 0)
-			return at - text;
 		else
 			depth += !!strchr("<([{", *at) - !!strchr(">)]}", *at);
 	}

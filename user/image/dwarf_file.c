@@ -55,12 +55,12 @@ static Dwarf *begin(struct binary *binary, Elf *elf)
 static bool is_same_file(Elf *a, Elf *b)
 {
 	struct build_id ids[] = { unskew_elf_build_id(a), unskew_elf_build_id(b) };
-	size_t sizes[] = { 0, 0 };
-	const char *bytes[] = { elf_rawfile(a, &sizes[0]), elf_rawfile(b, &sizes[1]) };
+	size_t size = 0, other_size = 0;
+	const char *bytes = elf_rawfile(a, &size), *other = elf_rawfile(b, &other_size);
 
-	return bytes[0] && bytes[1] && sizes[0] == sizes[1] &&
+	return bytes && other && size == other_size &&
 	       (ids[0].size ? unskew_build_id_equal(&ids[0], &ids[1]) :
-			      !memcmp(bytes[0], bytes[1], sizes[0]));
+			      !memcmp(bytes, other, size));
 }
 
 /* libdw looks for a .dwo file beside the ELF file, if that still has its descriptor. */

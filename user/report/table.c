@@ -143,7 +143,7 @@ static char **cells_of(const struct table *table, const struct row_key *key)
 		text = g_string_new(NULL);
 		unskew_text_append(text,
 				   kind == KEY_SYMBOL ? key->name :
-				   kind == KEY_DSO    ? file_name(key->dso) :
+				   kind == KEY_DSO    ? file_name(key->dso ?: "") :
 							key->line,
 				   "");
 		g_free(cells[i]);
