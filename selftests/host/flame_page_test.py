@@ -268,13 +268,13 @@ class Moving(PageCase):
     def test_the_detail_bar_follows_the_view(self):
         self.show(program())
         browser.click("#graph button", "parse")
-        self.assertRegex(browser.text("#detail"), r"^parse .*: 40\.00%.* 4 samples\. Repaired")
+        self.assertRegex(browser.text("#detail"), r"^parse Total 40\.00%.* 4 samples\. Repaired")
         browser.press("v")
-        self.assertRegex(browser.text("#detail"), r"^parse .*: 20\.00%.* 2 samples\. As perf sees")
+        self.assertRegex(browser.text("#detail"), r"^parse Total 20\.00%.* 2 samples\. As perf")
         browser.press("Escape")
         browser.click("#graph button", "[no-mapping]")
         browser.press("v")
-        self.assertRegex(browser.text("#detail"), r"^program: 100\.00%.*Repaired: checked")
+        self.assertRegex(browser.text("#detail"), r"^program Total 100\.00%.*Repaired: checked")
 
 
 class Views(PageCase):

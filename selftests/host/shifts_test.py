@@ -44,7 +44,8 @@ class Shifts(unittest.TestCase):
         self.assertFalse(shift["effect"])
         # Two functions share half of the risk: t(4 degrees, two-sided 0.0025) is 6.758.
         self.assertAlmostEqual(shift["margin"], 6.758 * (2 * 0.1**2 / 3)**0.5, places=3)
-        self.assertNotIn("leaf", tool.unskew("compare", *files).stdout)
+        self.assertIn("functions from cycles:u to cycles:upp: no shift beyond the noise\n\n",
+                      tool.unskew("compare", *files).stdout)
 
     def test_runs_that_agree_by_luck_prove_no_small_shift(self):
         self.assertFalse(leaf_shift(*runs("cycles:u", [300] * 3), "vs",

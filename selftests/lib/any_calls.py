@@ -11,7 +11,7 @@ FUNCTION = ("push %rbx; .cfi_def_cfa_offset 16; .cfi_offset rbx, -16; cld; nop; 
             "pop %rbx; .cfi_def_cfa_offset 8; ret")
 ROOT = ".cfi_undefined rip; nop; nop; nop; call *%rax; hlt"
 # Offsets in each function.
-PUSH, CLD, NOP, POP, RET = 0, 1, 2, 5, 6
+PUSH, CLD, NOP, POP = 0, 1, 2, 5
 SAVED_BX = 0x10
 # Names that would act as markup, as a terminal's escape, or on the direction of the text.
 HOSTILE = (b"</script><script>alert(1)</script>", b"\"quote'\\<img src=x onerror=alert(1)>",
@@ -55,6 +55,6 @@ class Library:
         after = data.events[event].endswith("pp")
         stack = [word for name in reversed(["root"][:rooted] + [*calls[:-1]])
                  for word in (SAVED_BX, self.starts[name] + POP)] or [SAVED_BX]
-        popped = {PUSH: not after, POP: after, RET: 1 + after}.get(at, 0)
+        popped = {PUSH: not after, POP: after}.get(at, 0)
         data.sample(self.starts[calls[-1]] + at, stack[popped:], event=event, period=period)
         data.records += data.records[-1:] * (count - 1)

@@ -9,12 +9,22 @@ from pathlib import Path
 
 import tap
 import tool
-from browser import Browser
+from browser import NARROW, Browser
 from scoring import Boot
 
-boot = Boot("lab", "--quick")
+boot = Boot("lab", "--quick", "--share", str(Path.cwd()))
 W = tool.WORKLOADS
 WINDOWS = ((0, 0), (8, 8), (2, 24))
+# Most cycles are in one short function, which a skidding interrupt has left by the time it lands.
+DIVIDING = """
+.type divide, @function; divide: .cfi_startproc; .rept 3; div %rcx; .endr; ret; .cfi_endproc
+.size divide, . - divide
+.globl _start; .type _start, @function; _start: .cfi_startproc; .cfi_undefined rip
+mov $4000, %ebx; mov $3, %ecx; xor %edx, %edx
+1: call divide; .rept 14; nop; .endr; dec %ebx; jnz 1b
+mov $60, %eax; xor %edi, %edi; syscall; .cfi_endproc
+.size _start, . - _start
+"""
 
 
 def setUpModule():
@@ -23,6 +33,9 @@ def setUpModule():
         boot.shell(f"unskew compare -q --json --symfs /lab --keep {name} {arguments} "
                    f">{name}.json 2>{name}.log")
 
+    tool.run("gcc", "-static", "-nostdlib", "-Wa,--noexecstack", "-x", "assembler", "-", "-o",
+             "dividing", input=DIVIDING)
+    record("skid", "-r 5 --levels 0,2 -c 1009 -- ../dividing")
     record("levels", f"-e CYCLES:UPP -r 2 -c 1009 -- {W}/calls-fp 7600")
     record("twice", f"-r 3 --levels 2,2,2,2 -c 1009 -- {W}/calls-fp 4600")
     boot.perf_record("perf", f"-g -e cycles:upp -c 1009 -- {W}/calls-fp 9200")
@@ -127,17 +140,32 @@ class Shifts(unittest.TestCase):
 
 
 class Page(unittest.TestCase):
+    def test_skid_shows_as_moved_cost(self):
+        browser = Browser()
+        self.addCleanup(browser.close)
+        found = compare("--html", "skid.html", *kept("skid"))
+        [shift] = (each for each in found["shifts"][0]["functions"] if each["function"] == "divide")
+        tap.note(f"divide has {shift['from']} at level 0, {shift['to']} at 2, +-{shift['margin']}")
+        self.assertGreater(shift["to"] - shift["from"], shift["margin"])
+        browser.open("skid.html", size=NARROW)
+        self.assertRegex(browser.text("#conclusions"),
+                         r"perf breaks 0 of .* on a return.* moves beyond the noise in 2 functions")
+        self.assertIn("divide", browser.texts("#shifts .effect th"))
+        self.assertIn(browser.text("#annotated h3").split()[-1], ("divide", "_start"))
+        self.assertEqual((browser.overflowing(), browser.complaints()), ([], []))
+        browser.screenshot("compare-skid")
+
     def test_it_plots_the_figures(self):
         browser = Browser()
         self.addCleanup(browser.close)
         page = Path("levels.html").resolve()
         found = compare("--html", page, *kept("levels"))
         browser.open(page, size=(1200, 2400))
-        self.assertEqual(browser.texts("#levels tbody th"),
+        self.assertEqual(browser.texts("#levels thead th")[1:],
                          [level["name"] for level in found["levels"]])
         share = found["levels"][2]["pmi"]["other_function"]["share"]
         cell = "#distance section:first-child tr:nth-child(8) > :nth-child(4)"
-        self.assertAlmostEqual(float(browser.texts(cell)[0].rstrip("%")), 100 * share, delta=0.06)
+        self.assertAlmostEqual(float(browser.text(cell).split("%")[0]), 100 * share, delta=0.06)
         self.assertAlmostEqual(browser.box(f"{cell} i")["width"],
                                share * browser.box(f"{cell} div")["width"], delta=1)
         self.assertEqual(browser.texts(".noise"), [])

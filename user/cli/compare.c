@@ -27,11 +27,18 @@ static void warn(struct compare *compare, const struct decoder *decoder, const c
 {
 	g_autoptr(GPtrArray) warnings = unskew_decoder_warnings(decoder);
 
-	if (!decoder->totals.samples)
+	if (!decoder->number)
 		g_ptr_array_add(warnings, g_strdup("it has no samples; use a shorter period (-c)"));
-	for (guint i = 0; i < warnings->len && !compare->decoding.quiet; i++)
-		if (g_hash_table_add(compare->warned, g_strdup(warnings->pdata[i])))
-			unskew_say("warning: %s: %s", path, (char *)warnings->pdata[i]);
+	for (guint i = 0; i < warnings->len; i++) {
+		char *line;
+
+		if (!g_hash_table_add(compare->warned, g_strdup(warnings->pdata[i])))
+			continue;
+		line = g_strdup_printf("%s: %s", path, (char *)warnings->pdata[i]);
+		g_ptr_array_add(compare->comparison.warnings, line);
+		if (!compare->decoding.quiet)
+			unskew_say("warning: %s", line);
+	}
 }
 
 static bool take(const char *path, u32 set, void *data, GError **error)
@@ -51,7 +58,7 @@ static bool take_files(struct compare *compare, char **words, GError **error)
 	u32 set = 0;
 
 	if (!*words)
-		return take(compare->decoding.input ?: DEFAULT_CAPTURE, 0, compare, error);
+		return take(unskew_decoding_input(&compare->decoding), 0, compare, error);
 	for (char **word = words; *word; word++) {
 		if (g_ascii_strcasecmp(*word, "vs") != 0) {
 			if (!take(*word, set, compare, error))
@@ -94,17 +101,25 @@ static bool take_recordings(struct compare *compare, const struct command_line *
 
 static bool show(struct compare *compare, GError **error)
 {
+	const struct decoder_options *options = &compare->decoding.options;
+	struct comparison *comparison = &compare->comparison;
 	g_autoptr(GString) out = g_string_new(NULL);
 	FILE *page;
 
-	if (!compare->comparison.levels->len)
+	comparison->filter = options->filter.description;
+	if (!comparison->levels->len && comparison->filter)
+		return unskew_fail(error, "%s keeps no samples to compare; widen it, or drop it",
+				   comparison->filter);
+	if (!comparison->levels->len)
 		return unskew_fail(
 			error,
 			"there are no samples to compare; record for longer, or with a shorter period (-c)");
-	unskew_comparison_finish(&compare->comparison);
+	unskew_comparison_finish(comparison);
 	if (g_strcmp0(compare->html, "-") != 0) {
-		(compare->json ? unskew_comparison_json :
-				 unskew_comparison_text)(out, &compare->comparison);
+		if (compare->json)
+			unskew_comparison_json(out, comparison);
+		else
+			unskew_comparison_text(out, comparison, options->paths.symfs);
 		unskew_print(out);
 	}
 	if (!compare->html)
@@ -112,7 +127,7 @@ static bool show(struct compare *compare, GError **error)
 	page = unskew_result_open(compare->html, error);
 	if (!page)
 		return false;
-	unskew_comparison_html(page, &compare->comparison);
+	unskew_comparison_html(page, comparison);
 	return unskew_result_close(page, compare->html, error);
 }
 

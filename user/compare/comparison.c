@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "compare/comparison.h"
-#include "report/profile.h"
+#include "report/agreement.h"
+
+/* Which function to annotate is known only at the end, so all with this share are read whole. */
+#define ANNOTATED_PERCENT 0.5
 
 /* What is known of a sampled instruction while one capture is open. */
 struct sampled_site {
@@ -48,9 +51,9 @@ static void free_level(void *data)
 
 	g_free(level->name);
 	g_free(level->event);
-	g_free(level->family);
 	g_free(level->programmed);
 	g_ptr_array_unref(level->runs);
+	g_hash_table_unref(level->item_samples);
 	g_free(level);
 }
 
@@ -66,20 +69,33 @@ static void clear_contrast(void *data)
 		g_array_unref(((struct contrast *)data)->shifts[grain]);
 }
 
+static void free_family(void *data)
+{
+	struct family *family = data;
+
+	g_free(family->name);
+	g_ptr_array_unref(family->annotated);
+	unskew_annotation_clear(&family->annotation);
+	g_array_unref(family->contrasts);
+	g_ptr_array_unref(family->levels);
+	g_free(family);
+}
+
 void unskew_comparison_init(struct comparison *comparison)
 {
 	*comparison = (struct comparison){
+		.families = g_ptr_array_new_with_free_func(free_family),
 		.levels = g_ptr_array_new_with_free_func(free_level),
 		.machines = g_ptr_array_new_with_free_func(free_machine),
 		.items = g_hash_table_new_full(hash_item, same_item, free_item, NULL),
-		.contrasts = g_array_new(FALSE, TRUE, sizeof(struct contrast)),
+		.warnings = g_ptr_array_new_with_free_func(g_free),
 	};
-	g_array_set_clear_func(comparison->contrasts, clear_contrast);
 }
 
 void unskew_comparison_clear(struct comparison *comparison)
 {
-	g_array_unref(comparison->contrasts);
+	g_ptr_array_unref(comparison->warnings);
+	g_ptr_array_unref(comparison->families);
 	g_ptr_array_unref(comparison->levels);
 	g_ptr_array_unref(comparison->machines);
 	g_hash_table_unref(comparison->items);
@@ -105,24 +121,48 @@ char *unskew_event_at_level(const char *event, u32 precise)
 	return g_string_free(name, FALSE);
 }
 
+static struct family *family_for(struct comparison *comparison, const struct event_info *event)
+{
+	g_autofree char *name = unskew_event_at_level(event->name, 0);
+	struct family *family;
+
+	for (guint i = 0; i < comparison->families->len; i++) {
+		family = comparison->families->pdata[i];
+		if (!strcmp(family->name, name))
+			return family;
+	}
+	family = g_new0(struct family, 1);
+	family->name = g_steal_pointer(&name);
+	unskew_annotation_init(&family->annotation, NULL);
+	family->levels = g_ptr_array_new();
+	family->contrasts = g_array_new(FALSE, TRUE, sizeof(struct contrast));
+	g_array_set_clear_func(family->contrasts, clear_contrast);
+	family->annotated = g_ptr_array_new();
+	g_ptr_array_add(comparison->families, family);
+	return family;
+}
+
 static struct level *level_for(struct intake *intake, const struct event_info *event)
 {
-	g_autofree char *family = unskew_event_at_level(event->name, 0);
+	struct family *family = family_for(intake->comparison, event);
 	GPtrArray *levels = intake->comparison->levels;
 	struct level *level;
 
 	for (guint i = 0; i < levels->len; i++) {
 		level = levels->pdata[i];
 		if (level->set == intake->set && level->precise == event->precise &&
-		    !strcmp(level->family, family))
+		    level->family == family)
 			return level;
 	}
 	level = g_new0(struct level, 1);
 	level->event = unskew_event_at_level(event->name, event->precise);
-	level->family = g_steal_pointer(&family);
+	level->family = family;
 	level->programmed = g_strdup(event->programmed);
 	level->precise = event->precise;
+	level->is_ibs = is_ibs(event);
 	level->set = intake->set;
+	level->column = unskew_annotation_add_column(&family->annotation, level->event, event);
+	level->item_samples = g_hash_table_new(NULL, NULL);
 	level->runs = g_ptr_array_new_with_free_func(free_run);
 	g_ptr_array_add(levels, level);
 	return level;
@@ -189,21 +229,8 @@ static const struct sampled_site *current_site(struct intake *intake)
 	return sampled;
 }
 
-/* In the leaf only the function counts, or the PMI's views would differ every time. */
-static bool differs(const struct stack *view, const struct stack *best)
-{
-	const struct function *leaf = frame_function(&view->frames[0]);
-
-	if (view->frames[0].ip != best->frames[0].ip &&
-	    (!leaf || leaf != frame_function(&best->frames[0])))
-		return true;
-	for (u32 i = 1; i < MIN(view->nr, best->nr); i++)
-		if (view->frames[i].ip != best->frames[i].ip)
-			return true;
-	return best->end == END_ROOT && view->nr > best->nr;
-}
-
-static void add_methods(struct intake *intake, struct ratio *ratios, enum insn_class class)
+static void add_methods(struct intake *intake, struct level *level, struct ratio *ratios,
+			enum insn_class class)
 {
 	const struct evidence *evidence = &intake->decoder->evidence;
 	const struct stack *best = &intake->decoder->stack, *view = &intake->view;
@@ -214,16 +241,30 @@ static void add_methods(struct intake *intake, struct ratio *ratios, enum insn_c
 		ratio_add(&ratios[RATIO_VERDICTS + verdict],
 			  intake->decoder->judgement.verdict == verdict);
 	for (int method = METHOD_BEST + 1; method < NR_METHODS; method++) {
+		enum agreement agreement;
+		bool is_broken;
+
 		if (!unskew_method_applies(&intake->decoder->reconciler, method) ||
 		    evidence->foreign)
 			continue;
 		unskew_reconcile(&intake->decoder->reconciler, method, &intake->view);
 		ratio_add(&ratios[RATIO_BREAKS + method], view->end != END_ROOT);
-		ratio_add(&ratios[RATIO_DIFFERS + method], differs(view, best));
-		if (method == METHOD_NAIVE)
-			ratio_add(&ratios[RATIO_BLAME + class],
-				  view->nr < best->nr || differs(view, best));
+		agreement = unskew_agreement(view, best);
+		ratio_add(&ratios[RATIO_DIFFERS + method], agreement == AGREEMENT_OTHER);
+		if (method != METHOD_NAIVE)
+			continue;
+		is_broken = agreement == AGREEMENT_OTHER || agreement == AGREEMENT_SHORT;
+		ratio_add(&ratios[RATIO_BROKEN], is_broken);
+		ratio_add(&ratios[RATIO_BLAME + class], is_broken);
+		level->with_callers += best->nr > 1 || view->nr > 1;
 	}
+}
+
+static void add_to(GHashTable *sums, struct cost_item *item, u64 amount)
+{
+	u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, item));
+
+	g_hash_table_insert(sums, item, GSIZE_TO_POINTER(sum + amount));
 }
 
 static void add_sample(struct intake *intake)
@@ -238,14 +279,13 @@ static void add_sample(struct intake *intake)
 	run->samples++;
 	run->weight += period;
 	for (int grain = 0; grain < NR_GRAINS; grain++) {
-		u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(run->weights, site->items[grain]));
-
-		g_hash_table_insert(run->weights, site->items[grain],
-				    GSIZE_TO_POINTER(sum + period));
+		add_to(run->weights, site->items[grain], period);
+		add_to(level->item_samples, site->items[grain], 1);
 	}
+	unskew_annotation_add(&level->family->annotation, decoder, level->column);
 	unskew_distance_add(&decoder->reconciler, &decoder->reader->info, level->histograms,
 			    run->ratios + RATIO_TRAITS);
-	add_methods(intake, run->ratios, site->class);
+	add_methods(intake, level, run->ratios, site->class);
 }
 
 static gboolean same_machine(const void *left, const void *right)
@@ -295,8 +335,12 @@ bool unskew_comparison_add(struct comparison *comparison, struct decoder *decode
 	void *level;
 
 	while (unskew_decoder_next(decoder, error))
-		if (!(decoder->record->sample.flags & SAMPLE_SYNTHESIZED))
+		if (!(decoder->record->sample.flags & SAMPLE_SYNTHESIZED) && !decoder->repeated)
 			add_sample(&intake);
+	for (guint i = 0; i < comparison->families->len; i++)
+		unskew_annotation_end_capture(
+			&((struct family *)comparison->families->pdata[i])->annotation,
+			ANNOTATED_PERCENT);
 	unskew_stack_clear(&intake.view);
 	add_machine(comparison->machines, &decoder->reader->info);
 	/* A file does not say which event lost its samples. */
@@ -306,16 +350,44 @@ bool unskew_comparison_add(struct comparison *comparison, struct decoder *decode
 	return !*error;
 }
 
-struct estimate unskew_level_ratio(const struct level *level, u32 index)
+static const struct ratio *run_ratio(const struct level *level, guint run, u32 index)
 {
-	struct estimate estimate = NO_ESTIMATE;
+	return &((struct run *)level->runs->pdata[run])->ratios[index];
+}
+
+struct ratio unskew_level_counts(const struct level *level, u32 index)
+{
+	struct ratio sum = { 0 };
 
 	for (guint i = 0; i < level->runs->len; i++) {
-		const struct ratio *ratio = &((struct run *)level->runs->pdata[i])->ratios[index];
+		sum.count += run_ratio(level, i, index)->count;
+		sum.of += run_ratio(level, i, index)->of;
+	}
+	return sum;
+}
 
-		if (ratio->of)
-			unskew_estimate_add(&estimate, (double)ratio->count / (double)ratio->of,
-					    ratio->of);
+/*
+ * The share is that of the summed counts, so that a run with three pops does not weigh as much as
+ * one with thirty. Each run stands as far from it as its own count does, in an average run's
+ * samples: that gives the usual variance of a ratio of sums.
+ */
+struct estimate unskew_level_ratio(const struct level *level, u32 index)
+{
+	struct ratio sum = unskew_level_counts(level, index);
+	struct estimate estimate = NO_ESTIMATE;
+	double runs = 0;
+
+	for (guint i = 0; i < level->runs->len; i++)
+		runs += run_ratio(level, i, index)->of != 0;
+	for (guint i = 0; i < level->runs->len; i++) {
+		const struct ratio *ratio = run_ratio(level, i, index);
+		double share, excess;
+
+		if (!ratio->of)
+			continue;
+		share = (double)sum.count / (double)sum.of;
+		excess = (double)ratio->count - share * (double)ratio->of;
+		unskew_estimate_add(&estimate, share + excess * runs / (double)sum.of, ratio->of);
 	}
 	return estimate;
 }

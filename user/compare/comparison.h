@@ -6,6 +6,7 @@
 #include "compare/distance.h"
 #include "compare/interval.h"
 #include "decode/decoder.h"
+#include "report/annotation.h"
 #include "x86/insn_class.h"
 
 /* Where each group of a run's ratios starts. */
@@ -14,8 +15,9 @@ enum {
 	RATIO_BREAKS = RATIO_TRAITS + NR_TRAITS, /* by method */
 	RATIO_DIFFERS = RATIO_BREAKS + NR_METHODS,
 	RATIO_PROVED = RATIO_DIFFERS + NR_METHODS,
+	RATIO_BROKEN, /* perf's view differs from the best stack, or is shorter */
 	RATIO_VERDICTS,
-	RATIO_BLAME = RATIO_VERDICTS + VERDICT_NONE, /* by class: perf's view is not the best one */
+	RATIO_BLAME = RATIO_VERDICTS + VERDICT_NONE, /* the broken ones, by class */
 	NR_RATIOS = RATIO_BLAME + NR_INSN_CLASSES,
 };
 
@@ -32,15 +34,31 @@ struct run {
 	GHashTable *weights; /* by struct cost_item */
 };
 
+/* An event without its precise level. Only the levels of one family are compared. */
+struct family {
+	char *name;
+	struct annotation annotation; /* with a column for each level */
+	/* The rest is filled by unskew_comparison_finish(). */
+	GPtrArray *levels; /* the most precise last */
+	GArray *contrasts; /* of each other level with that one */
+	const struct contrast *most_shifted_in; /* these two are NULL if nothing can be annotated */
+	const struct shift *most_shifted;
+	GPtrArray *annotated; /* its function, once for each build */
+};
+
 struct level {
 	char *name;
 	char *event;
-	char *family; /* the event without its level: only levels of one family are compared */
+	struct family *family;
 	char *programmed;
 	u32 precise;
+	bool is_ibs;
 	u32 set;
+	u32 column;
 	GPtrArray *runs;
 	u64 samples;
+	u64 with_callers; /* samples in which the best stack or perf's view has any */
+	GHashTable *item_samples; /* by struct cost_item */
 	u64 losses[NR_LOSS_KINDS];
 	struct pmu_time pmu_time;
 	struct histogram histograms[NR_MEASURES];
@@ -70,10 +88,12 @@ struct contrast {
 };
 
 struct comparison {
+	GPtrArray *families;
 	GPtrArray *levels;
 	GPtrArray *machines; /* of struct capture_info, without events; each unlike the others */
 	GHashTable *items;
-	GArray *contrasts; /* filled by unskew_comparison_finish() */
+	GPtrArray *warnings; /* the command adds those that it gives */
+	const char *filter; /* its description, or NULL */
 };
 
 void unskew_comparison_init(struct comparison *comparison);
@@ -82,8 +102,31 @@ void unskew_comparison_clear(struct comparison *comparison);
 bool unskew_comparison_add(struct comparison *comparison, struct decoder *decoder, u32 set,
 			   GError **error);
 void unskew_comparison_finish(struct comparison *comparison);
+/* The sum over the level's runs, and its share with the spread of those runs. */
+struct ratio unskew_level_counts(const struct level *level, u32 ratio);
 struct estimate unskew_level_ratio(const struct level *level, u32 ratio);
 /* Returns @event at another precise level. With a level of 0 that is its family. */
 char *unskew_event_at_level(const char *event, u32 precise);
+
+static inline struct contrast *family_contrast(const struct family *family, u32 index)
+{
+	return &g_array_index(family->contrasts, struct contrast, index);
+}
+
+static inline struct shift *contrast_shift(const struct contrast *contrast, enum grain grain,
+					   u32 index)
+{
+	return &g_array_index(contrast->shifts[grain], struct shift, index);
+}
+
+static inline bool contrast_is_repeated(const struct contrast *contrast)
+{
+	return contrast->from->runs->len > 1 && contrast->to->runs->len > 1;
+}
+
+static inline u64 item_samples(const struct level *level, const struct cost_item *item)
+{
+	return GPOINTER_TO_SIZE(g_hash_table_lookup(level->item_samples, item));
+}
 
 #endif

@@ -6,7 +6,8 @@
 
 #include "compare/comparison.h"
 
-void unskew_comparison_text(GString *out, const struct comparison *comparison);
+/* Source files are read under @symfs, which may be NULL. */
+void unskew_comparison_text(GString *out, const struct comparison *comparison, const char *symfs);
 void unskew_comparison_json(GString *out, const struct comparison *comparison);
 void unskew_comparison_html(FILE *file, const struct comparison *comparison);
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "compare/comparison_formats.h"
+#include "compare/conclusions.h"
+#include "compare/glossary.h"
 #include "report/json.h"
 
 #define MIN_SHIFTS 20
@@ -19,6 +21,7 @@ static void append_ratio(GString *out, const char *key, const char *text, const 
 		unskew_json_text(out, "text", text);
 	unskew_json_real(out, "share", estimate.mean);
 	unskew_json_real(out, "margin", unskew_estimate_margin(&estimate));
+	unskew_json_count(out, "count", unskew_level_counts(level, ratio).count);
 	unskew_json_count(out, "of", (u64)estimate.samples);
 	json_close(out, '}');
 }
@@ -61,6 +64,8 @@ static void append_level(GString *out, const struct level *level)
 	unskew_json_open(out, NULL, '{');
 	unskew_json_text(out, "name", level->name);
 	unskew_json_text(out, "event", level->event);
+	unskew_json_text(out, "family", level->family->name);
+	unskew_json_count(out, "column", level->column);
 	unskew_json_count(out, "precise", level->precise);
 	unskew_json_text(out, "programmed", level->programmed);
 	unskew_json_count(out, "runs", level->runs->len);
@@ -78,6 +83,7 @@ static void append_level(GString *out, const struct level *level)
 			     RATIO_TRAITS + i);
 	json_close(out, '}');
 	append_ratios(out, "proved", level, RATIO_PROVED, (const char *[]){ "exact_to_root" }, 1);
+	append_ratio(out, "perf_breaks", NULL, level, RATIO_BROKEN);
 	append_ratios(out, "verdicts", level, RATIO_VERDICTS, unskew_verdict_names, VERDICT_NONE);
 	append_ratios(out, "breaks", level, RATIO_BREAKS, unskew_method_names, NR_METHODS);
 	append_ratios(out, "differs", level, RATIO_DIFFERS, unskew_method_names, NR_METHODS);
@@ -91,7 +97,7 @@ static void append_shifts(GString *out, const struct contrast *contrast, enum gr
 
 	unskew_json_open(out, grain == GRAIN_FUNCTION ? "functions" : "instructions", '[');
 	for (guint i = 0; i < MIN(shifts->len, MAX(contrast->nr_effects[grain], MIN_SHIFTS)); i++) {
-		const struct shift *shift = &g_array_index(shifts, struct shift, i);
+		const struct shift *shift = contrast_shift(contrast, grain, i);
 
 		unskew_json_open(out, NULL, '{');
 		unskew_json_text(out, "function", shift->item->function);
@@ -102,6 +108,8 @@ static void append_shifts(GString *out, const struct contrast *contrast, enum gr
 		}
 		unskew_json_real(out, "from", shift->from);
 		unskew_json_real(out, "to", shift->to);
+		unskew_json_count(out, "from_samples", item_samples(contrast->from, shift->item));
+		unskew_json_count(out, "to_samples", item_samples(contrast->to, shift->item));
 		unskew_json_real(out, "margin", shift->margin);
 		unskew_json_bool(out, "effect", shift->is_effect);
 		json_close(out, '}');
@@ -109,9 +117,72 @@ static void append_shifts(GString *out, const struct contrast *contrast, enum gr
 	json_close(out, ']');
 }
 
+static void append_contrast(GString *out, const struct contrast *contrast)
+{
+	unskew_json_open(out, NULL, '{');
+	unskew_json_text(out, "from", contrast->from->name);
+	unskew_json_text(out, "to", contrast->to->name);
+	unskew_json_count(out, "effects",
+			  contrast->nr_effects[GRAIN_FUNCTION] +
+				  contrast->nr_effects[GRAIN_INSTRUCTION]);
+	for (int grain = 0; grain < NR_GRAINS; grain++)
+		append_shifts(out, contrast, grain);
+	json_close(out, '}');
+}
+
+static void append_annotated(GString *out, const struct family *family)
+{
+	g_autofree char *why = unskew_why_annotated(family);
+
+	unskew_json_open(out, NULL, '{');
+	unskew_json_text(out, "family", family->name);
+	unskew_json_text(out, "text", why);
+	unskew_json_bool(out, "effect", family->most_shifted->is_effect);
+	unskew_annotation_json_columns(out, &family->annotation);
+	unskew_json_open(out, "functions", '[');
+	for (guint i = 0; i < family->annotated->len; i++)
+		unskew_annotation_json(out, NULL, &family->annotation, family->annotated->pdata[i]);
+	g_string_append(out, "]}");
+}
+
+static void append_families(GString *out, const GPtrArray *families)
+{
+	unskew_json_open(out, "shifts", '[');
+	for (guint i = 0; i < families->len; i++) {
+		const struct family *family = families->pdata[i];
+
+		for (guint j = 0; j < family->contrasts->len; j++)
+			append_contrast(out, family_contrast(family, j));
+	}
+	json_close(out, ']');
+	unskew_json_open(out, "annotated", '[');
+	for (guint i = 0; i < families->len; i++)
+		if (((struct family *)families->pdata[i])->most_shifted)
+			append_annotated(out, families->pdata[i]);
+	json_close(out, ']');
+}
+
+static void append_words(GString *out, const struct comparison *comparison)
+{
+	g_autoptr(GPtrArray) conclusions = unskew_conclusions(comparison);
+	g_autoptr(GArray) terms = unskew_glossary(comparison);
+
+	unskew_json_texts(out, "conclusions", conclusions);
+	unskew_json_texts(out, "warnings", comparison->warnings);
+	unskew_json_text(out, "filter", comparison->filter);
+	unskew_json_open(out, "terms", '{');
+	for (guint i = 0; i < terms->len; i++) {
+		const struct term *term = &g_array_index(terms, struct term, i);
+
+		unskew_json_text(out, term->key, term->phrase);
+	}
+	json_close(out, '}');
+}
+
 void unskew_comparison_json(GString *out, const struct comparison *comparison)
 {
 	unskew_json_open(out, NULL, '{');
+	append_words(out, comparison);
 	unskew_json_real(out, "confidence", 1 - INTERVAL_RISK);
 	unskew_json_open(out, "machines", '[');
 	for (guint i = 0; i < comparison->machines->len; i++) {
@@ -124,20 +195,6 @@ void unskew_comparison_json(GString *out, const struct comparison *comparison)
 	for (guint i = 0; i < comparison->levels->len; i++)
 		append_level(out, comparison->levels->pdata[i]);
 	json_close(out, ']');
-	unskew_json_open(out, "shifts", '[');
-	for (guint i = 0; i < comparison->contrasts->len; i++) {
-		const struct contrast *contrast =
-			&g_array_index(comparison->contrasts, struct contrast, i);
-
-		unskew_json_open(out, NULL, '{');
-		unskew_json_text(out, "from", contrast->from->name);
-		unskew_json_text(out, "to", contrast->to->name);
-		unskew_json_count(out, "effects",
-				  contrast->nr_effects[GRAIN_FUNCTION] +
-					  contrast->nr_effects[GRAIN_INSTRUCTION]);
-		for (int grain = 0; grain < NR_GRAINS; grain++)
-			append_shifts(out, contrast, grain);
-		json_close(out, '}');
-	}
-	g_string_append(out, "]}\n");
+	append_families(out, comparison->families);
+	g_string_append(out, "}\n");
 }

@@ -42,13 +42,14 @@ function stripes(node) {
 
 function describe(node) {
 	const { name, dso } = node.label;
+	const share = weight => percent(weight / graph.root.total, 2);
 	const colours = colourShares(graph.view, node).filter(part => part.share)
 		.map(part => `${part.name} ${percent(part.share)}`);
 
 	byId("detail").replaceChildren(element("b", {}, name), element("span", {},
-		`${dso ? ` (${dso})` : ""}: ${percent(node.total / graph.root.total, 2)}, ` +
-		`self ${percent(node.self / graph.root.total, 2)}, ${plural(node.samples, "sample")}. ` +
-		`${viewTitle(graph.view)}: ${colours.join(", ")}. ${frameMeaning(graph.view, node)}`));
+		` Total ${share(node.total)}, self ${share(node.self)}, ${plural(node.samples, "sample")}. ` +
+		`${viewTitle(graph.view)}: ${colours.join(", ")}. ` +
+		(dso ? `In ${dso}.` : frameMeaning(graph.view, node))));
 }
 
 // Returns the matches in the zoomed frame that got no box, and all of their ancestors.

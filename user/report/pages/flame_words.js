@@ -33,15 +33,15 @@ function foldingNote() {
 		"--symbols or --comms.";
 }
 
-// Of a frame that is no function; else nothing.
+// Of a frame that is no function.
 function frameMeaning(view, { label, depth }) {
 	const ends = data.events.flatMap(event => event.ends[view]);
 	const end = ends.find(each => `[${each.name}]` === label.name);
 
 	if (label.isFolded)
 		return "These frames are each too narrow to keep in this file.";
-	if (label.dso !== null || !depth)
-		return "";
+	if (!depth)
+		return "These are all samples of the event.";
 	if (depth === 1)
 		return "These are the threads of that name.";
 	return end ? `These stacks do not reach the root. ${end.meaning}` :
