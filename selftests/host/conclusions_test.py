@@ -86,13 +86,19 @@ class Stacks(unittest.TestCase):
         self.assertIn("1 of 5001 stacks (<0.1%)",
                       concluded(run("cycles:upp", ("slow", CLD, 5000), ("slow", PUSH, 1))))
 
+    def test_older_perf_puts_a_hybrid_events_level_inside_its_slashes(self):
+        data = library.capture("cpu_core/cycles:u/")
+        library.sample(data, ["main"])
+        self.assertIn("(cpu_core/cycles/u)", concluded(data.write()))
+
     def test_none_is_called_whole_where_there_are_no_stacks(self):
-        for arch, words in ((b"x86_64", "no sample has a caller to compare. Record with"),
-                            (b"aarch64", "no stacks are compared, because the code is not x86")):
+        for arch, words in ((b"x86_64", "because no sample has a caller. Record with"),
+                            (b"aarch64", "because the code is not x86-64")):
             data = library.capture("cycles:upp")
             data.arch = arch
             data.sample(library.starts["slow"])
-            self.assertIn(words, concluded(data.write()))
+            self.assertIn(f"For cycles:upp no stacks are compared, {words}",
+                          concluded(data.write()))
             self.assertNotIn("perf breaks", concluded(data.write()))
 
 

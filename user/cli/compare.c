@@ -15,6 +15,7 @@ struct compare {
 	struct recording recording;
 	struct comparison comparison;
 	GHashTable *warned;
+	bool records;
 	bool json;
 	char *html;
 	char *repeats;
@@ -36,8 +37,12 @@ static void warn(struct compare *compare, const struct decoder *decoder, const c
 			continue;
 		line = g_strdup_printf("%s: %s", path, (char *)warnings->pdata[i]);
 		g_ptr_array_add(compare->comparison.warnings, line);
-		if (!compare->decoding.quiet)
-			unskew_say("warning: %s", line);
+		if (compare->decoding.quiet)
+			continue;
+		/* A command that is still to be recorded must keep the terminal. */
+		if (!compare->records)
+			unskew_pager_start();
+		unskew_say("warning: %s", line);
 	}
 }
 
@@ -180,6 +185,7 @@ static bool run(struct compare *compare, int argc, char **argv, GError **error)
 	    !options_agree(compare, &line, unskew_options_given(&line, nr_for_recording), error))
 		return false;
 	compare->decoding.options.progress = NULL;
+	compare->records = line.command;
 	if (line.command ? take_recordings(compare, &line, argv, error) :
 			   take_files(compare, (char **)line.words->pdata, error))
 		return show(compare, error);

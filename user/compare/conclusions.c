@@ -12,6 +12,12 @@
 #define ENOUGH_PROVED_PERCENT 90
 #define MAX_BLAMES 5
 
+enum stacks {
+	STACKS_COMPARED,
+	STACKS_NONE,
+	STACKS_FOREIGN,
+};
+
 enum finding {
 	FINDING_MOVED,
 	FINDING_NOISE,
@@ -42,11 +48,11 @@ static void append_counts(GString *out, struct ratio ratio, const char *things)
 }
 
 /* What goes before the thing at @index in a list of @count: "a, b and c". */
-static const char *joint(u32 index, u32 count, const char *last)
+static const char *joint(u32 index, u32 count)
 {
 	if (!index)
 		return "";
-	return index + 1 < count ? ", " : last;
+	return index + 1 < count ? ", " : " and ";
 }
 
 static int by_count(const void *left, const void *right)
@@ -82,37 +88,50 @@ static void append_blame(GString *out, const struct level *level)
 		blames[count - 2].instructions = "the remaining kinds";
 	}
 	for (u32 i = 0; i < count; i++)
-		g_string_append_printf(out, "%s%" PRIu64 " on %s",
-				       i ? joint(i, count, " and ") : ": ", blames[i].count,
-				       blames[i].instructions);
+		g_string_append_printf(out, "%s%" PRIu64 " on %s", i ? joint(i, count) : ": ",
+				       blames[i].count, blames[i].instructions);
+}
+
+static enum stacks stacks_of(const struct level *level)
+{
+	if (!unskew_level_counts(level, RATIO_BROKEN).of)
+		return STACKS_FOREIGN;
+	return level->with_callers ? STACKS_COMPARED : STACKS_NONE;
 }
 
 static char *of_broken_stacks(const struct level *level)
 {
-	struct ratio broken = unskew_level_counts(level, RATIO_BROKEN);
 	struct ratio proved = unskew_level_counts(level, RATIO_PROVED);
 	GString *out = g_string_new(NULL);
 
-	g_string_printf(out, "At precise %u (%s), ", level->precise, level->name);
-	if (!broken.of) {
-		append_literal(out, "no stacks are compared, because the code is not x86-64.");
-	} else if (!level->with_callers) {
-		append_literal(
+	g_string_printf(out, "At precise %u (%s), perf breaks ", level->precise, level->name);
+	append_counts(out, unskew_level_counts(level, RATIO_BROKEN), "stacks");
+	append_blame(out, level);
+	append_literal(out, ".");
+	if (percent(proved.count, proved.of) < ENOUGH_PROVED_PERCENT)
+		g_string_append_printf(
 			out,
-			"no sample has a caller to compare. Record with --call-graph dwarf, and supply missing binaries with --binaries DIR.");
-	} else {
-		append_literal(out, "perf breaks ");
-		append_counts(out, broken, "stacks");
-		append_blame(out, level);
-		append_literal(out, ".");
-		if (percent(proved.count, proved.of) < ENOUGH_PROVED_PERCENT)
-			g_string_append_printf(
-				out,
-				" That is an estimate: of the stacks that they are held against, %" PRIu64
-				" are proved.",
-				proved.count);
-	}
+			" That is an estimate: of the stacks that they are held against, %" PRIu64
+			" are proved.",
+			proved.count);
 	return g_string_free(out, FALSE);
+}
+
+/* One sentence for all the levels that have such @stacks, if there are any. */
+static char *of_uncompared(const GPtrArray *levels, enum stacks stacks, const char *cause)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	u32 count = 0, done = 0;
+
+	for (guint i = 0; i < levels->len; i++)
+		count += stacks_of(levels->pdata[i]) == stacks;
+	for (guint i = 0; i < levels->len; i++)
+		if (stacks_of(levels->pdata[i]) == stacks)
+			g_string_append_printf(names, "%s%s", joint(done++, count),
+					       ((struct level *)levels->pdata[i])->name);
+	return count ? g_strdup_printf("For %s no stacks are compared, because %s", names->str,
+				       cause) :
+		       NULL;
 }
 
 static char *of_proved_stacks(const struct comparison *comparison)
@@ -204,8 +223,7 @@ static bool append_contrasts(GString *out, const struct family *family, enum fin
 		if (!done)
 			g_string_append_printf(out, "%s and %s", contrast->to->name,
 					       count > 1 ? "any of " : "");
-		g_string_append_printf(out, "%s%s", joint(done++, count, " and "),
-				       contrast->from->name);
+		g_string_append_printf(out, "%s%s", joint(done++, count), contrast->from->name);
 	}
 	return count;
 }
@@ -298,7 +316,13 @@ GPtrArray *unskew_conclusions(const struct comparison *comparison)
 		add(conclusions, g_strdup_printf("All figures are of the samples that %s keeps.",
 						 comparison->filter));
 	for (guint i = 0; i < levels->len; i++)
-		add(conclusions, of_broken_stacks(levels->pdata[i]));
+		if (stacks_of(levels->pdata[i]) == STACKS_COMPARED)
+			add(conclusions, of_broken_stacks(levels->pdata[i]));
+	add(conclusions,
+	    of_uncompared(
+		    levels, STACKS_NONE,
+		    "no sample has a caller. Record with --call-graph dwarf, and supply missing binaries with --binaries DIR."));
+	add(conclusions, of_uncompared(levels, STACKS_FOREIGN, "the code is not x86-64."));
 	add(conclusions, of_proved_stacks(comparison));
 	add(conclusions, of_skid(levels));
 	for (guint i = 0; i < families->len; i++)

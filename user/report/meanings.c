@@ -48,7 +48,7 @@ const char *unskew_end_meaning(enum stack_end end)
 	case END_NOT_X86_64:
 		return "The task is 32-bit or from another architecture, and only x86-64 is unwound.";
 	case END_NO_WITNESS:
-		return "The sample lacks what this view needs. Record with that (--fp, --lbr or --pt), or drop --stacks.";
+		return "The sample has nothing in which this view can find callers. Record with --call-graph dwarf, or with what the view of --stacks needs: --fp, --lbr or --pt.";
 	case END_FP_END:
 		return "The chain of frame pointers ends here, at no known root." USE_STACK_COPY;
 	case END_FP_UNALIGNED:

@@ -50,7 +50,7 @@ function frameMeaning(view, { label, depth }) {
 
 function drawProved(event) {
 	const proved = data.events.reduce((total, each) => total + each.proved, 0);
-	const [obstacle] = byCount([...event.doubts, ...event.ends.best.filter(end => end.name !== "root")]);
+	const [obstacle] = byCount([...event.ends.best.filter(end => end.name !== "root"), ...event.doubts]);
 	const say = text => byId("proved").append(element("span", {}, `${text} `));
 	const why = { className: "link", id: "why", onclick: () => byId("trust").scrollIntoView() };
 
