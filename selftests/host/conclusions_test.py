@@ -68,7 +68,7 @@ class Stacks(unittest.TestCase):
         self.assertEqual(found["conclusions"][:4], [
             "At precise 0 (cycles:u), perf breaks 0 of 3000 stacks (0.0%).",
             "At precise 2 (cycles:upp), perf breaks 90 of 3000 stacks (3.0%): 60 on a push and 30 "
-            "on a pop. That is an estimate: of the stacks that they are held against, 0 are "
+            "on a pop. That is an estimate, as they are held against stacks of which 0.0% are "
             "proved.",
             "In all, unskew proves 3000 of 6000 stacks (50.0%) exact to the root. The page of "
             "'unskew report --html FILE' says why not more, and what to do.",
@@ -105,16 +105,21 @@ class Stacks(unittest.TestCase):
 class Cost(unittest.TestCase):
     def test_an_effect_is_named_with_its_size(self):
         self.assertRegex(concluded(*skidding()), r"Between cycles:u and cycles:upp, cost moves "
-                         r"beyond the noise in 3 functions and 3 instructions\. The most shifted "
-                         r"function is slow, which has 10\.0% of the cost at cycles:u "
-                         r"and 63\.0% at cycles:upp \(\+53\.0 points, give or take \d+\.\d")
+                         r"beyond the noise in 3 functions and 3 instructions\. Of those, the "
+                         r"most shifted function is slow, which has 10\.0% of the cost at "
+                         r"cycles:u and 63\.0% at cycles:upp \(\+53\.0 points, give or take \d")
 
     def test_cost_that_moves_within_a_function(self):
         files = [run(event, ("slow", CLD, first + spread), ("slow", NOP, 900 - first),
                      ("slow", POP, 100 - spread))
                  for event, first in (("cycles:u", 100), ("cycles:up", 700)) for spread in STEADY]
-        self.assertIn("in 2 instructions, but in no function as a whole. The most shifted "
+        self.assertIn("in 2 instructions, but in no function as a whole. Of those, the most shifted "
                       "instruction is slow+0x", concluded(*files))
+
+    def test_a_function_that_one_side_lacks_is_named_with_its_binary(self):
+        files = [run(event, (name, CLD, 1000)) for _ in STEADY
+                 for event, name in (("cycles:u", "slow"), ("cycles:up", "next"))]
+        self.assertRegex(concluded(*files), r"function is \w+ in /\S+/library, which has")
 
     def test_no_move_is_claimed_or_denied_within_the_noise(self):
         found = compare(*(run(event, ("slow", CLD, count), ("next", NOP, 1000 - count))
@@ -126,6 +131,12 @@ class Cost(unittest.TestCase):
                          "one out: the largest is 40.0 points.*a higher --repeat")
         self.assertNotIn("cost moves", text)
         self.assertRegex(found["annotated"][0]["text"], r"That may be noise\.$")
+
+    def test_runs_that_could_prove_nothing_are_called_too_few(self):
+        files = [run(event, ("slow", CLD, count), ("next", NOP, 1000 - count))
+                 for event, count in (("cycles:u", 100), ("cycles:u", 400), ("cycles:up", 600),
+                                      ("cycles:up", 900))]
+        self.assertIn("is 50.0 points, but these runs are too few", concluded(*files))
 
     def test_single_runs_and_single_levels_ask_for_repeats(self):
         files = skidding([0])
@@ -191,7 +202,9 @@ class Page(unittest.TestCase):
                          ["+0x1 cld", "10.0% (300)", "60.0% (1800)"])
 
     def test_a_long_function_opens_on_demand(self):
-        self.show(*long_runs())
+        self.show(*long_runs(), size=(1200, 300))
+        self.assertTrue(self.browser.evaluate("document.querySelector('.listing').scrollTop"))
+        self.assertEqual(self.browser.texts(".peak th"), ["+0x12c cld"])
         for _ in range(3):
             self.browser.click("#annotated .aside button")
         self.assertEqual(len(self.browser.rows("#annotated tbody")), 602)

@@ -110,6 +110,7 @@ class Functions(PageCase):
         browser.press("ArrowDown")
         self.assertEqual([row[:4] for row in browser.rows("#functions")[:2]],
                          [["75.00%", "75.00%", "3", "parse"], ["25.00%", "25.00%", "1", "emit"]])
+        self.assertEqual(browser.text("#scope"), "As perf sees it, page-faults:u")
         self.assertIn("For page-faults:u it is 100.0% (4 of 4)", browser.text("#proved"))
         browser.open("page.html", browser.evaluate("location.hash"))
         self.assertEqual(frames()[0], "page-faults:u")
@@ -348,8 +349,10 @@ class Size(PageCase):
         data = library.capture()
         library.sample(data, ["walk"] * 400 + ["needle"])
         self.show(data)
+        self.assertLess(len(frames()), 200)
         search("needle")
         browser.press("Enter")
+        browser.wait_for("[...byId('graph').children].some(frame => frame.offsetTop == 400 * 22)")
         self.assertTrue(browser.evaluate("""(box => document.elementFromPoint(box.x + 9, box.y + 9))
             (document.querySelector('.match').getBoundingClientRect()).matches('.match')"""))
 

@@ -108,12 +108,12 @@ static char *of_broken_stacks(const struct level *level)
 	append_counts(out, unskew_level_counts(level, RATIO_BROKEN), "stacks");
 	append_blame(out, level);
 	append_literal(out, ".");
-	if (percent(proved.count, proved.of) < ENOUGH_PROVED_PERCENT)
-		g_string_append_printf(
-			out,
-			" That is an estimate: of the stacks that they are held against, %" PRIu64
-			" are proved.",
-			proved.count);
+	if (percent(proved.count, proved.of) < ENOUGH_PROVED_PERCENT) {
+		append_literal(out,
+			       " That is an estimate, as they are held against stacks of which ");
+		unskew_append_share(out, (double)proved.count / (double)proved.of);
+		append_literal(out, " are proved.");
+	}
 	return g_string_free(out, FALSE);
 }
 
@@ -176,6 +176,9 @@ static void append_item(GString *out, const struct cost_item *item)
 static void append_shift(GString *out, const struct contrast *contrast, const struct shift *shift)
 {
 	append_item(out, shift->item);
+	/* The other side may well have a function of that name, in a binary at another path. */
+	if (!item_samples(contrast->from, shift->item) || !item_samples(contrast->to, shift->item))
+		g_string_append_printf(out, " in %s", shift->item->dso);
 	append_literal(out, ", which has ");
 	unskew_append_share(out, shift->from);
 	g_string_append_printf(out, " of the cost at %s and ", contrast->from->name);
@@ -200,7 +203,7 @@ static char *of_moved_cost(const struct contrast *contrast)
 		g_string_append_printf(out, "%u instruction%s", instructions,
 				       instructions > 1 ? "s" : "");
 	append_text(out, functions ? ". " : ", but in no function as a whole. ");
-	g_string_append_printf(out, "The most shifted %s is ",
+	g_string_append_printf(out, "Of those, the most shifted %s is ",
 			       functions ? "function" : "instruction");
 	append_shift(out, contrast, largest);
 	g_string_append_printf(out, " (%+.1f points, give or take %.1f).",
@@ -250,11 +253,15 @@ static char *of_noise(const struct family *family)
 				largest = contrast_shift(contrast, grain, 0);
 	}
 	append_literal(out, " That does not rule one out: ");
-	if (largest)
+	if (largest && largest->margin < 1)
 		g_string_append_printf(
-			out, "the largest is %.1f points, where chance alone can give %s%.1f, and ",
-			100 * size_of(largest), largest->margin > 1 ? "over " : "",
-			100 * MIN(largest->margin, 1));
+			out, "the largest is %.1f points, where chance alone can give %.1f, and ",
+			100 * size_of(largest), 100 * largest->margin);
+	else if (largest)
+		g_string_append_printf(
+			out,
+			"the largest is %.1f points, but these runs are too few to prove it at any size, and ",
+			100 * size_of(largest));
 	append_literal(out, "a higher --repeat finds smaller shifts.");
 	return g_strdup(out->str);
 }
@@ -339,9 +346,10 @@ char *unskew_why_annotated(const struct family *family)
 	const struct shift *shift = family->most_shifted;
 	GString *out = g_string_new(NULL);
 
-	g_string_printf(out, "The most shifted %s whose code is known is ",
-			shift->item->grain == GRAIN_FUNCTION ? "function" : "instruction");
+	g_string_printf(out, "Of the %s whose code is known%s, the most shifted is ",
+			shift->item->grain == GRAIN_FUNCTION ? "functions" : "instructions",
+			shift->is_effect ? " and whose cost moves beyond the noise" : "");
 	append_shift(out, family->most_shifted_in, shift);
-	append_text(out, shift->is_effect ? ". That is beyond the noise." : ". That may be noise.");
+	append_text(out, shift->is_effect ? "." : ". That may be noise.");
 	return g_string_free(out, FALSE);
 }

@@ -81,6 +81,9 @@ function listing(annotated, listed, levels) {
 	const shareOf = (line, column) => line.weight[column] / annotated.columns[column].weight || 0;
 	const scale = listed.instructions.reduce((most, line) =>
 		Math.max(most, ...columns.map(column => shareOf(line, column))), 0);
+	const spreadOf = line => Math.max(...columns.map(column => shareOf(line, column))) -
+		Math.min(...columns.map(column => shareOf(line, column)));
+	const peak = listed.instructions.reduce((most, line) => spreadOf(line) > spreadOf(most) ? line : most);
 	const effects = new Set(contrastsOf(levels).flatMap(contrast => contrast.instructions)
 		.filter(shift => shift.effect && shift.function === listed.symbol && shift.dso === listed.dso)
 		.map(shift => Number(shift.offset)));
@@ -91,7 +94,7 @@ function listing(annotated, listed, levels) {
 		...[null, sourceOf(lines[at - 1])].includes(sourceOf(line)) ? [] : [asideRow(sourceOf(line), levels)],
 		row(`+0x${line.offset.toString(16)} ${line.text || "(no code)"}`,
 			columns.map((column, index) => cell(line, column, index)),
-			{ className: effects.has(line.offset) ? "effect" : "" }),
+			{ className: `${effects.has(line.offset) ? "effect" : ""} ${line === peak ? "peak" : ""}` }),
 	]);
 	const folded = lines => asideRow(element("button", {
 		onclick: event => event.target.closest("tr").replaceWith(...rowsOf(lines)),
@@ -111,4 +114,8 @@ function plotAnnotated(levels) {
 				"events, and the samples. Instructions in bold shift beyond the noise."),
 			element("div", { className: "listing" }, listing(annotated, listed, levels)));
 	}
+	// A long listing opens at the instruction on which the levels differ most.
+	for (const box of byId("annotated").querySelectorAll(".listing"))
+		box.scrollTop = box.querySelector(".peak").getBoundingClientRect().bottom -
+			box.getBoundingClientRect().top - box.clientHeight / 2;
 }

@@ -75,6 +75,7 @@ function draw(cursorPath = graph.cursor ? pathOf(graph.cursor) : state.zoom) {
 	VIEWS.forEach(view => byId(viewId(view)).setAttribute("aria-pressed", view === state.view));
 	byId("event").selectedIndex = data.events.indexOf(state.event);
 	byId("search").value = state.search;
+	byId("scope").replaceChildren(element("span", {}, `${viewTitle(state.view)}, ${state.event.name}`));
 	byId("reset").disabled = !state.zoom.length;
 }
 
@@ -94,7 +95,7 @@ function change(changes, { cursorPath, isStep = false } = {}) {
 // Scrolls within the graph only, and leaves room for some of the frame's callees.
 function revealCursor() {
 	const viewport = byId("viewport");
-	const { offsetTop: top, offsetHeight: height } = graph.boxes.get(graph.cursor).button;
+	const { offsetTop: top, offsetHeight: height } = moveCursor(graph.cursor);
 
 	if (top < viewport.scrollTop || top + 4 * height > viewport.scrollTop + viewport.clientHeight)
 		viewport.scrollTop = top - viewport.clientHeight / 3;
@@ -190,7 +191,7 @@ function start() {
 	byId("previous").onclick = () => stepToMatch(-1);
 	byId("next").onclick = () => stepToMatch(1);
 	document.onkeydown = onKey;
-	window.onresize = () => draw();
+	window.onresize = () => byId("graph").clientWidth !== graph.pixels && draw();
 	window.onpopstate = showUrl;
 	showUrl();
 }

@@ -59,7 +59,7 @@ function drawFunction({ label, self, total }, tree, actions) {
 				"Find it in the graph")),
 		table("Callers", "callee", "caller"), table("Callees", "caller", "callee"),
 		element("p", { className: "faint" }, "Each share is the cost of all stacks with that call in them."),
-		element("p", {}, "For its instructions: ",
+		element("p", { hidden: label.name.startsWith("[") }, "For its instructions: ",
 			element("code", {}, `unskew annotate -i CAPTURE ${shellWord(label.name)}`)));
 }
 

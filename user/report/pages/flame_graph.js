@@ -5,11 +5,12 @@
 "use strict";
 
 const ROW_HEIGHT = 22;
+const ROWS_IN_REACH = 150;
 const MIN_PIXELS = 2;
 const MIN_TEXT_PIXELS = 24;
 
-// The boxes are by node, row after row and from left to right. Hidden matches are too narrow for one.
-const graph = { view: null, root: null, boxes: new Map(), cursor: null, nrHidden: 0 };
+// What drawGraph() was last given, and made of it. The boxes are by node, row by row from the left.
+const graph = { boxes: new Map(), cursor: null };
 
 function layOut(zoomed, pixels) {
 	const above = [];
@@ -52,7 +53,7 @@ function describe(node) {
 		(dso ? `In ${dso}.` : frameMeaning(graph.view, node))));
 }
 
-// Returns the matches in the zoomed frame that got no box, and all of their ancestors.
+// Counts the matches in the zoomed frame that are too narrow for a box, and finds all their ancestors.
 function hiddenMatches(zoomed, matches) {
 	const isInside = new Map([[zoomed, true], [undefined, false]]);
 	const ancestors = new Set();
@@ -69,35 +70,52 @@ function hiddenMatches(zoomed, matches) {
 	for (const match of hidden)
 		for (let node = match.parent; node && !ancestors.has(node); node = node.parent)
 			ancestors.add(node);
-	return { hidden, ancestors };
+	return { nrHidden: hidden.length, hidingMatches: ancestors };
 }
 
-function drawBox(box, classes, onZoom) {
-	const { node, left, width } = box;
+function drawBox({ node, left, width, isAbove }) {
+	const classes = {
+		above: isAbove,
+		sliver: width * graph.pixels < MIN_TEXT_PIXELS,
+		folded: node.label.isFolded,
+		match: node.parent && graph.matching.has(node.label),
+		"hides-match": graph.hidingMatches.has(node),
+	};
 
-	box.button = element("button", {
+	return element("button", {
 		className: Object.keys(classes).filter(name => classes[name]).join(" "),
 		style: `top: ${node.depth * ROW_HEIGHT}px; left: ${cssPercent(left)}; ` +
 			`width: ${cssPercent(width)}; background: ${stripes(node)}`,
 		tabIndex: -1,
-		onclick: () => onZoom(node),
+		onclick: () => graph.onZoom(node),
 		// A frame that is drawn under a resting mouse gets a "mouseenter", but no "mousemove".
 		onmousemove: () => describe(node),
 	}, node.label.name);
+}
+
+function buttonOf(box) {
+	box.button = box.button || byId("graph").appendChild(drawBox(box));
 	return box.button;
+}
+
+// A deep recursion has more frames than a browser can lay out at once, so they come with scrolling.
+function drawRowsInReach() {
+	const top = byId("viewport").scrollTop / ROW_HEIGHT;
+
+	for (const box of graph.boxes.values())
+		if (Math.abs(box.node.depth - top) < ROWS_IN_REACH)
+			buttonOf(box);
 }
 
 // The cursor's frame is the graph's only stop for Tab. A node without a box passes it to its caller.
 function moveCursor(node) {
-	const old = graph.boxes.get(graph.cursor);
-
-	if (old) {
-		old.button.classList.remove("cursor");
-		old.button.tabIndex = -1;
+	for (const old of byId("graph").querySelectorAll(".cursor")) {
+		old.classList.remove("cursor");
+		old.tabIndex = -1;
 	}
 	while (!graph.boxes.has(node))
 		node = node.parent;
-	const { button } = graph.boxes.get(node);
+	const button = buttonOf(graph.boxes.get(node));
 
 	graph.cursor = node;
 	button.classList.add("cursor");
@@ -120,26 +138,14 @@ function arrowTarget(key) {
 }
 
 // The caller places the cursor.
-function drawGraph(view, zoomed, search, onZoom) {
+function drawGraph(view, zoomed, { tree, matches, matching }, onZoom) {
 	const pixels = byId("graph").clientWidth;
-	const buttons = document.createDocumentFragment();
-	let depth = 0;
 
-	Object.assign(graph, { view, root: search.tree.root, boxes: layOut(zoomed, pixels) });
-	const { hidden, ancestors } = hiddenMatches(zoomed, search.matches);
-
-	for (const [node, box] of graph.boxes) {
-		buttons.append(drawBox(box, {
-			above: box.isAbove,
-			sliver: box.width * pixels < MIN_TEXT_PIXELS,
-			folded: node.label.isFolded,
-			match: node.parent && search.matching.has(node.label),
-			"hides-match": ancestors.has(node),
-		}, onZoom));
-		depth = node.depth;
-	}
-	byId("graph").replaceChildren(buttons);
-	byId("graph").style.height = `${(depth + 1) * ROW_HEIGHT}px`;
+	Object.assign(graph, { view, root: tree.root, pixels, matching, onZoom, boxes: layOut(zoomed, pixels) });
+	Object.assign(graph, hiddenMatches(zoomed, matches));
+	byId("graph").replaceChildren();
+	byId("graph").style.height = `${([...graph.boxes.keys()].pop().depth + 1) * ROW_HEIGHT}px`;
 	byId("graph").onmouseleave = () => describe(graph.cursor);
-	graph.nrHidden = hidden.length;
+	byId("viewport").onscroll = drawRowsInReach;
+	drawRowsInReach();
 }
