@@ -113,8 +113,8 @@ class Cost(unittest.TestCase):
         files = [run(event, ("slow", CLD, first + spread), ("slow", NOP, 900 - first),
                      ("slow", POP, 100 - spread))
                  for event, first in (("cycles:u", 100), ("cycles:up", 700)) for spread in STEADY]
-        self.assertIn("in 2 instructions, but in no function as a whole. Of those, the most shifted "
-                      "instruction is slow+0x", concluded(*files))
+        self.assertIn("in 2 instructions, but in no function as a whole. Of those, the most "
+                      "shifted instruction is slow+0x", concluded(*files))
 
     def test_a_function_that_one_side_lacks_is_named_with_its_binary(self):
         files = [run(event, (name, CLD, 1000)) for _ in STEADY

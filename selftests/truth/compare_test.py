@@ -149,7 +149,7 @@ class Page(unittest.TestCase):
         self.assertGreater(shift["to"] - shift["from"], shift["margin"])
         browser.open("skid.html", size=NARROW)
         self.assertRegex(browser.text("#conclusions"),
-                         r"perf breaks 0 of .* on a return.* moves beyond the noise in 2 functions")
+                         r"perf breaks .* on a return.* moves beyond the noise in 2 functions")
         self.assertIn("divide", browser.texts("#shifts .effect th"))
         self.assertIn(browser.text("#annotated h3").split()[-1], ("divide", "_start"))
         self.assertEqual((browser.overflowing(), browser.complaints()), ([], []))

@@ -36,6 +36,8 @@ def setUpModule():
     boot.record("calls", f"-e cycles:upp -c 1009 -- {W}/calls 22900")
     boot.shell("labctl window 1:200")
     boot.record("kernel", f"-e cycles:pp -c {10007 * guest.KERNEL_COST} -- {W}/syscalls 100")
+    boot.perf_record("events", "--call-graph dwarf,2048 -e cycles:upp,instructions:u -c 5003 "
+                     f"-- {W}/calls 9000")
     boot.run()
 
 
@@ -217,6 +219,23 @@ class Pages(unittest.TestCase):
             legends.append(self.browser.texts("#legend, #proved b"))
         self.assertEqual(*legends)
         self.assertIn("another stack", legends[0][1])
+
+    def test_both_pages_keep_two_events_apart(self):
+        browser = self.browser
+        counts = Counter(sample["event"] for sample in boot["events"].samples)
+        self.open_report("events")
+        self.assertEqual(browser.texts("#event option"), ["cycles:upp", "instructions:u"])
+        for event, samples in counts.items():
+            browser.open("events.html", f"#event={event}")
+            self.assertRegex(browser.text("#detail"), f"^{event} .* {samples:,} samples")
+        self.assertRegex(browser.text("#proved"), r"\(\d+ of \d+\)\. For .* it is")
+        tool.unskew("compare", "--html", "events.html", boot["events"].capture)
+        browser.open("events.html")
+        self.assertEqual(browser.texts("#family option"), ["cycles:u", "instructions:u"])
+        for event, samples in counts.items():
+            self.assertRegex(browser.text("#conclusions"),
+                             rf"\({event}\), perf breaks \d+ of {samples} stacks")
+        self.assert_quiet("events.html")
 
     def test_hostile_symbols_in_both_pages(self):
         self.open_report("hostile")
