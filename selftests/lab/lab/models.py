@@ -27,6 +27,8 @@ class Pmu:
     baseline: bool = False
     no_arming: int = 0
     lbr: Lbr = Lbr.RING
+    split_latency: bool = False
+    load_helper: bool = False
     pt: bool = True
     hybrid: bool = False
     amd: bool = False
@@ -49,18 +51,20 @@ MODELS = {
     "icelake": Model(f"{INTEL},level=0x15,model=0x7e", Pmu(5, 8, 4, pebs_format=4, baseline=True)),
     "sapphirerapids": Model(
         f"{INTEL},level=0x20,model=0x8f",
-        Pmu(5, 8, 4, pebs_format=5, baseline=True, no_arming=1, lbr=Lbr.ARCHITECTURAL)),
+        Pmu(5, 8, 4, pebs_format=5, baseline=True, no_arming=1, lbr=Lbr.ARCHITECTURAL,
+            split_latency=True, load_helper=True)),
     "alderlake": Model(
         f"{INTEL},level=0x20,model=0x97",
         Pmu(5, 6, 3, pebs_format=4, baseline=True, no_arming=1, lbr=Lbr.ARCHITECTURAL,
-            hybrid=True)),
+            split_latency=True, load_helper=True, hybrid=True)),
     "alderlake-p": Model(
         f"{INTEL},level=0x20,model=0x97",
-        Pmu(5, 8, 4, pebs_format=4, baseline=True, no_arming=1, lbr=Lbr.ARCHITECTURAL)),
+        Pmu(5, 8, 4, pebs_format=4, baseline=True, no_arming=1, lbr=Lbr.ARCHITECTURAL,
+            split_latency=True, load_helper=True)),
     "clearwater": Model(
         f"{INTEL},level=0x23,model=0xdd",
         Pmu(6, 8, 3, pebs_format=ARCH_PEBS, baseline=True, no_arming=3 | FIXED_0,
-            lbr=Lbr.ARCHITECTURAL), lacking_kernels=("6.1", "6.12")),
+            lbr=Lbr.ARCHITECTURAL, split_latency=True), lacking_kernels=("6.1", "6.12")),
     "kvm-guest": Model("vendor=GenuineIntel,level=0x15,model=0x6a",
                        Pmu(2, 8, 3, pebs_format=4, pt=False)),
     "zen4": Model("vendor=AuthenticAMD,-hypervisor,level=0xd,xlevel=0x80000022,family=0x19,"

@@ -26,6 +26,7 @@ static void append(struct block *block, const struct insn *insn, const struct in
 	block->before[index + 1].offset = block->before[index].offset + size;
 	block->before[index + 1].cycles =
 		block->before[index].cycles + (block->fused ? 0 : insn->cycles);
+	block->before[index + 1].loads = block->before[index].loads + insn->loads;
 	if (insn->hook == HOOK_TASK_SWITCH)
 		block->task_switch = index;
 }
@@ -61,6 +62,8 @@ static void describe(struct block *block, struct qemu_plugin_tb *tb, size_t leng
 			insn.hook = HOOK_NONE;
 		if (insn.hook)
 			hook_register(handle, &insn);
+		if (insn.loads && block->shows_loads)
+			load_register(handle, i);
 		if (model.amd && is_kernel(address))
 			srso_note_instruction(address, code);
 		if (insn.sp_source && settings.truth && !is_kernel(address)) {
@@ -95,9 +98,10 @@ void block_translate(struct qemu_plugin_tb *tb, void *unused)
 	u8 *host = qemu_plugin_insn_haddr(qemu_plugin_tb_get_insn(tb, 0));
 	struct block *block;
 
+	/* A torn block must never run. */
 	if (cut_tears(host, size_of(tb, length))) {
-		qemu_plugin_register_vcpu_tb_exec_cb(tb, cut_drop_torn_block,
-						     QEMU_PLUGIN_CB_RW_REGS_PC, NULL);
+		qemu_plugin_register_vcpu_tb_exec_cb(tb, cut_drop_block, QEMU_PLUGIN_CB_RW_REGS_PC,
+						     NULL);
 		return;
 	}
 
@@ -108,6 +112,7 @@ void block_translate(struct qemu_plugin_tb *tb, void *unused)
 	block = g_malloc0(sizeof(*block) + (length + 1) * sizeof(block->before[0]));
 	block->host = host;
 	block->task_switch = UINT32_MAX;
+	block->shows_loads = settings.showing_loads;
 	describe(block, tb, length);
 	block->watch = watch_of(block);
 

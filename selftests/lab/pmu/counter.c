@@ -5,24 +5,13 @@
 #define SELECT_USER BIT(16)
 #define SELECT_OS BIT(17)
 #define SELECT_INTERRUPT BIT(20)
-#define SELECT_ENABLE BIT(22)
-#define SELECT_INVERT BIT(23)
 
 #define FIXED_OS BIT(0)
 #define FIXED_USER BIT(1)
 #define FIXED_INTERRUPT BIT(3)
 
 #define EVENT_CYCLES 0x3c
-#define EVENT_INSTRUCTIONS 0xc0
-#define EVENT_UOPS 0xc2
-#define EVENT_BRANCHES 0xc4
 #define EVENT_PRECISE_DISTRIBUTION 0x01c0
-
-#define AMD_EVENT_MASK 0xf000000ffULL
-#define AMD_EVENT_CYCLES 0x76
-#define AMD_EVENT_INSTRUCTIONS 0xc0
-#define AMD_EVENT_OPS 0xc1
-#define AMD_EVENT_BRANCHES 0xc2
 
 /* Events between an overflow and its PEBS record: an assumption, not a measurement. */
 #define MAX_ARMING_DELAY 6
@@ -47,43 +36,6 @@ static u64 select_of(const struct counters *counters, int counter)
 	       (fixed & FIXED_INTERRUPT ? SELECT_INTERRUPT : 0);
 }
 
-static bool find_amd_unit(u64 select, enum unit *unit)
-{
-	switch (select & AMD_EVENT_MASK) {
-	case AMD_EVENT_CYCLES:
-		*unit = UNIT_CYCLES;
-		return true;
-	case AMD_EVENT_INSTRUCTIONS:
-	case AMD_EVENT_OPS:
-		*unit = UNIT_INSTRUCTIONS;
-		return true;
-	case AMD_EVENT_BRANCHES:
-		*unit = UNIT_BRANCHES;
-		return true;
-	default:
-		return false;
-	}
-}
-
-static bool find_intel_unit(u64 select, enum unit *unit)
-{
-	switch ((u8)select) {
-	case EVENT_CYCLES:
-		*unit = UNIT_CYCLES;
-		return true;
-	case EVENT_INSTRUCTIONS:
-	case EVENT_UOPS:
-		/* Precise cycles are spelled "cycles in which fewer than 16 of these retire". */
-		*unit = select & SELECT_INVERT ? UNIT_CYCLES : UNIT_INSTRUCTIONS;
-		return true;
-	case EVENT_BRANCHES:
-		*unit = UNIT_BRANCHES;
-		return true;
-	default:
-		return false;
-	}
-}
-
 /* The privilege levels at which a counter runs, as in a select register. */
 static u64 levels_of(struct cpu *cpu, int counter, enum unit *unit)
 {
@@ -94,8 +46,10 @@ static u64 levels_of(struct cpu *cpu, int counter, enum unit *unit)
 	select = select_of(&cpu->counters, counter);
 	if (!(cpu->counters.global_ctrl & counter_status_bit(counter)) || !(select & SELECT_ENABLE))
 		return 0;
-	return (model.amd ? find_amd_unit(select, unit) : find_intel_unit(select, unit)) ? select :
-											   0;
+	if (!(select & (SELECT_USER | SELECT_OS)) || !event_find_unit(cpu, select, unit))
+		return 0;
+	/* The load-latency event is counted by PEBS itself. */
+	return *unit != UNIT_TIMED_LOADS || pebs_is_on(&cpu->counters, counter) ? select : 0;
 }
 
 static bool is_precise(const struct counters *counters, int counter)
@@ -113,6 +67,13 @@ static void set_trigger(struct cpu *cpu, int counter)
 		counters->trigger[counter] += random_between(cpu, 1, MAX_ARMING_DELAY);
 }
 
+/* The handler clears these bits of the global status, and so has seen to their overflows. */
+void counters_acknowledge(struct cpu *cpu, u64 status)
+{
+	truth_acknowledge(cpu, status & cpu->status);
+	cpu->status &= ~status;
+}
+
 void counters_configure(struct cpu *cpu)
 {
 	struct counters *counters = &cpu->counters;
@@ -121,6 +82,7 @@ void counters_configure(struct cpu *cpu)
 	counters->running[1] = 0;
 	counters->precise = 0;
 	counters->of_branches = 0;
+	counters->of_loads = 0;
 	if (cpu->status & STATUS_COUNTERS_FROZEN)
 		return;
 
@@ -137,6 +99,10 @@ void counters_configure(struct cpu *cpu)
 			counters->precise |= BIT(i);
 		if (counters->unit[i] == UNIT_BRANCHES)
 			counters->of_branches |= BIT(i);
+		if (counters->unit[i] >= UNIT_LOADS) {
+			counters->of_loads |= BIT(i);
+			settings.showing_loads = true;
+		}
 		set_trigger(cpu, i);
 	}
 }
@@ -145,6 +111,8 @@ static u64 events_in(const struct block *block, u32 length, enum unit unit)
 {
 	if (unit == UNIT_BRANCHES)
 		return length == block->length && block->branch;
+	if (unit >= UNIT_LOADS)
+		return block->before[length].loads;
 	return unit == UNIT_CYCLES ? block->before[length].cycles : length;
 }
 

@@ -47,6 +47,8 @@ typedef uint8_t u8;
 #define ARCH_PEBS_MEMORY BIT(62)
 #define ARCH_PEBS_GROUPS (ARCH_PEBS_LBR | ARCH_PEBS_GPRS | ARCH_PEBS_MEMORY)
 
+#define SELECT_ENABLE BIT(22)
+
 #define LVT_MASKED BIT(16)
 
 #define DEBUGCTL_LBR BIT(0)
@@ -121,7 +123,10 @@ enum hook {
 enum unit {
 	UNIT_INSTRUCTIONS,
 	UNIT_CYCLES,
-	UNIT_BRANCHES
+	UNIT_BRANCHES,
+	UNIT_LOADS,
+	UNIT_TIMED_LOADS, /* the load-latency event */
+	NR_UNITS,
 };
 
 /* Which blocks call back. The rest run at full speed. */
@@ -141,11 +146,12 @@ struct block {
 	enum watch watch; /* the lowest level that includes it */
 	bool loads_sp; /* in user code */
 	bool halts; /* its last instruction waits for an interrupt */
+	bool shows_loads; /* it was translated to report their addresses */
 	bool fused; /* the last two instructions retire as one */
 	_Atomic u64
 		swept; /* says at which address, and in which sweep, nothing is left to sample */
 	struct {
-		u16 offset, cycles;
+		u16 offset, cycles, loads;
 		u32 digest;
 	} before[]; /* each instruction, and the block's end */
 };
@@ -174,12 +180,12 @@ struct switches {
 struct counters {
 	u64 value[NR_COUNTERS]; /* past COUNTER_WRAP while PEBS is arming */
 	u64 select[NR_GENERAL], fixed_ctrl, global_ctrl;
-	u64 pebs_enable, pebs_config, ds_area;
+	u64 pebs_enable, pebs_config, ds_area, latency_threshold;
 	u64 arch_config[NR_COUNTERS], arch_base, arch_index; /* architectural PEBS */
 	u64 trigger[NR_COUNTERS];
 	enum unit unit[NR_COUNTERS];
 	u32 running[2]; /* in user mode, in the kernel */
-	u32 precise, of_branches; /* of those that run */
+	u32 precise, of_branches, of_loads; /* of those that run */
 };
 
 struct pmi {
@@ -188,6 +194,8 @@ struct pmi {
 	bool before_user; /* due by the return to user mode at the latest */
 	bool in_flight; /* raised, and not yet landed */
 	bool handling; /* from its raising until its handler returns */
+	bool in_handler; /* the same from its landing */
+	bool nested; /* the last one landed there, as it can once that handler has taken a fault */
 	u64 return_ip, return_sp;
 	bool holding; /* other interrupts back */
 	u32 task_priority; /* the guest's own, meanwhile */
@@ -250,10 +258,29 @@ struct task {
 	u64 calling_sp; /* where a return address was pushed since the last transfer; else 0 */
 };
 
-/* The JSON members that describe a PEBS record, until its PMI lands. */
+/* The newest load of the current block. */
+struct load {
+	u32 index; /* of its instruction, plus one; 0 if there has been none */
+	u64 address;
+};
+
+/* What a PEBS record says of a load. The last three are only for the load-latency event. */
+struct data_access {
+	u64 address, latency, source;
+	const char *level;
+};
+
+/* The JSON members that describe a counter's PEBS record, until a PMI's handler takes it. */
 struct truth_record {
 	GString *json;
 	u64 instructions;
+};
+
+struct truth {
+	struct truth_record recorded[NR_COUNTERS], raised[NR_COUNTERS];
+	u64 raised_status; /* less what the handler has acknowledged */
+	GString *landing; /* the members that describe the last PMI */
+	u64 landing_tsc, landing_instructions;
 };
 
 struct cpu {
@@ -276,6 +303,7 @@ struct cpu {
 
 	u64 status, debugctl;
 	struct counters counters;
+	struct load load;
 	struct pmi pmi;
 	struct meter meter;
 	struct ibs ibs;
@@ -285,8 +313,7 @@ struct cpu {
 	struct task task;
 	bool stack_may_change; /* with the branch that is being retired */
 	u64 switch_from_sp, switch_to_sp;
-	struct truth_record recorded, raised;
-	u64 raised_status;
+	struct truth truth;
 };
 
 static inline bool is_kernel(u64 address)

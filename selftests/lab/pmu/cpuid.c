@@ -101,7 +101,7 @@ static void answer_as_intel(struct cpu *cpu, u32 leaf, u32 subleaf)
 		/* With no crystal frequency, Linux still measures the TSC's. */
 		answer(cpu, 1, TSC_PER_CRYSTAL_TICK, 0, 0);
 	} else if (leaf == 0x1a && model.hybrid) {
-		answer(cpu, cpu->index % 2 ? E_CORE : P_CORE, 0, 0, 0);
+		answer(cpu, is_e_core(cpu) ? E_CORE : P_CORE, 0, 0, 0);
 	} else if (leaf == 0x1c && model.lbr == LBR_ARCHITECTURAL) {
 		answer(cpu, BIT(NR_LBR / 8 - 1), LBR_ALL_FILTERS, LBR_ALL_INFO, 0);
 	} else if (leaf == 0x23 && has_arch_pebs()) {

@@ -146,8 +146,8 @@ bool cut_tears(const u8 *host, size_t size)
 	return !patch_is_ours || patched < host;
 }
 
-/* A torn block must never run. Rewriting one of its bytes makes QEMU drop it. */
-void cut_drop_torn_block(unsigned int index, void *unused)
+/* Has the block that is about to run translated anew: rewriting a byte makes QEMU drop it. */
+void cut_drop_block(unsigned int index, void *unused)
 {
 	struct cpu *cpu = &cpus[index];
 	u64 ip = guest_reg(cpu, IP);

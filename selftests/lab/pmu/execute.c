@@ -88,12 +88,22 @@ static u32 count(struct cpu *cpu, const struct block *block, u32 length, const s
 	return sampled;
 }
 
+/* A record of a load needs its address. A block may have run on past it, or a string been empty. */
+static u32 postpone_unless_loaded(struct cpu *cpu, u32 sampled, u32 event)
+{
+	u32 unfounded = cpu->load.index == event + 1 ? 0 : sampled & cpu->counters.of_loads;
+
+	counters_postpone(cpu, unfounded);
+	return sampled & ~unfounded;
+}
+
 /* Accounts for the previous block, now that it is known where that ended. */
 static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 {
 	const struct block *block = cpu->block;
 	u32 length = retired_length(cpu, block, at->ip, fault);
 	bool whole = length == block->length;
+	struct data_access data = { 0 };
 	u32 event, sampled;
 	u64 event_ip;
 
@@ -104,6 +114,10 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 	event = length - 1 - (whole && block->fused);
 	event_ip = cpu->block_ip + block->before[event].offset;
 	sampled = count(cpu, block, length, at);
+	if (sampled & cpu->counters.of_loads) {
+		sampled = postpone_unless_loaded(cpu, sampled, event);
+		data = load_describe(cpu, sampled & cpu->counters.of_loads);
+	}
 
 	if (block->task_switch < event)
 		task_switch(cpu);
@@ -111,7 +125,7 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 		task_note_sp(cpu, event_ip,
 			     guest_reg_at(cpu, at, SP) - (block->branch == BRANCH_RETURN ? 8 : 0));
 	if (sampled)
-		truth_event(cpu, event_ip);
+		truth_event(cpu, sampled, event_ip, &data);
 	if (block->task_switch == event)
 		task_switch(cpu);
 	if (block->task_switch <= event)
@@ -120,12 +134,12 @@ static void retire(struct cpu *cpu, const struct boundary *at, bool fault)
 		retire_branch(cpu, block, at);
 	if (sampled) {
 		task_note_sp(cpu, at->ip, guest_reg_at(cpu, at, SP));
-		truth_pebs(cpu, at);
+		truth_pebs(cpu, sampled, at);
 	}
 	if (sampled & BIT(IBS_COUNTER))
 		ibs_record(cpu, event_ip);
-	for (sampled &= ~BIT(IBS_COUNTER); sampled; sampled &= sampled - 1)
-		pebs_record(cpu, __builtin_ctz(sampled), event_ip, at);
+	else if (sampled)
+		pebs_record(cpu, sampled, event_ip, &data, at);
 }
 
 /* How much of the block may run before an overflow or a PMI is due. */
@@ -198,6 +212,10 @@ void execute_block(unsigned int index, void *data)
 		return;
 	}
 	watch(cpu, WATCH_ALL);
+	/* Reporting every load would slow the many guests that count none. */
+	if (!block->shows_loads &&
+	    (cpu->counters.of_loads & cpu->counters.running[is_kernel(at.ip)]))
+		cut_drop_block(index, NULL);
 	if (level == WATCH_ALL && !just_cut) {
 		u32 length = allowed_length(cpu, block, at.ip);
 
@@ -206,6 +224,7 @@ void execute_block(unsigned int index, void *data)
 	}
 	cpu->block = block->length ? block : NULL;
 	cpu->block_ip = at.ip;
+	cpu->load.index = 0;
 	cpu->switches->reached_last = 0;
 }
 

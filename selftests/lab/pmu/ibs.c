@@ -39,7 +39,7 @@ void ibs_write_ctl(struct cpu *cpu, u64 value)
 	cpu->ibs.ctl = (u32)value;
 	cpu->counters.value[IBS_COUNTER] = COUNTER_WRAP - period + MIN(count, period);
 	if (!(value & CTL_VALID))
-		cpu->status &= ~STATUS_IBS;
+		counters_acknowledge(cpu, STATUS_IBS);
 }
 
 void ibs_record(struct cpu *cpu, u64 event_ip)

@@ -107,6 +107,21 @@ static enum sp_source sp_source_of(const ZydisDecodedInstruction *insn,
 	return !loads ? SP_NOT_LOADED : has_memory_operand(insn) ? SP_MEMORY : SP_REGISTER;
 }
 
+/* Implicit operands count, as those of a pop or a return. Hints name memory, and do not load it. */
+static bool loads(const ZydisDecodedInstruction *insn, const ZydisDecodedOperand *operands)
+{
+	ZydisInstructionCategory category = insn->meta.category;
+
+	if (category == ZYDIS_CATEGORY_WIDENOP || category == ZYDIS_CATEGORY_NOP ||
+	    category == ZYDIS_CATEGORY_PREFETCH)
+		return false;
+	for (int i = 0; i < insn->operand_count; i++)
+		if (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ))
+			return true;
+	return false;
+}
+
 /* No real CPU's timing: only enough to keep cycles and instructions apart. */
 static u32 cycles_of(const ZydisDecodedInstruction *insn)
 {
@@ -182,6 +197,7 @@ void insn_decode(const u8 *code, size_t size, struct insn *insn)
 	insn->distance = (int32_t)decoded.raw.imm[0].value.s;
 	insn->halts = decoded.mnemonic == ZYDIS_MNEMONIC_HLT ||
 		      decoded.mnemonic == ZYDIS_MNEMONIC_MWAIT;
+	insn->loads = loads(&decoded, operands);
 	insn->cycles = cycles_of(&decoded);
 	insn->fuses_with = fuses_with(&decoded);
 	insn->displacement = (int32_t)decoded.raw.disp.value;

@@ -22,12 +22,19 @@ struct model {
 	u64 baseline; /* PEBS works on every counter and event, and its records adapt */
 	u64 no_arming; /* status bits of the counters whose PEBS is precisely distributed */
 	u64 lbr; /* an enum lbr_kind */
+	u64 split_latency; /* a record has the cache's latency apart from the instruction's */
+	u64 load_helper; /* on P-cores, the load-latency event needs a helper event beside it */
 	u64 pt;
 	u64 hybrid; /* the odd CPUs are E-cores */
 	u64 amd; /* AMD's registers and events, and IBS */
 };
 
 extern struct model model;
+
+static inline bool is_e_core(const struct cpu *cpu)
+{
+	return model.hybrid ? cpu->index % 2 : model.pebs_format == PEBS_FORMAT_ARCHITECTURAL;
+}
 
 static inline bool has_arch_pebs(void)
 {

@@ -68,7 +68,7 @@ static void finish_read(struct cpu *cpu, u32 msr)
 static void store(struct cpu *cpu, u32 msr, u64 value, u64 ip)
 {
 	if (msr == MSR_GLOBAL_STATUS_CLEAR)
-		cpu->status &= ~value | STATUS_IBS;
+		counters_acknowledge(cpu, value & ~STATUS_IBS);
 	else if (msr == MSR_IBS_OP_CTL)
 		ibs_write_ctl(cpu, value);
 	else

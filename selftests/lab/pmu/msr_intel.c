@@ -20,6 +20,7 @@ enum {
 	MSR_PEBS_DATA_CONFIG = 0x3f2,
 	MSR_ARCH_PEBS_BASE = 0x3f4,
 	MSR_ARCH_PEBS_INDEX = 0x3f5,
+	MSR_LATENCY_THRESHOLD = 0x3f6,
 	MSR_FULL_WIDTH_PMC = 0x4c1,
 	MSR_PT_OUTPUT_BASE = 0x560,
 	MSR_PT_OUTPUT_MASK = 0x561,
@@ -149,6 +150,8 @@ static u64 *cell_of(struct cpu *cpu, u32 msr)
 		return &cpu->counters.pebs_enable;
 	case MSR_PEBS_DATA_CONFIG:
 		return &cpu->counters.pebs_config;
+	case MSR_LATENCY_THRESHOLD:
+		return &cpu->counters.latency_threshold;
 	case MSR_DS_AREA:
 		return &cpu->counters.ds_area;
 	case MSR_PT_OUTPUT_BASE:
@@ -209,7 +212,7 @@ static void store(struct cpu *cpu, u32 msr, u64 value, u64 ip)
 		sweep_restart();
 
 	if (msr == MSR_GLOBAL_STATUS_RESET)
-		cpu->status &= ~value;
+		counters_acknowledge(cpu, value);
 	else if (msr == MSR_PT_CTL)
 		pt_write_ctl(cpu, value, ip);
 	else if (cell && msr != MSR_GLOBAL_STATUS)

@@ -10,7 +10,8 @@
 #define GROUP_XMM BIT(2)
 #define GROUP_LBR BIT(3)
 
-#define MEMORY_WORDS 4
+#define CACHE_LATENCY_SHIFT 32
+#define ISSUE_CYCLES 2 /* an assumption: what an instruction takes beyond its load */
 #define XMM_WORDS 32
 #define MAX_WORDS 256
 
@@ -24,7 +25,7 @@
 #define ARCH_ENABLE BIT(63)
 #define ARCH_BASIC BIT(63)
 #define ARCH_BASIC_RESERVED_WORDS 3
-#define ARCH_MEMORY_WORDS 8
+#define ARCH_MEMORY_RESERVED_WORDS 4
 #define ARCH_GPR_EXTRA_WORDS 2
 #define ARCH_LAST_EVENT_WORDS 3
 
@@ -43,10 +44,17 @@ struct debug_store {
 	u64 reset[MORE_GENERAL_RESETS + NR_FIXED];
 };
 
-/* What the model lacks stays zero: memory and XMM fields, and the arithmetic flags. */
+/* What the model lacks stays zero: XMM and TSX fields, and the arithmetic flags. */
 struct record {
 	u64 word[MAX_WORDS];
 	size_t length;
+};
+
+/* What a record is of. Counters that trigger on one instruction share theirs. */
+struct sampled {
+	u32 counters;
+	u64 ip;
+	const struct data_access *data;
 };
 
 bool pebs_is_on(const struct counters *counters, int counter)
@@ -89,37 +97,72 @@ static void put_lbr(const struct lbr *lbr, struct record *record, u32 entries)
 	}
 }
 
-static void put_basic(struct record *record, int counter, u64 event_ip)
+static void put_counters(struct record *record, u32 counters)
 {
-	put(record, event_ip);
-	put(record, counter_status_bit(counter));
+	u64 status = 0;
+
+	for (; counters; counters &= counters - 1)
+		status |= counter_status_bit(__builtin_ctz(counters));
+	put(record, status);
+}
+
+static void put_basic(struct record *record, const struct sampled *sampled)
+{
+	put(record, sampled->ip);
+	put_counters(record, sampled->counters);
 	put(record, guest_tsc());
 }
 
-static void build_format3(struct cpu *cpu, struct record *record, int counter, u64 event_ip,
+static void put_source_and_latency(struct record *record, const struct data_access *data)
+{
+	put(record, data->source);
+	if (model.split_latency && data->latency)
+		put(record,
+		    data->latency << CACHE_LATENCY_SHIFT | (u16)(data->latency + ISSUE_CYCLES));
+	else
+		put(record, data->latency);
+}
+
+static bool wants_groups(const struct counters *counters, u32 sampled)
+{
+	for (; sampled; sampled &= sampled - 1) {
+		int counter = __builtin_ctz(sampled);
+
+		if (counter < NR_GENERAL ?
+			    counters->select[counter] & SELECT_ADAPTIVE :
+			    counters->fixed_ctrl & FIXED_ADAPTIVE(counter - NR_GENERAL))
+			return true;
+	}
+	return false;
+}
+
+static void build_format3(struct cpu *cpu, struct record *record, const struct sampled *sampled,
 			  const struct boundary *at)
 {
 	put_registers(cpu, record, at);
-	put(record, counter_status_bit(counter));
-	record->length += 3; /* data address, source and latency */
-	put(record, event_ip);
+	put_counters(record, sampled->counters);
+	put(record, sampled->data->address);
+	put_source_and_latency(record, sampled->data);
+	put(record, sampled->ip);
 	record->length++; /* TSX */
 	put(record, guest_tsc());
 }
 
-static void build_adaptive(struct cpu *cpu, struct record *record, int counter, u64 event_ip,
+static void build_adaptive(struct cpu *cpu, struct record *record, const struct sampled *sampled,
 			   const struct boundary *at)
 {
 	const struct counters *counters = &cpu->counters;
-	bool adaptive = counter < NR_GENERAL ?
-				counters->select[counter] & SELECT_ADAPTIVE :
-				counters->fixed_ctrl & FIXED_ADAPTIVE(counter - NR_GENERAL);
-	u64 groups = adaptive && model.baseline ? counters->pebs_config : 0;
+	u64 groups = wants_groups(counters, sampled->counters) && model.baseline ?
+			     counters->pebs_config :
+			     0;
 
 	put(record, groups);
-	put_basic(record, counter, event_ip);
-	if (groups & GROUP_MEMORY)
-		record->length += MEMORY_WORDS;
+	put_basic(record, sampled);
+	if (groups & GROUP_MEMORY) {
+		put(record, sampled->data->address);
+		put_source_and_latency(record, sampled->data);
+		record->length++; /* TSX */
+	}
 	if (groups & GROUP_GPRS)
 		put_registers(cpu, record, at);
 	if (groups & GROUP_XMM)
@@ -129,17 +172,21 @@ static void build_adaptive(struct cpu *cpu, struct record *record, int counter, 
 	record->word[0] |= size_of(record) << 48;
 }
 
-static void build_architectural(struct cpu *cpu, struct record *record, int counter, u64 event_ip,
-				const struct boundary *at)
+static void build_architectural(struct cpu *cpu, struct record *record,
+				const struct sampled *sampled, const struct boundary *at)
 {
-	u64 groups = cpu->counters.arch_config[counter] & ARCH_PEBS_GROUPS;
+	u64 groups = cpu->counters.arch_config[__builtin_ctz(sampled->counters)] & ARCH_PEBS_GROUPS;
 
 	put(record, ARCH_BASIC | groups | (cpu->compat ? 0 : ARCH_64BIT_MODE));
 	record->length++;
-	put_basic(record, counter, event_ip);
+	put_basic(record, sampled);
 	record->length += ARCH_BASIC_RESERVED_WORDS;
-	if (groups & ARCH_PEBS_MEMORY)
-		record->length += ARCH_MEMORY_WORDS;
+	if (groups & ARCH_PEBS_MEMORY) {
+		put(record, sampled->data->address);
+		record->length += ARCH_MEMORY_RESERVED_WORDS;
+		put_source_and_latency(record, sampled->data);
+		record->length++; /* TSX */
+	}
 	if (groups & ARCH_PEBS_GPRS) {
 		put_registers(cpu, record, at);
 		record->length += ARCH_GPR_EXTRA_WORDS;
@@ -175,19 +222,27 @@ static void write_architectural(struct cpu *cpu, int counter, const struct recor
 		pmi_arm(cpu, STATUS_ARCH_PEBS);
 }
 
-static void write_to_debug_store(struct cpu *cpu, int counter, const struct record *record)
+static u32 reset_slot(int counter)
 {
 	u32 general = model.pebs_format >= PEBS_FORMAT_MORE_COUNTERS ? MORE_GENERAL_RESETS :
 								       GENERAL_RESETS;
-	u32 reset = counter < NR_GENERAL ? (u32)counter : general + counter - NR_GENERAL;
-	u64 area = cpu->counters.ds_area;
-	struct debug_store store;
 
-	if (!guest_read(cpu, area, &store, sizeof(store))) {
-		cpu->counters.value[counter] = 0;
-		return;
+	return counter < NR_GENERAL ? (u32)counter : general + counter - NR_GENERAL;
+}
+
+static void write_to_debug_store(struct cpu *cpu, u32 counters, const struct record *record)
+{
+	u64 area = cpu->counters.ds_area;
+	struct debug_store store = { 0 };
+	bool readable = guest_read(cpu, area, &store, sizeof(store));
+
+	for (; counters; counters &= counters - 1) {
+		int counter = __builtin_ctz(counters);
+
+		cpu->counters.value[counter] = store.reset[reset_slot(counter)] % COUNTER_WRAP;
 	}
-	cpu->counters.value[counter] = store.reset[reset] % COUNTER_WRAP;
+	if (!readable)
+		return;
 	if (store.index + size_of(record) <= store.limit) {
 		guest_write(cpu, store.index, record->word, size_of(record));
 		store.index += size_of(record);
@@ -198,18 +253,25 @@ static void write_to_debug_store(struct cpu *cpu, int counter, const struct reco
 		pmi_arm(cpu, STATUS_PEBS);
 }
 
-void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct boundary *at)
+void pebs_record(struct cpu *cpu, u32 counters, u64 event_ip, const struct data_access *data,
+		 const struct boundary *at)
 {
+	struct sampled sampled = { counters, event_ip, data };
 	struct record record = { 0 };
 
-	if (has_arch_pebs()) {
-		build_architectural(cpu, &record, counter, event_ip, at);
-		write_architectural(cpu, counter, &record);
+	if (!has_arch_pebs()) {
+		if (model.pebs_format >= PEBS_FORMAT_ADAPTIVE)
+			build_adaptive(cpu, &record, &sampled, at);
+		else
+			build_format3(cpu, &record, &sampled, at);
+		write_to_debug_store(cpu, counters, &record);
 		return;
 	}
-	if (model.pebs_format >= PEBS_FORMAT_ADAPTIVE)
-		build_adaptive(cpu, &record, counter, event_ip, at);
-	else
-		build_format3(cpu, &record, counter, event_ip, at);
-	write_to_debug_store(cpu, counter, &record);
+	/* Each counter has a layout of its own here, and so a record of its own. */
+	for (; counters; counters &= counters - 1) {
+		sampled.counters = BIT(__builtin_ctz(counters));
+		record = (struct record){ 0 };
+		build_architectural(cpu, &record, &sampled, at);
+		write_architectural(cpu, __builtin_ctz(counters), &record);
+	}
 }

@@ -57,11 +57,18 @@ static u64 *find_property(const char *name)
 		const char *name;
 		u64 *value;
 	} properties[] = {
-		{ "perfmon", &model.perfmon },	 { "general", &model.general },
-		{ "fixed", &model.fixed },	 { "pebs_format", &model.pebs_format },
-		{ "baseline", &model.baseline }, { "no_arming", &model.no_arming },
-		{ "lbr", &model.lbr },		 { "pt", &model.pt },
-		{ "hybrid", &model.hybrid },	 { "amd", &model.amd },
+		{ "perfmon", &model.perfmon },
+		{ "general", &model.general },
+		{ "fixed", &model.fixed },
+		{ "pebs_format", &model.pebs_format },
+		{ "baseline", &model.baseline },
+		{ "no_arming", &model.no_arming },
+		{ "lbr", &model.lbr },
+		{ "pt", &model.pt },
+		{ "hybrid", &model.hybrid },
+		{ "amd", &model.amd },
+		{ "split_latency", &model.split_latency },
+		{ "load_helper", &model.load_helper },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(properties); i++)

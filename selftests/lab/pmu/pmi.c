@@ -21,6 +21,7 @@
 /* As measured on hardware. */
 #define RACES_PER_THOUSAND 3
 
+#define NMI_STACK_SIZE 8192
 #define RETRY_INSTRUCTIONS 64
 #define STATUS_FROZEN (STATUS_LBR_FROZEN | STATUS_COUNTERS_FROZEN)
 
@@ -139,6 +140,15 @@ static u64 nmi_handler(struct cpu *cpu)
 	return high << 32 | low >> 48 << 16 | (u16)low;
 }
 
+/* The CPU has just moved to the NMI's stack. Only a handler for user code goes on to leave that. */
+static bool is_nested(struct cpu *cpu, const struct boundary *at)
+{
+	u64 top = guest_reg(cpu, SP) | 4095;
+
+	return is_kernel(at->ip) && (top - at->sp < NMI_STACK_SIZE ||
+				     (cpu->pmi.in_handler && !is_kernel(cpu->pmi.return_ip)));
+}
+
 /* An interrupt has gone to @handler. Returns whether it is the PMI. */
 bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler)
 {
@@ -146,6 +156,10 @@ bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler)
 		return false;
 	cpu->pmi.in_flight = false;
 	cpu->pmi.handling = true;
+	cpu->pmi.nested = is_nested(cpu, at);
+	cpu->pmi.in_handler = true;
+	if (cpu->pmi.nested)
+		return true;
 	cpu->pmi.return_ip = at->ip;
 	cpu->pmi.return_sp = at->sp;
 	return true;
@@ -155,6 +169,8 @@ bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler)
 void pmi_note_return(struct cpu *cpu, const struct boundary *at)
 {
 	if (!is_kernel(at->ip) ||
-	    (at->ip == cpu->pmi.return_ip && guest_reg_at(cpu, at, SP) == cpu->pmi.return_sp))
+	    (at->ip == cpu->pmi.return_ip && guest_reg_at(cpu, at, SP) == cpu->pmi.return_sp)) {
 		cpu->pmi.handling = cpu->pmi.in_flight;
+		cpu->pmi.in_handler = false;
+	}
 }

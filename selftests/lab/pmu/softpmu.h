@@ -15,6 +15,7 @@ struct settings {
 	u32 seed;
 	_Atomic u32 window_min, window_max, pt_loss, sweep, lbr_lead;
 	FILE *truth, *trace_truth;
+	_Atomic bool showing_loads; /* since a counter first counted them */
 	_Atomic bool following; /* calls and returns, for the truth */
 };
 
@@ -51,6 +52,7 @@ struct insn {
 	enum sp_source sp_source;
 	bool ends_frame; /* it sets SP from BP */
 	bool traps;
+	bool loads;
 	u8 size;
 	bool halts;
 	u32 cycles;
@@ -78,7 +80,7 @@ bool cut_undo(struct cpu *cpu);
 void cut_wait(struct cpu *cpu, u64 ip);
 bool cut_is_at(u64 address);
 bool cut_tears(const u8 *host, size_t size);
-void cut_drop_torn_block(unsigned int index, void *unused);
+void cut_drop_block(unsigned int index, void *unused);
 void cut_idle(unsigned int index, void *unused);
 
 /* hook.c: instructions that QEMU executes without a PMU in mind */
@@ -100,8 +102,19 @@ struct msrs {
 
 extern const struct msrs intel_msrs, amd_msrs;
 
+/* event.c */
+/* Whether the model counts what @select asks for. If not, it says so, once for each event. */
+bool event_find_unit(const struct cpu *cpu, u64 select, enum unit *unit);
+bool event_is_load_helper(u64 select);
+
+/* load.c */
+void load_register(struct qemu_plugin_insn *handle, u32 index);
+/* What @counters, which all count loads, record of the newest load. */
+struct data_access load_describe(struct cpu *cpu, u32 counters);
+
 /* counter.c */
 u64 counter_status_bit(int counter);
+void counters_acknowledge(struct cpu *cpu, u64 status);
 void counters_configure(struct cpu *cpu);
 u32 counters_due(struct cpu *cpu, const struct block *block, bool kernel);
 u32 counters_count(struct cpu *cpu, const struct block *block, u32 length, bool kernel);
@@ -125,7 +138,8 @@ void ibs_record(struct cpu *cpu, u64 event_ip);
 
 /* pebs.c */
 bool pebs_is_on(const struct counters *counters, int counter);
-void pebs_record(struct cpu *cpu, int counter, u64 event_ip, const struct boundary *at);
+void pebs_record(struct cpu *cpu, u32 counters, u64 event_ip, const struct data_access *data,
+		 const struct boundary *at);
 
 /* pmi.c. pmi_raise() does not return if it raises the interrupt. */
 void pmi_arm(struct cpu *cpu, u64 status);
@@ -193,10 +207,11 @@ void trace_truth_branch(struct cpu *cpu, enum branch branch);
 void trace_truth_task_switch(struct cpu *cpu);
 
 /* truth.c: the truth file */
-void truth_event(struct cpu *cpu, u64 ip);
-void truth_pebs(struct cpu *cpu, const struct boundary *at);
+void truth_event(struct cpu *cpu, u32 counters, u64 ip, const struct data_access *data);
+void truth_pebs(struct cpu *cpu, u32 counters, const struct boundary *at);
 void truth_raise(struct cpu *cpu);
 void truth_pmi(struct cpu *cpu, const struct boundary *at);
+void truth_acknowledge(struct cpu *cpu, u64 status);
 void truth_finish(void *unused);
 
 /* handmade.c */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The truth file: one line of JSON for each PMI, written when its NMI lands. */
+/*
+ * The truth file: one line of JSON for each counter that a PMI serves. Most are written when the NMI
+ * lands. A counter that overflows on the way into the handler gets its line when that clears it.
+ */
 #include <unistd.h>
 
 #include "frame.h"
@@ -121,35 +124,56 @@ static void forget(struct truth_record *record)
 	record->json = NULL;
 }
 
-/* The stack is still the one from before the sampled instruction. */
-void truth_event(struct cpu *cpu, u64 ip)
+static void put_data(GString *json, const struct data_access *data, enum unit unit)
 {
-	if (!settings.following)
-		return;
-	forget(&cpu->recorded);
-	cpu->recorded.json = g_string_new(",\"event\":{\"ip\":");
-	put_hex(cpu->recorded.json, ip);
-	put_stack(cpu, cpu->recorded.json, ip);
-	g_string_append_c(cpu->recorded.json, '}');
+	g_string_append(json, ",\"data\":{\"address\":");
+	put_hex(json, data->address);
+	if (unit == UNIT_TIMED_LOADS)
+		g_string_append_printf(json, ",\"latency\":%" PRIu64 ",\"level\":\"%s\"",
+				       data->latency, data->level);
+	g_string_append_c(json, '}');
 }
 
-void truth_pebs(struct cpu *cpu, const struct boundary *at)
+/* The stack is still the one from before the sampled instruction. */
+void truth_event(struct cpu *cpu, u32 counters, u64 ip, const struct data_access *data)
 {
-	if (!cpu->recorded.json)
-		return;
-	put_instant(cpu, cpu->recorded.json, "pebs", at);
-	cpu->recorded.instructions = cpu->instructions;
+	for (; counters && settings.following; counters &= counters - 1) {
+		int counter = __builtin_ctz(counters);
+		struct truth_record *record = &cpu->truth.recorded[counter];
+
+		forget(record);
+		record->json = g_string_new(",\"event\":{\"ip\":");
+		put_hex(record->json, ip);
+		put_stack(cpu, record->json, ip);
+		g_string_append_c(record->json, '}');
+		if (cpu->counters.of_loads & BIT(counter))
+			put_data(record->json, data, cpu->counters.unit[counter]);
+	}
+}
+
+void truth_pebs(struct cpu *cpu, u32 counters, const struct boundary *at)
+{
+	for (; counters; counters &= counters - 1) {
+		struct truth_record *record = &cpu->truth.recorded[__builtin_ctz(counters)];
+
+		if (!record->json)
+			continue;
+		put_instant(cpu, record->json, "pebs", at);
+		record->instructions = cpu->instructions;
+	}
 }
 
 /* The NMI can be blocked for a while, and a later record must not take this one's place. */
 void truth_raise(struct cpu *cpu)
 {
-	cpu->raised_status = cpu->status;
-	if (!(cpu->status & STATUS_PRECISE))
-		return;
-	forget(&cpu->raised);
-	cpu->raised = cpu->recorded;
-	cpu->recorded.json = NULL;
+	struct truth *truth = &cpu->truth;
+
+	truth->raised_status = cpu->status;
+	for (int i = 0; i < NR_COUNTERS && (cpu->status & STATUS_PRECISE); i++) {
+		forget(&truth->raised[i]);
+		truth->raised[i] = truth->recorded[i];
+		truth->recorded[i].json = NULL;
+	}
 }
 
 /* A short truth would pass for a complete one. */
@@ -167,27 +191,112 @@ static const char *cause_of(u64 status)
 	return status == STATUS_TOPA ? "trace" : "counter";
 }
 
-void truth_pmi(struct cpu *cpu, const struct boundary *at)
+/* @counter is negative if there is none, and @record NULL. */
+static void write_line(struct cpu *cpu, u64 status, int counter, const struct truth_record *record)
 {
+	static const char *const units[NR_UNITS] = { "instructions", "cycles", "branches", "loads",
+						     "timed-loads" };
+	const struct truth *truth = &cpu->truth;
 	GString *json = g_string_sized_new(4096);
 
 	g_string_printf(json, "{\"cpu\":%u,\"cause\":\"%s\",\"tsc\":%" PRIu64, cpu->index,
-			cause_of(cpu->raised_status), guest_tsc());
-	if (cpu->raised.json)
-		g_string_append_printf(json, ",\"window\":%" PRIu64 "%s",
-				       cpu->instructions - cpu->raised.instructions,
-				       cpu->raised.json->str);
+			cause_of(status), truth->landing_tsc);
+	if (counter >= 0)
+		g_string_append_printf(json, ",\"counts\":\"%s\"",
+				       units[cpu->counters.unit[counter]]);
+	if (record)
+		g_string_append_printf(
+			json, ",\"window\":%" PRId64 "%s",
+			(int64_t)(truth->landing_instructions - record->instructions),
+			record->json->str);
 	else
 		g_string_append(json, ",\"window\":0,\"event\":null,\"pebs\":null");
-	put_instant(cpu, json, "pmi", at);
-	put_user(cpu, json);
+	g_string_append_len(json, truth->landing->str, (gssize)truth->landing->len);
 	g_string_append(json, "}\n");
 
 	/* One call, so that the lines of different CPUs cannot interleave. */
 	if (fwrite(json->str, json->len, 1, settings.truth) != 1)
 		fail_to_write();
 	g_string_free(json, true);
-	forget(&cpu->raised);
+}
+
+static void forget_all(struct truth_record *records)
+{
+	for (int i = 0; i < NR_COUNTERS; i++)
+		forget(&records[i]);
+}
+
+/* In the order in which Linux serves them: records first. Returns whether there were any. */
+static bool write_lines(struct cpu *cpu, u64 status, struct truth_record *records)
+{
+	bool any = false;
+
+	for (int i = 0; i < NR_COUNTERS && (status & STATUS_PRECISE); i++) {
+		if (!records[i].json)
+			continue;
+		write_line(cpu, status, i, &records[i]);
+		any = true;
+	}
+	for (int i = 0; i < IBS_COUNTER; i++) {
+		if (!(status & counter_status_bit(i)))
+			continue;
+		write_line(cpu, counter_status_bit(i), i, NULL);
+		any = true;
+	}
+	return any;
+}
+
+static void write_raised(struct cpu *cpu)
+{
+	if (!write_lines(cpu, cpu->truth.raised_status, cpu->truth.raised))
+		write_line(cpu, cpu->truth.raised_status, -1, NULL);
+}
+
+static void write_landed_at(struct cpu *cpu, const struct boundary *at, GString *landing)
+{
+	cpu->truth.landing = g_string_truncate(landing, 0);
+	put_instant(cpu, landing, "pmi", at);
+	put_user(cpu, landing);
+	write_raised(cpu);
+}
+
+/*
+ * Linux puts a nested NMI off, and then handles it with the outer one's registers. But on the way
+ * back to user code there comes a point from which it does not, so there both are true.
+ */
+void truth_pmi(struct cpu *cpu, const struct boundary *at)
+{
+	struct truth *truth = &cpu->truth;
+	GString *outer = truth->landing;
+
+	truth->landing_tsc = guest_tsc();
+	truth->landing_instructions = cpu->instructions;
+	if (!cpu->pmi.nested || !outer) {
+		write_landed_at(cpu, at, outer ?: g_string_new(NULL));
+	} else {
+		write_raised(cpu);
+		if (!is_kernel(cpu->pmi.return_ip)) {
+			g_autoptr(GString) inner = g_string_new(NULL);
+
+			write_landed_at(cpu, at, inner);
+			truth->landing = outer;
+		}
+	}
+	forget_all(truth->raised);
+}
+
+void truth_acknowledge(struct cpu *cpu, u64 status)
+{
+	struct truth *truth = &cpu->truth;
+
+	if (cpu->pmi.in_flight)
+		return;
+	if (cpu->pmi.in_handler && truth->landing && settings.following)
+		write_lines(cpu, status & (~truth->raised_status | STATUS_PRECISE),
+			    truth->recorded);
+	if (status & STATUS_PRECISE)
+		forget_all(truth->recorded);
+	truth->raised_status &= ~status;
 }
 
 void truth_finish(void *unused)
