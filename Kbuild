@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 obj-m := unskew.o
-unskew-y := $(addprefix kmod/, abi.o callchain.o code.o counter.o device.o entry.o fp.o hooks.o \
-	ibs.o lbr.o main.o nmi.o pebs.o pebs_record.o ring.o sample.o session.o stack.o times.o unwind.o)
+unskew-y := $(addprefix kmod/, abi.o callchain.o code.o counter.o data.o device.o entry.o fp.o \
+	hooks.o ibs.o lbr.o main.o nmi.o pebs.o pebs_record.o ring.o sample.o session.o stack.o \
+	times.o unwind.o)
 
 ifeq ($(CONFIG_CC_IS_CLANG)$(findstring clang,$(shell $(CC) --version)),y)
 $(error This kernel was built with clang; add LLVM=1 to the make command)

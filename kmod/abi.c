@@ -28,7 +28,7 @@ PIN_SIZE(ring_request, 16);
 PIN(ring_request, size, 4);
 PIN(ring_request, wakeup, 8);
 
-PIN_SIZE(counter_request, 48);
+PIN_SIZE(counter_request, 56);
 PIN(counter_request, flags, 4);
 PIN(counter_request, tid, 8);
 PIN(counter_request, cpu, 12);
@@ -36,6 +36,7 @@ PIN(counter_request, config, 16);
 PIN(counter_request, config1, 24);
 PIN(counter_request, config2, 32);
 PIN(counter_request, programmed, 40);
+PIN(counter_request, helper, 48);
 
 PIN_SIZE(stats, 48);
 PIN(stats, arrivals, 4);
@@ -101,3 +102,9 @@ PIN_SIZE(full_sample, 968);
 PIN(full_sample, outer_stacks, 752);
 PIN(full_sample, hooks, 944);
 PIN(full_sample, callchain, 952);
+
+PIN_SIZE(data_access, 24);
+PIN(data_access, latency, 8);
+PIN(data_access, source, 16);
+PIN_SIZE(data_sample, 992);
+PIN(data_sample, data, 968);

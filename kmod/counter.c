@@ -7,6 +7,7 @@
 #include "callchain.h"
 #include "compat.h"
 #include "counter.h"
+#include "data.h"
 #include "ibs.h"
 #include "lbr.h"
 #include "pebs.h"
@@ -55,23 +56,43 @@ static void fill_attr(struct perf_event_attr *attr, const struct unskew_counter 
 	}
 }
 
-static int create_lbr_keeper(struct unskew_counter *counter, struct task_struct *task)
+/* It cannot be in a group with its event, so it is pinned, and on the PMU whenever that is. */
+static void fill_requested_helper(struct perf_event_attr *attr, u64 config)
+{
+	*attr = (struct perf_event_attr){
+		.size = sizeof(*attr),
+		.type = attr->type,
+		.config = config,
+		.pinned = 1,
+		.exclude_user = attr->exclude_user,
+		.exclude_kernel = attr->exclude_kernel,
+		.exclude_guest = attr->exclude_guest,
+		.inherit = attr->inherit,
+		.disabled = attr->disabled,
+		.enable_on_exec = attr->enable_on_exec,
+	};
+}
+
+static int create_helper(struct unskew_counter *counter, struct task_struct *task)
 {
 	const struct unskew_config *config = &counter->session->config;
 	struct perf_event_attr attr;
 	struct perf_event *event;
-	int err;
+	int err = 0;
 
-	if (!unskew_uses_ibs(config) || config->lbr == UNSKEW_LBR_OFF)
-		return 0;
 	fill_attr(&attr, counter);
-	err = unskew_ibs_lbr_attr(&attr, config);
+	if (counter->request.helper)
+		fill_requested_helper(&attr, counter->request.helper);
+	else if (unskew_uses_ibs(config) && config->lbr != UNSKEW_LBR_OFF)
+		err = unskew_ibs_lbr_attr(&attr, config);
+	else
+		return 0;
 	if (err)
 		return err;
 	event = perf_event_create_kernel_counter(&attr, counter->request.cpu, task, NULL, NULL);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
-	counter->lbr_keeper = event;
+	counter->helper = event;
 	return 0;
 }
 
@@ -86,16 +107,23 @@ static int create_event(struct unskew_counter *counter, struct task_struct *task
 {
 	struct perf_event_attr attr;
 	struct perf_event *event;
-	int err = create_lbr_keeper(counter, task);
+	int err = create_helper(counter, task);
 
 	if (err)
 		return err;
 	fill_attr(&attr, counter);
 	unskew_callchain_request(&attr, &counter->session->config);
+	unskew_data_request(&attr, &counter->session->config);
 	event = perf_event_create_kernel_counter(&attr, counter->request.cpu, task,
 						 unskew_sample_take, counter);
+	/* The driver wants the helper in a group before it gives the source; see data.c. */
+	if (event == ERR_PTR(-ENODATA) && counter->request.helper) {
+		attr.sample_type &= ~PERF_SAMPLE_DATA_SRC;
+		event = perf_event_create_kernel_counter(&attr, counter->request.cpu, task,
+							 unskew_sample_take, counter);
+	}
 	if (IS_ERR(event)) {
-		release_event(&counter->lbr_keeper);
+		release_event(&counter->helper);
 		return PTR_ERR(event);
 	}
 	counter->event = event;
@@ -127,7 +155,7 @@ static void release_events(struct unskew_counter *counter)
 {
 	release_event(&counter->stopwatch);
 	release_event(&counter->event);
-	release_event(&counter->lbr_keeper);
+	release_event(&counter->helper);
 }
 
 /* A hybrid CPU's PMUs have dynamic types, which only an event can tell from the others'. */
@@ -270,6 +298,9 @@ static int attach(struct unskew_counter *counter)
 		return -EINVAL;
 	if (session->config.precise && counter->request.type == PERF_TYPE_SOFTWARE)
 		return -EOPNOTSUPP;
+	if (counter->request.helper &&
+	    (!session->config.precise || unskew_uses_ibs(&session->config)))
+		return -EINVAL;
 	if (session->nr_counters == UNSKEW_MAX_COUNTERS)
 		return -ENOSPC;
 	if (session->config.precise && !session->nr_counters)
@@ -317,8 +348,8 @@ void unskew_counters_start(struct unskew_session *session)
 	list_for_each_entry(counter, &session->counters, node) {
 		if (!unskew_counter_is_on_cpu(counter) || !counter->event)
 			continue;
-		if (counter->lbr_keeper)
-			perf_event_enable(counter->lbr_keeper);
+		if (counter->helper)
+			perf_event_enable(counter->helper);
 		perf_event_enable(counter->event);
 	}
 }

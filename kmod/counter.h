@@ -11,7 +11,7 @@ struct unskew_counter {
 	struct unskew_counter_request request;
 	struct perf_event *event; /* NULL until its CPU is online */
 	struct perf_event *stopwatch; /* see times.c; only a thread's first counter has one */
-	struct perf_event *lbr_keeper; /* see ibs.c */
+	struct perf_event *helper; /* the one in @request, or that which keeps the LBR for IBS */
 	struct list_head node;
 };
 

@@ -56,7 +56,8 @@ static int get_info(struct unskew_info *info)
 {
 	info->abi_version = UNSKEW_ABI_VERSION;
 	info->nr_cpus = nr_cpu_ids;
-	info->flags |= UNSKEW_INFO_CODE | UNSKEW_INFO_FULL | UNSKEW_INFO_FP_SWITCHES;
+	info->flags |= UNSKEW_INFO_CODE | UNSKEW_INFO_FULL | UNSKEW_INFO_FP_SWITCHES |
+		       UNSKEW_INFO_DATA;
 	if (IS_ENABLED(CONFIG_UNWINDER_ORC))
 		info->flags |= UNSKEW_INFO_ORC;
 	unskew_pebs_describe(info);

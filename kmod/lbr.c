@@ -2,10 +2,14 @@
 #include "compat.h"
 #include "ibs.h"
 #include "lbr.h"
+#include "nmi.h"
 #include "pebs.h"
 #include "regs.h"
 
 static_assert(sizeof(struct unskew_branch) == sizeof(struct perf_branch_entry));
+
+/* The TSC of the last NMI in which the driver has loaded the LBR of a PEBS record. */
+static DEFINE_PER_CPU(u64, overwritten_in);
 
 void unskew_lbr_request(struct perf_event_attr *attr, const struct unskew_config *config)
 {
@@ -52,6 +56,25 @@ static bool is_saved_for_each_pmu(void)
 	return !__is_defined(UNSKEW_HAS_PERF_CTX_DATA) && boot_cpu_has(X86_FEATURE_HYBRID_CPU);
 }
 
+/*
+ * The driver has one buffer for the branches. It reads the PMI's into it, then each PEBS record's,
+ * and only then serves the plain counters, which would take an earlier instant's for their own.
+ */
+void unskew_lbr_note_overflow(const struct unskew_config *config)
+{
+	const struct unskew_interrupt *nmi = unskew_nmi_current();
+
+	if (nmi && config->precise && config->lbr != UNSKEW_LBR_OFF && unskew_pebs_holds_lbr())
+		__this_cpu_write(overwritten_in, nmi->tsc);
+}
+
+static bool is_overwritten(const struct unskew_config *config)
+{
+	const struct unskew_interrupt *nmi = unskew_nmi_current();
+
+	return nmi && !config->precise && __this_cpu_read(overwritten_in) == nmi->tsc;
+}
+
 void unskew_lbr_copy(struct unskew_output *out, struct unskew_sample *sample,
 		     const struct perf_sample_data *data, const struct unskew_config *config)
 {
@@ -65,7 +88,8 @@ void unskew_lbr_copy(struct unskew_output *out, struct unskew_sample *sample,
 			unskew_ibs_copy_lbr(out, &sample->branches);
 		return;
 	}
-	if (!(data->sample_flags & PERF_SAMPLE_BRANCH_STACK) || !data->br_stack)
+	if (!(data->sample_flags & PERF_SAMPLE_BRANCH_STACK) || !data->br_stack ||
+	    is_overwritten(config))
 		return;
 	nr = min_t(u64, data->br_stack->nr, UNSKEW_MAX_BRANCHES);
 	branches = unskew_output_extend(out, &sample->branches, nr, sizeof(*branches));

@@ -141,7 +141,7 @@ void unskew_pebs_read(struct unskew_sample *sample, struct perf_event *event,
 		return;
 
 	unskew_regs_load(&sample->pebs, regs);
-	if (!unskew_pebs_record_find(&raw, format, regs)) {
+	if (!unskew_pebs_record_find(&raw, format, event->hw.idx, regs)) {
 		if (regs->flags & PERF_EFLAGS_EXACT)
 			known &= ~BIT(UNSKEW_REG_IP);
 		unskew_regs_keep(&sample->pebs, known);
@@ -151,4 +151,14 @@ void unskew_pebs_read(struct unskew_sample *sample, struct perf_event *event,
 	unskew_regs_set(&sample->pebs, UNSKEW_REG_FLAGS, raw.gprs.flags);
 	sample->pebs_tsc = raw.tsc;
 	sample->run_on = read_run_on(event);
+}
+
+bool unskew_pebs_read_source(u64 *source, struct perf_event *event, const struct pt_regs *regs)
+{
+	struct unskew_pebs_record raw;
+
+	if (!is_adaptive() || !unskew_pebs_record_find(&raw, format, event->hw.idx, regs))
+		return false;
+	*source = raw.data_source;
+	return true;
 }

@@ -16,6 +16,8 @@ void unskew_pebs_forget_layout(const struct cpumask *cpus);
  */
 void unskew_pebs_read(struct unskew_sample *sample, struct perf_event *event,
 		      const struct pt_regs *regs);
+/* The data source as the record has it, if that is found and is adaptive. The same context. */
+bool unskew_pebs_read_source(u64 *source, struct perf_event *event, const struct pt_regs *regs);
 
 /* AMD's driver passes precise events on to IBS, which records an IP and no registers. */
 static inline bool unskew_uses_ibs(const struct unskew_config *config)

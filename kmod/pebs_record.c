@@ -14,6 +14,7 @@
 
 #define FORMAT_EVENTING_IP 2
 #define FORMAT_TSC 3
+#define FORMAT_COUNTERS 3 /* until then the status also has those that had merely overflowed */
 #define ADAPTIVE_SIZE GENMASK_ULL(63, 48)
 
 #define ARCH_BASE_ORDER GENMASK_ULL(3, 0)
@@ -74,6 +75,7 @@ static size_t read_fixed(struct unskew_pebs_record *record, const void *at, unsi
 	record->gprs.sp = fixed.sp;
 	record->eventing_ip = format >= FORMAT_EVENTING_IP ? fixed.eventing_ip : 0;
 	record->tsc = format >= FORMAT_TSC ? fixed.tsc : 0;
+	record->counters = format >= FORMAT_COUNTERS ? fixed.status : 0;
 	return sizes[format];
 }
 
@@ -85,12 +87,18 @@ static size_t read_adaptive(struct unskew_pebs_record *record, const void *at)
 	if (copy_from_kernel_nofault(&header, at, sizeof(header)) ||
 	    !(header.groups_and_size & PEBS_DATACFG_GP))
 		return 0;
-	if (header.groups_and_size & PEBS_DATACFG_MEMINFO)
-		gprs += sizeof(struct pebs_meminfo);
+	if (header.groups_and_size & PEBS_DATACFG_MEMINFO) {
+		const struct pebs_meminfo *memory = gprs;
+
+		if (get_kernel_nofault(record->data_source, &memory->aux))
+			return 0;
+		gprs = memory + 1;
+	}
 	if (copy_from_kernel_nofault(&record->gprs, gprs, sizeof(record->gprs)))
 		return 0;
 	record->eventing_ip = header.eventing_ip;
 	record->tsc = header.tsc;
+	record->counters = header.counters;
 	return FIELD_GET(ADAPTIVE_SIZE, header.groups_and_size);
 }
 
@@ -104,6 +112,7 @@ static bool read_arch_groups(struct unskew_pebs_record *record, const void *at, 
 			return false;
 		record->eventing_ip = basic.eventing_ip;
 		record->tsc = basic.tsc;
+		record->counters = basic.counters;
 		at += sizeof(basic);
 	}
 	if (groups & ARCH_WITH_MEMORY)
@@ -154,10 +163,14 @@ static struct buffer arch_buffer(void)
 	return (struct buffer){ start, start + (PAGE_SIZE << (base & ARCH_BASE_ORDER)) };
 }
 
-static bool matches(const struct unskew_pebs_record *record, const struct pt_regs *regs)
+static bool matches(const struct unskew_pebs_record *record, unsigned int counter,
+		    const struct pt_regs *regs)
 {
 	const struct pebs_gprs *gprs = &record->gprs;
 
+	/* In a loop, another counter's record can be of the same instruction, one turn earlier. */
+	if (record->counters && !(record->counters & BIT_ULL(counter)))
+		return false;
 	if (!gprs->ip || gprs->sp != regs->sp || gprs->bp != regs->bp || gprs->ax != regs->ax)
 		return false;
 	if (!(regs->flags & PERF_EFLAGS_EXACT))
@@ -167,7 +180,7 @@ static bool matches(const struct unskew_pebs_record *record, const struct pt_reg
 
 /* This PMI's records come first in the buffer, so a stale one is never preferred. */
 bool unskew_pebs_record_find(struct unskew_pebs_record *record, unsigned int format,
-			     const struct pt_regs *regs)
+			     unsigned int counter, const struct pt_regs *regs)
 {
 	bool is_arch = format == UNSKEW_PEBS_FORMAT_ARCHITECTURAL;
 	struct buffer buffer = is_arch ? arch_buffer() : debug_store_buffer();
@@ -185,7 +198,7 @@ bool unskew_pebs_record_find(struct unskew_pebs_record *record, unsigned int for
 			size = read_fixed(record, at, format);
 		if (!size)
 			return false;
-		if (matches(record, regs))
+		if (matches(record, counter, regs))
 			return true;
 		at += size;
 	}

@@ -11,12 +11,14 @@
 /* What is wanted of a record. @gprs.sp and the like are only there to recognise it. */
 struct unskew_pebs_record {
 	struct pebs_gprs gprs;
-	u64 eventing_ip; /* these two are 0 if the format lacks them */
+	u64 eventing_ip; /* these three are 0 if the format lacks them */
 	u64 tsc;
+	u64 counters; /* those that it is for, by their bits in the global status register */
+	u64 data_source; /* only of an adaptive record */
 };
 
-/* Finds the record of @format from which perf made @regs. Context: the overflow handler. */
+/* Finds the record of @counter from which perf made @regs. Context: the overflow handler. */
 bool unskew_pebs_record_find(struct unskew_pebs_record *record, unsigned int format,
-			     const struct pt_regs *regs);
+			     unsigned int counter, const struct pt_regs *regs);
 
 #endif

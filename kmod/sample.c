@@ -9,6 +9,7 @@
 #include "code.h"
 #include "compat.h"
 #include "counter.h"
+#include "data.h"
 #include "entry.h"
 #include "fp.h"
 #include "hooks.h"
@@ -41,6 +42,8 @@ static bool sees_kernel(const struct unskew_config *config)
 /* A session that does not ask for more gets the layout of the first release. */
 static u32 fixed_size(const struct unskew_config *config)
 {
+	if (config->flags & UNSKEW_CONFIG_DATA)
+		return sizeof(struct unskew_data_sample);
 	if (config->flags & UNSKEW_CONFIG_FULL)
 		return sizeof(struct unskew_full_sample);
 	return config->flags & UNSKEW_CONFIG_CODE ? sizeof(struct unskew_code_sample) :
@@ -257,6 +260,11 @@ static void extend(struct unskew_output *out, struct unskew_full_sample *record,
 		record->callchain = unskew_callchain_copy(out, overflow->event, overflow->data,
 							  overflow->pmi_regs,
 							  in_kernel ? &sample->user : &sample->pmi);
+	if (!(config->flags & UNSKEW_CONFIG_DATA))
+		return;
+	sample->flags |= UNSKEW_SAMPLE_DATA;
+	container_of(record, struct unskew_data_sample, full)->data =
+		unskew_data_read(overflow->event, overflow->data, overflow->regs, config);
 }
 
 static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
@@ -302,6 +310,7 @@ void unskew_sample_take(struct perf_event *event, struct perf_sample_data *data,
 	struct overflow overflow = { session, event, data, regs };
 	bool delivered;
 
+	unskew_lbr_note_overflow(&session->config);
 	if (!READ_ONCE(session->running))
 		return;
 	if (event->hw.interrupts == THROTTLED)

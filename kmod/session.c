@@ -12,7 +12,8 @@
 #define PRIVILEGE_FLAGS (UNSKEW_CONFIG_USER | UNSKEW_CONFIG_KERNEL)
 #define CONFIG_FLAGS                                                                         \
 	(PRIVILEGE_FLAGS | UNSKEW_CONFIG_FREQUENCY | UNSKEW_CONFIG_FP | UNSKEW_CONFIG_CODE | \
-	 UNSKEW_CONFIG_FULL | UNSKEW_CONFIG_CALLCHAIN | UNSKEW_CONFIG_FP_SWITCHES)
+	 UNSKEW_CONFIG_FULL | UNSKEW_CONFIG_CALLCHAIN | UNSKEW_CONFIG_FP_SWITCHES |          \
+	 UNSKEW_CONFIG_DATA)
 #define MAX_PRECISE 3
 
 static void wake_readers(struct irq_work *work)
@@ -70,7 +71,10 @@ static bool config_is_valid(const struct unskew_config *config)
 		return false;
 	if (config->flags & UNSKEW_CONFIG_FP && !config->fp_max_frame)
 		return false;
-	if (config->flags & UNSKEW_CONFIG_CALLCHAIN && !(config->flags & UNSKEW_CONFIG_FULL))
+	if (config->flags & (UNSKEW_CONFIG_CALLCHAIN | UNSKEW_CONFIG_DATA) &&
+	    !(config->flags & UNSKEW_CONFIG_FULL))
+		return false;
+	if (config->flags & UNSKEW_CONFIG_DATA && !config->precise)
 		return false;
 	if (config->lbr == UNSKEW_LBR_CALL_STACK && !(config->flags & UNSKEW_CONFIG_USER))
 		return false;

@@ -60,6 +60,7 @@ enum unskew_reg {
 #define UNSKEW_INFO_CODE (1U << 4) /* the module knows UNSKEW_CONFIG_CODE */
 #define UNSKEW_INFO_FULL (1U << 5) /* and UNSKEW_CONFIG_FULL and UNSKEW_CONFIG_CALLCHAIN */
 #define UNSKEW_INFO_FP_SWITCHES (1U << 6) /* and UNSKEW_CONFIG_FP_SWITCHES */
+#define UNSKEW_INFO_DATA (1U << 7) /* and UNSKEW_CONFIG_DATA, and a counter's @helper */
 
 #define UNSKEW_PEBS_FORMAT_ADAPTIVE 4U /* the first of them */
 #define UNSKEW_PEBS_FORMAT_ARCHITECTURAL 15U
@@ -79,6 +80,7 @@ struct unskew_info {
 #define UNSKEW_CONFIG_FULL (1U << 5) /* or a struct unskew_full_sample, which starts with one */
 #define UNSKEW_CONFIG_CALLCHAIN (1U << 6) /* with UNSKEW_CONFIG_FULL: fill in its @callchain */
 #define UNSKEW_CONFIG_FP_SWITCHES (1U << 7) /* a user frame pointer may lead to another stack */
+#define UNSKEW_CONFIG_DATA (1U << 8) /* with UNSKEW_CONFIG_FULL: a struct unskew_data_sample */
 
 enum unskew_lbr {
 	UNSKEW_LBR_OFF,
@@ -115,6 +117,7 @@ struct unskew_counter_request {
 	__u64 config1;
 	__u64 config2;
 	__u64 programmed; /* out: the event-select value that the driver chose */
+	__u64 helper; /* the config of an event of this @type that has to count beside it, or 0 */
 };
 
 struct unskew_stats {
@@ -251,6 +254,7 @@ struct unskew_branch {
 #define UNSKEW_SAMPLE_LBR_MAY_BE_STALE (1U << 10) /* its outer calls may have returned unseen */
 #define UNSKEW_SAMPLE_FULL (1U << 11) /* it starts a struct unskew_full_sample */
 #define UNSKEW_SAMPLE_NEXT_STACK (1U << 12) /* @kernel_stack is that of the task that runs next */
+#define UNSKEW_SAMPLE_DATA (1U << 13) /* it starts a struct unskew_data_sample */
 
 struct unskew_sample {
 	struct unskew_record_header header;
@@ -306,6 +310,18 @@ struct unskew_full_sample {
 	struct unskew_span hooks; /* of those for one slot, the first that is no trampoline holds */
 	struct unskew_chain
 		callchain; /* perf's own, of user code, from the PMI; its links have no SP */
+};
+
+/* The load or store that was sampled. A member is 0 if it is unknown, or withheld. */
+struct unskew_data_access {
+	__u64 address;
+	__u64 latency; /* in core cycles */
+	__u64 source; /* a union perf_mem_data_src */
+};
+
+struct unskew_data_sample {
+	struct unskew_full_sample full;
+	struct unskew_data_access data;
 };
 
 #endif

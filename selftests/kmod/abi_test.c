@@ -71,6 +71,8 @@ TEST(bad_configurations_are_refused)
 		{ .period = 1, .flags = user | 1U << 31 },
 		{ .period = 1, .flags = user | UNSKEW_CONFIG_FP },
 		{ .period = 1, .flags = user | UNSKEW_CONFIG_CALLCHAIN },
+		{ .period = 1, .flags = user | UNSKEW_CONFIG_DATA, .precise = 2 },
+		{ .period = 1, .flags = user | UNSKEW_CONFIG_FULL | UNSKEW_CONFIG_DATA },
 		{ .period = 1, .flags = user, .precise = 4 },
 		{ .period = 1, .flags = user, .lbr = 3 },
 		{ .period = 1, .flags = UNSKEW_CONFIG_KERNEL, .lbr = UNSKEW_LBR_CALL_STACK },
@@ -108,6 +110,7 @@ TEST(bad_rings_and_counters_are_refused)
 		{ EINVAL, usual_counter(-1, -1) },
 		{ EINVAL, usual_counter(gettid(), 0) },
 		{ EINVAL, { PERF_TYPE_SOFTWARE, UNSKEW_COUNTER_INHERIT, -1, 0 } },
+		{ EINVAL, { PERF_TYPE_SOFTWARE, 0, -1, 0, .helper = 1 } },
 		{ ENXIO, usual_counter(-1, -2) },
 		{ ESRCH, usual_counter(INT32_MAX, -1) },
 		{ EEXIST, usual_counter(gettid(), -1) },
@@ -264,21 +267,31 @@ TEST(rings_are_charged_as_locked_memory)
 	EXPECT_EQ(0, locked_kib());
 }
 
-TEST(the_example_reader_works)
+static bool reader_works(const char *name)
 {
-	REQUIRE_MODULE();
-	REQUIRE_PMU();
-	g_autofree char *command =
-		g_strdup_printf("'%s' %u", workload_path("ring-reader"), usual_precise());
+	g_autofree char *command = g_strdup_printf("'%s' %u", workload_path(name), usual_precise());
 	g_autofree char *output = NULL;
 	int status;
 
 	pin_to(0);
-	ASSERT_TRUE(g_spawn_command_line_sync(command, &output, NULL, &status, NULL));
-	EXPECT_EQ(0, status);
-	EXPECT_TRUE(g_regex_match_simple(
-		"\\A(event \\w{6,12} pebs \\w+ pmi \\w{6,12} stack [1-9]\\d+\n){10}\\z", output, 0,
-		0));
+	return g_spawn_command_line_sync(command, &output, NULL, &status, NULL) && !status &&
+	       g_regex_match_simple(
+		       "\\A(event \\w{6,12} pebs \\w+ pmi \\w{6,12} stack [1-9]\\d+\n){10}\\z",
+		       output, 0, 0);
+}
+
+TEST(the_example_reader_works)
+{
+	REQUIRE_MODULE();
+	REQUIRE_PMU();
+	EXPECT_TRUE(reader_works("ring-reader"));
+}
+
+TEST(a_reader_built_for_the_first_release_works)
+{
+	REQUIRE_MODULE();
+	REQUIRE_PMU();
+	EXPECT_TRUE(reader_works("ring-reader-abi-1"));
 }
 
 TEST_HARNESS_MAIN
