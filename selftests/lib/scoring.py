@@ -124,6 +124,7 @@ class Boot:
         self.directory = Path(name).resolve()
         self.lab_options = lab_options
         self.script = ["set -e"]
+        self.messages = ""
         self.recordings: dict[str, Recording] = {}
 
     def __getitem__(self, name: str) -> Recording:
@@ -149,8 +150,8 @@ class Boot:
     def run(self) -> "Boot":
         self.directory.mkdir()
         (self.directory / "guest.sh").write_text("\n".join(self.script) + "\n")
-        guest.run(["--truth", "truth", "--share", tool.WORKLOADS, *self.lab_options],
-                  "sh", "guest.sh", cwd=self.directory)
+        self.messages = guest.run(["--truth", "truth", "--share", tool.WORKLOADS,
+                                   *self.lab_options], "sh", "guest.sh", cwd=self.directory).stderr
         self._split_truth()
         for recording in self.recordings.values():
             if recording.capture.suffix == ".data":

@@ -2,7 +2,7 @@
 /* What people type to 'unskew record', against made-up sysfs trees. */
 #include "base/parse.h"
 #include "base/regs.h"
-#include "recorder/event.h"
+#include "recorder/vet.h"
 
 #include <kselftest_harness.h>
 
@@ -161,7 +161,12 @@ static const char *parsed(const char *root, const char *text)
 				       counter->config[0], counter->config[1]);
 		if (counter->cpus)
 			g_string_append_printf(out, "@%u", list_item(counter->cpus, 0));
+		if (counter->helper)
+			g_string_append_printf(out, "+%" PRIx64, counter->helper);
 	}
+	if (!error && (event.period || event.frequency))
+		g_string_append_printf(out, " c%" PRIu64 " F%" PRIu64, event.period,
+				       event.frequency);
 	for (unsigned int i = 0; !error && i < event.warnings->len; i++)
 		g_string_append_printf(out, "; %.24s", (char *)event.warnings->pdata[i]);
 	unskew_event_clear(&event);
@@ -186,6 +191,11 @@ TEST(events)
 		{ "CPU/Event=0x1C0, umask = 1,inv/:u",
 		  "cpu/event=0x1c0, umask = 1,inv/u u0 4:1008001c0:0" },
 		{ "cpu/config=0x3c/", "cpu/config=0x3c/ uk0 4:3c:0" },
+		{ "cpu/event=0x3c,period=5/u", "cpu/event=0x3c,period=5/u u0 4:3c:0 c5 F0" },
+		{ "cycles/freq=99/pp", "cycles/freq=99/pp uk2 0:0:0 c0 F99" },
+		{ "cycles//u", "cycles//u u0 0:0:0" },
+		{ "mem-loads/period=7,ldlat=9/p",
+		  "mem-loads/period=7,ldlat=9/p uk1 4:1cd:9 c7 F0" },
 		{ "task-clock:uP", "task-clock:u u0 1:1:0" },
 	};
 	const char *root = plain_machine();
@@ -210,7 +220,10 @@ TEST(bad_events_name_the_cause)
 		{ "", "has no name" },
 		{ "cpu/event=1", "lacks its closing" },
 		{ "cpu/umask=0x100/", "does not fit" },
-		{ "cpu/period=5/", "no event or term 'period'" },
+		{ "cpu/period=5/", "has no name" },
+		{ "cpu/name=a/", "no event or term 'name'" },
+		{ "cycles/period=0/", "from 1" },
+		{ "cycles/period=1,freq=1/", "both set the rate" },
 		{ "intel_pt/tsc/u", "not a core PMU" },
 	};
 	const char *root = plain_machine();
@@ -220,6 +233,90 @@ TEST(bad_events_name_the_cause)
 
 		EXPECT_STREQ(cases[i][1], strstr(message, cases[i][1]) ? cases[i][1] : message);
 	}
+}
+
+/* Each test is a process of its own, in which the library is yet to be loaded. */
+TEST(vendor_names)
+{
+	static const char *const cases[][2] = {
+		{ "mem_inst_retired.all_loads:upp", "mem_inst_retired.all_loads:upp u2 4:81d0:0" },
+		{ "BR_INST_RETIRED.NEAR_CALL/period=3/", "/ uk0 4:2c4:0 c3 F0" },
+		{ "cpu/mem_trans_retired.load_latency,ldlat=30/u", "/upp u2 4:1cd:1e" },
+		{ "cycle_activity.stalls_total:k", " k0 4:40004a3:0" },
+		{ "frontend_retired.dsb_miss:p", " uk1 4:1c6:11" },
+		{ "mem_inst_retired.all_lods",
+		  "has mem_inst_retired, but needs another unit mask" },
+		{ "mem_inst_retird.all_loads", "table skl lacks it; use cycles" },
+	};
+	const char *root = plain_machine();
+
+	g_setenv("LIBPFM_FORCE_PMU", "skl", TRUE);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const char *result = parsed(root, cases[i][0]);
+
+		EXPECT_STREQ(cases[i][1], strstr(result, cases[i][1]) ? cases[i][1] : result);
+	}
+}
+
+TEST(lists_of_events)
+{
+	static const char *const cases[][2] = {
+		{ "a:u, b", "a:u b" },
+		{ "cpu/x=1,y/u,b/p=1,q/", "cpu/x=1,y/u b/p=1,q/" },
+		{ "a,{b:k,cpu/x,y/}:p,{c}", "a b:k:p cpu/x,y/:p c" },
+		{ "{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/}:P", "cpu/mem-loads,ldlat=30/:P" },
+		{ "", NULL },
+		{ "a,", NULL },
+		{ "a,,b", NULL },
+		{ "{}", NULL },
+		{ "{a,}", NULL },
+		{ "{a,b", NULL },
+		{ "{a,{b}}", NULL },
+		{ "{a}b", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		g_auto(GStrv) events = unskew_event_split(cases[i][0], NULL);
+		g_autofree char *joined = events ? g_strjoinv(" ", events) : NULL;
+
+		EXPECT_STREQ(cases[i][1] ?: "refused", joined ?: "refused");
+	}
+}
+
+/* What is said of these events and options, with this module. */
+static const char *vetted(const char *text, struct record_options options, u32 flags, u32 format)
+{
+	struct unskew_info module = { .flags = flags, .pebs_format = format };
+	g_autoptr(GError) error = NULL;
+	struct event_list list;
+
+	options.pt = PT_OFF;
+	if (unskew_event_list_parse(&list, plain_machine(), text, &error) &&
+	    unskew_vet_options(&options, &list, &error))
+		unskew_vet_module(&options, &list, &module, &error);
+	unskew_event_list_clear(&list);
+	return error ? g_intern_string(error->message) : "accepted";
+}
+
+TEST(options_have_to_suit_the_events)
+{
+	const u32 basic = UNSKEW_INFO_PEBS | UNSKEW_INFO_DATA, full = basic | UNSKEW_INFO_PEBS_REGS;
+	const struct record_options none = {}, data = { .data = true }, lbr = { .lbr = LBR_ANY };
+	const char *const cases[][2] = {
+		{ "accepted", vetted("cycles:pp,instructions:p", none, full, 3) },
+		{ "cannot be counted", vetted("cycles:pp,instructions:p", none, full, 2) },
+		{ "accepted", vetted("cycles:pp,instructions", data, full, 2) },
+		{ "-d needs a precise event", vetted("cycles,instructions", data, full, 3) },
+		{ "no data address", vetted("cycles:pp", data, basic, 4) },
+		{ "too old for -d", vetted("cycles:pp", data, full & ~UNSKEW_INFO_DATA, 4) },
+		{ "accepted", vetted("cpu-clock,cycles:u", lbr, full, 3) },
+		{ "share one LBR", vetted("cycles:u,instructions", lbr, full, 3) },
+		{ "up to 16", vetted("a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a", none, full, 3) },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		EXPECT_STREQ(cases[i][0],
+			     strstr(cases[i][1], cases[i][0]) ? cases[i][0] : cases[i][1]);
 }
 
 TEST(a_hybrid_cpu_gets_a_counter_for_each_pmu)
@@ -256,8 +353,7 @@ TEST(mem_loads_needs_pebs_and_perhaps_a_helper)
 
 	put(root, "cpu", "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3\n");
 	put(root, "cpu", "events/mem-loads-aux", "event=0x03,umask=0x82\n");
-	EXPECT_STREQ("mem-loads:p uk1 4:1cd:3; on this CPU mem-loads is",
-		     parsed(root, "mem-loads:p"));
+	EXPECT_STREQ("mem-loads:p uk1 4:1cd:3+8203", parsed(root, "mem-loads:p"));
 	put(root, "cpu", "caps/max_precise", "0");
 	EXPECT_NE(NULL, strstr(parsed(root, "mem-loads"), "only with PEBS"));
 }

@@ -103,6 +103,8 @@ static void make_sample(struct source *source, struct sample *sample)
 	if (!below(source, 4))
 		sample->callchain =
 			(struct chain){ source->links, below(source, 30), CHAIN_UNRECORDED };
+	if (!below(source, 4))
+		sample->data = (struct data_access){ any(source), below(source, 2), any(source) };
 }
 
 static const struct orc_entry orc_entries[] = {
@@ -158,7 +160,7 @@ void make_record(struct source *source, struct record *record)
 	else if (record->type == RECORD_TRACE)
 		record->trace = (struct trace_record){ any(source), data, size };
 	else if (record->type == RECORD_PMU_TIME)
-		record->pmu_time = (struct pmu_time){ any(source), size };
+		record->pmu_time = (struct pmu_time){ any(source), size, below(source, 3) };
 	else
 		record->context_switch.out = size % 2;
 }
@@ -196,7 +198,8 @@ static bool same_additions(const struct sample *a, const struct sample *b)
 		if (!SAME(hooks.list[i].slot) || !SAME(hooks.list[i].address) ||
 		    !SAME(hooks.list[i].kind))
 			return false;
-	return same_chain(&a->callchain, &b->callchain) && SAME(hooks.nr) && SAME(code.nr) &&
+	return same_chain(&a->callchain, &b->callchain) && SAME(data.address) &&
+	       SAME(data.latency) && SAME(data.source) && SAME(hooks.nr) && SAME(code.nr) &&
 	       SAME_BYTES(code.lines, a->code.nr * sizeof(struct code_line));
 }
 
@@ -252,7 +255,7 @@ bool same_record(const struct record *a, const struct record *b)
 		return SAME(trace.offset) && SAME(trace.size) &&
 		       SAME_BYTES(trace.data, a->trace.size);
 	case RECORD_PMU_TIME:
-		return SAME(pmu_time.enabled) && SAME(pmu_time.running);
+		return SAME(pmu_time.enabled) && SAME(pmu_time.running) && SAME(pmu_time.event);
 	case RECORD_SWITCH:
 		return SAME(context_switch.out);
 	default:

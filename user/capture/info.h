@@ -7,6 +7,8 @@
 
 #include "capture/record.h"
 
+#define MAX_RECORDED_EVENTS 16U
+
 struct event_info {
 	char *name; /* in perf's spelling: "cycles:upp" */
 	char *programmed; /* what the driver really put in the counter, or NULL */
@@ -19,6 +21,7 @@ struct event_info {
 	bool kernel;
 	enum lbr_mode lbr;
 	bool data; /* it was recorded with -d, so its samples have their data access */
+	bool shares_pmis; /* with the other events of its recording */
 };
 
 /* AMD's own PMUs give the IP of an earlier instruction, whatever precision was asked for. */

@@ -5,14 +5,15 @@
 
 #include "base/base.h"
 
-#define PMU_TIME_CAUSES                                                                        \
-	"another profiler held the counter, or the code ran on a kind of core that lacks the " \
-	"event; end that profiler, or keep to the other cores with taskset"
+#define PMU_TIME_CAUSES                                                                             \
+	"another profiler or event held the counter, or the code ran on a kind of core that lacks " \
+	"the event; end that profiler, record fewer events, or keep to the other cores with taskset"
 
 /* Nanoseconds from the start, summed over the sampled threads or CPUs. Both are 0 if unknown. */
 struct pmu_time {
 	u64 enabled;
 	u64 running;
+	u32 event; /* an index into capture_info.events */
 };
 
 /* From 0 to 1, or NaN if unknown. */

@@ -390,7 +390,7 @@ enum record_type {
 	RECORD_CODE,
 	RECORD_TRACE,
 	RECORD_SWITCH,
-	RECORD_PMU_TIME, /* each replaces the one before */
+	RECORD_PMU_TIME, /* each replaces the one before, of its event */
 	RECORD_ORC,
 	RECORD_CHANGE,
 	RECORD_JIT,

@@ -275,7 +275,7 @@ enum grade unskew_score_sample(struct score *score, struct scorer *scorer, struc
 					     GRADE_RIGHT;
 	if (!scorer->truth)
 		return GRADE_RIGHT;
-	truth = unskew_truth_match(scorer->truth, decoder->record);
+	truth = unskew_truth_match(scorer->truth, decoder->record, is_precise(evidence));
 	if (!count_match(&score->counts, scorer,
 			 truth && instant_of(evidence, truth, AT_SAMPLE)->stack, scorer->truth_cut))
 		return GRADE_WRONG;

@@ -86,6 +86,18 @@ static bool parse_instant(struct truth *truth, json_object *line, const char *na
 	return true;
 }
 
+static bool parse_data(json_object *object, struct data_access *data, GError **error)
+{
+	json_object *latency = unskew_input_member(object, "latency");
+
+	return !object ||
+	       (unskew_input_address(unskew_input_member(object, "address"), &data->address) &&
+		(!latency || unskew_input_count(latency, &data->latency))) ||
+	       unskew_fail(
+		       error,
+		       "\"data\" needs its \"address\" in hex, and any \"latency\" as a number");
+}
+
 static bool parse_line(json_object *line, void *data, GError **error)
 {
 	struct truth *truth = data;
@@ -100,7 +112,8 @@ static bool parse_line(json_object *line, void *data, GError **error)
 	sample = &g_array_index(truth->samples, struct true_sample, truth->samples->len - 1);
 	sample->cpu = cpu;
 	sample->user_saved = unskew_input_says(unskew_input_member(line, "user"), "saved", "true");
-	return parse_instant(truth, line, "event", &sample->event, error) &&
+	return parse_data(unskew_input_member(line, "data"), &sample->data, error) &&
+	       parse_instant(truth, line, "event", &sample->event, error) &&
 	       parse_instant(truth, line, "pebs", &sample->pebs, error) &&
 	       parse_instant(truth, line, "pmi", &sample->pmi, error) &&
 	       parse_instant(truth, line, "user", &sample->user, error);
@@ -138,6 +151,11 @@ static const char *wrong_pmi_register(const struct true_sample *truth, const str
 	return name && truth->user.regs.valid ? wrong_register(&sample->pmi, &truth->user) : name;
 }
 
+static bool known_to_differ(u64 a, u64 b)
+{
+	return a && b && a != b;
+}
+
 char *unskew_truth_wrong_register(const struct true_sample *truth, const struct sample *sample)
 {
 	const char *pmi = wrong_pmi_register(truth, sample);
@@ -146,6 +164,10 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 
 	if (pmi || pebs)
 		return g_strconcat(pmi ? "pmi." : "pebs.", pmi ?: pebs, NULL);
+	if (known_to_differ(sample->data.address, truth->data.address))
+		return g_strdup("data.address");
+	if (known_to_differ(sample->data.latency, truth->data.latency))
+		return g_strdup("data.latency");
 	/* In exit code, and between two tasks, there are two right answers. */
 	if (!user || !truth->user_saved || sample->chains[CHAIN_KERNEL_PMI].stop != CHAIN_ROOT ||
 	    (sample->flags & SAMPLE_USER_REGS_UNSURE))
@@ -153,8 +175,15 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 	return g_strconcat("user.", user, NULL);
 }
 
-/* Unless @both, one set is enough to know a sample by, so that a fault in the other is counted. */
-static bool is_match(const struct true_sample *truth, const struct record *record, bool both)
+/* A PMI has a line for each of its counters, and each fits every sample of it in the PMI's registers. */
+enum line_fit {
+	FIT_PLAIN, /* a line without a record */
+	FIT_PRECISE, /* one with a record, in every register that the sample has */
+	FIT_LOOSE, /* one set is enough, so that a fault in the other is counted */
+};
+
+static bool is_match(const struct true_sample *truth, const struct record *record,
+		     enum line_fit fit)
 {
 	const struct sample *sample = &record->sample;
 	bool has_pebs = regs_has(&sample->pebs, REG_SP), has_pmi = regs_has(&sample->pmi, REG_SP);
@@ -163,8 +192,9 @@ static bool is_match(const struct true_sample *truth, const struct record *recor
 		return false;
 	if ((sample->flags & SAMPLE_EVENTING_IP) && truth->event.regs.value[REG_IP] != sample->ip)
 		return false;
-	if (both)
-		return !wrong_register(&sample->pebs, &truth->pebs) &&
+	if (fit != FIT_LOOSE)
+		return (fit == FIT_PRECISE) == regs_has(&truth->pebs.regs, REG_IP) &&
+		       !wrong_register(&sample->pebs, &truth->pebs) &&
 		       !wrong_pmi_register(truth, sample);
 	if (has_pebs && !wrong_register(&sample->pebs, &truth->pebs))
 		return true;
@@ -172,7 +202,8 @@ static bool is_match(const struct true_sample *truth, const struct record *recor
 }
 
 /* Registers can recur, so the search starts behind the CPU's last match. */
-static const struct true_sample *match(struct truth *truth, const struct record *record, bool both)
+static const struct true_sample *match(struct truth *truth, const struct record *record,
+				       enum line_fit fit)
 {
 	const GArray *indexes =
 		g_hash_table_lookup(truth->by_ip, GSIZE_TO_POINTER(record->sample.ip));
@@ -189,7 +220,7 @@ static const struct true_sample *match(struct truth *truth, const struct record 
 		struct true_sample *sample =
 			&g_array_index(truth->samples, struct true_sample, index);
 
-		if (is_match(sample, record, both)) {
+		if (is_match(sample, record, fit)) {
 			sample->used = true;
 			g_hash_table_insert(truth->last_by_cpu, cpu, GUINT_TO_POINTER(index));
 			return sample;
@@ -199,10 +230,9 @@ static const struct true_sample *match(struct truth *truth, const struct record 
 }
 
 /* An earlier recording of the same program may have a line with the same PEBS registers. */
-const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record)
+const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record,
+					     bool precise)
 {
-	bool has_both = regs_has(&record->sample.pebs, REG_SP) &&
-			regs_has(&record->sample.pmi, REG_SP);
-
-	return (has_both ? match(truth, record, true) : NULL) ?: match(truth, record, false);
+	return match(truth, record, precise ? FIT_PRECISE : FIT_PLAIN) ?:
+		       match(truth, record, FIT_LOOSE);
 }

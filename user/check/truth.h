@@ -15,6 +15,7 @@ struct true_sample {
 	u32 cpu;
 	bool used;
 	bool user_saved; /* else the PMI struck entry or exit code */
+	struct data_access data; /* its address and latency, where the line has them */
 	struct true_instant event;
 	struct true_instant pebs;
 	struct true_instant pmi;
@@ -25,8 +26,9 @@ struct true_sample {
 struct truth *unskew_truth_read(const char *path, bool *cut, GError **error);
 void unskew_truth_free(struct truth *truth);
 /* Finds a sample by its IP and registers. Each is found once; NULL if none fits. */
-const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record);
-/* The name of a captured register that is not the true one, such as "pmi.ax"; else NULL. */
+const struct true_sample *unskew_truth_match(struct truth *truth, const struct record *record,
+					     bool precise);
+/* The name of a captured register or data field that is not the true one, such as "pmi.ax"; else NULL. */
 char *unskew_truth_wrong_register(const struct true_sample *truth, const struct sample *sample);
 
 #endif

@@ -40,20 +40,21 @@ static bool report_trial(const char *subject, const char *name, enum lbr_mode lb
 		.ring_size = CAPTURE_PAGE_SIZE,
 		.trace_size = 16 * CAPTURE_PAGE_SIZE,
 	};
-	struct session session = { .fd = -1 };
+	struct session session = {};
 	g_autoptr(GError) error = NULL;
-	struct event event;
+	struct event_list list;
+	const struct event *event = list.events;
 
-	if (!unskew_trial_choose_event(&event, &options, &error) ||
-	    !unskew_session_open(&session, &options, &event, &error) ||
+	if (!unskew_trial_choose_events(&list, &options, &error) ||
+	    !unskew_session_open(&session, &options, &list, &error) ||
 	    !unskew_attach_targets(&session, getpid(), &error))
 		report(subject, "no: %s", error->message);
-	else if (event.level_reason && lbr == LBR_OFF && pt == PT_OFF)
-		report(subject, "yes (%s), as %s", event.name, event.level_reason);
+	else if (event->level_reason && lbr == LBR_OFF && pt == PT_OFF)
+		report(subject, "yes (%s), as %s", event->name, event->level_reason);
 	else
-		report(subject, "yes (%s)", event.name);
+		report(subject, "yes (%s)", event->name);
 	unskew_session_close(&session);
-	unskew_event_clear(&event);
+	unskew_event_list_clear(&list);
 	return !error;
 }
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/record_options.h"
+#include "cli/record_perf.h"
+#include "recorder/device.h"
 #include "recorder/recorder.h"
 
-static void print_warnings(const struct record_summary *summary)
+static void print_warnings(const struct record_summary *summary, const struct event_list *list)
 {
 	const u64 *losses = summary->losses;
-	g_autofree char *counted = unskew_pmu_time_describe(&summary->pmu_time);
 
 	for (unsigned int i = 0; i < summary->warnings->len; i++)
 		unskew_say("%s", (const char *)summary->warnings->pdata[i]);
@@ -22,19 +23,35 @@ static void print_warnings(const struct record_summary *summary)
 	if (losses[LOSS_TRACE])
 		unskew_say("the trace buffer filled %" PRIu64 " times; enlarge it, as in -m ,64M",
 			   losses[LOSS_TRACE]);
-	if (counted)
-		unskew_say("the event %s: " PMU_TIME_CAUSES, counted);
+	for (unsigned int i = 0; i < list->nr; i++) {
+		g_autofree char *counted = unskew_pmu_time_describe(&summary->events[i].pmu_time);
+
+		if (counted)
+			unskew_say("%s %s: " PMU_TIME_CAUSES,
+				   list->nr > 1 ? list->events[i].name : "the event", counted);
+	}
 }
 
-static void print_summary(const struct record_summary *summary, const char *event, const char *path)
+static void print_counts(const struct event_summary *counts, const char *name, const char *tail)
 {
-	g_autofree char *counted = unskew_pmu_time_describe(&summary->pmu_time);
+	g_autofree char *counted = unskew_pmu_time_describe(&counts->pmu_time);
 
-	unskew_say("%" PRIu64 " samples of %s, %" PRIu64 " lost, throttled %" PRIu64
-		   " times, %s%s%" PRIu64 " bytes in %s",
-		   summary->samples, event, summary->losses[LOSS_SAMPLES],
-		   summary->losses[LOSS_THROTTLES], counted ?: "", counted ? ", " : "",
-		   summary->size, path);
+	unskew_say("%" PRIu64 " samples of %s, %" PRIu64 " lost, throttled %" PRIu64 " times%s%s%s",
+		   counts->samples, name, counts->lost, counts->throttles, counted ? ", " : "",
+		   counted ?: "", tail);
+}
+
+static void print_summary(const struct record_summary *summary, const struct event_list *list,
+			  const char *path)
+{
+	g_autofree char *file = g_strdup_printf(", %" PRIu64 " bytes in %s", summary->size, path);
+	g_autofree char *several = g_strdup_printf("%u events", list->nr);
+	struct event_summary all = { summary->samples, summary->losses[LOSS_SAMPLES],
+				     summary->losses[LOSS_THROTTLES], summary->pmu_time };
+
+	for (unsigned int i = 0; i < list->nr && list->nr > 1; i++)
+		print_counts(&summary->events[i], list->events[i].name, "");
+	print_counts(&all, list->nr > 1 ? several : list->events[0].name, file);
 }
 
 static void print_choice(const struct event *event, bool is_default)
@@ -48,33 +65,52 @@ static void print_choice(const struct event *event, bool is_default)
 			   event->level_reason);
 }
 
-static int record(const struct record_options *options, bool quiet)
+static int refuse(const struct recording *recording, const char *output, const GError *error)
 {
+	int status = unskew_exit_with(error);
+
+	if (unskew_device_error_is_absence(error)) {
+		g_autofree char *line = unskew_recording_as_perf(recording, output);
+
+		unskew_say(
+			"perf needs no module, and unskew reads its file, but no precise stack in it can be exact:");
+		/* As it is, for pasting: unskew_say() would escape parts of it. */
+		fprintf(stderr, "  %s\n", line);
+	}
+	return status;
+}
+
+/* @output is as it was typed, or NULL. */
+static int record(const struct recording *recording, const char *output, bool quiet)
+{
+	const struct record_options *options = &recording->options;
 	g_autoptr(GError) error = NULL;
 	struct recorder *recorder = unskew_recorder_new(options, &error);
+	const struct event_list *list;
 	struct record_summary summary;
 	int status;
 
 	if (!recorder)
-		return unskew_exit_with(error);
-	if (!quiet)
-		print_choice(unskew_recorder_event(recorder), !options->event);
+		return refuse(recording, output, error);
+	list = unskew_recorder_events(recorder);
+	for (unsigned int i = 0; i < list->nr && !quiet; i++)
+		print_choice(&list->events[i], !options->event);
 
 	if (!unskew_recorder_run(recorder, &summary, &error)) {
 		status = unskew_exit_with(error);
 		unskew_recorder_free(recorder);
 		return status;
 	}
-	print_warnings(&summary);
+	print_warnings(&summary, list);
 	if (!quiet)
-		print_summary(&summary, unskew_recorder_event(recorder)->name, options->path);
+		print_summary(&summary, list, options->path);
 	return unskew_recorder_free(recorder);
 }
 
 int unskew_cmd_record(int argc, char **argv)
 {
 	g_auto(recording_t) recording = { 0 };
-	char *output = DEFAULT_CAPTURE;
+	char *output = NULL;
 	bool quiet = false;
 	const struct cli_option options[] = {
 		{ 'o', "output", "FILE",
@@ -92,6 +128,7 @@ int unskew_cmd_record(int argc, char **argv)
 			"  unskew record -- ./program\n"
 			"  unskew record -e cycles:upp -c 100003 --lbr any -p 1234 -- sleep 10\n"
 			"  unskew record -e cycles:pp -a --fp -o system.usk -- sleep 5\n"
+			"  unskew record -e cycles:upp,mem-loads/period=1009/upp -d -- ./program\n"
 			"  unskew record -e instructions:upp --pt --embed -- ./program\n",
 		.runs_command = true,
 	};
@@ -102,6 +139,6 @@ int unskew_cmd_record(int argc, char **argv)
 	if (!unskew_options_parse(&line, argc, argv, &error) ||
 	    !unskew_recording_read(&recording, &line, argv, &error))
 		return unskew_exit_with(error);
-	recording.options.path = output;
-	return record(&recording.options, quiet);
+	recording.options.path = output ?: DEFAULT_CAPTURE;
+	return record(&recording, output, quiet);
 }

@@ -2,20 +2,22 @@
 #include <uapi/unskew.h>
 
 #include "base/parse.h"
+#include "cli/record_habits.h"
 #include "cli/record_options.h"
 #include "recorder/sysfs.h"
 
 #define MAX_FP_FRAME (1U << 30)
-#define STACKS_ARE_ON \
-	"stacks are always recorded; drop it, and see --stack-size, --fp, --lbr and -g"
 
 void unskew_recording_add_options(struct recording *recording, struct command_line *line)
 {
 	struct record_options *options = &recording->options;
 	const struct cli_option table[] = {
-		{ 'e', "event", "EVENT",
-		  "as perf spells it (default: cycles:uP, at the best level that works)",
-		  .text = &recording->event, .once = true },
+		{ 'e', "event", "EVENTS",
+		  "as perf spells them (default: cycles:uP, at the best level that works)",
+		  .texts = &recording->events },
+		{ 'd', "data", NULL,
+		  "keep the address, latency and source of a sampled load or store",
+		  .set = &options->data },
 		{ 'c', "count", "PERIOD",
 		  "events between samples (default: " G_STRINGIFY(DEFAULT_PERIOD) ")",
 		  .text = &recording->period },
@@ -55,7 +57,11 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 		{ 'm', "mmap-pages", "RING[,TRACE]",
 		  "each CPU's buffers, in pages or as a size such as 8M",
 		  .texts = &recording->buffers },
-		{ 0, "call-graph", .refusal = STACKS_ARE_ON },
+		{ 0, "call-graph", "dwarf[,SIZE]|fp|lbr",
+		  "perf's names for --stack-size, --fp and --lbr call-stack",
+		  .text = &recording->call_graph },
+		{ 'b', "branch-any", NULL, "perf's name for --lbr any",
+		  .set = &recording->branches },
 		{},
 	};
 
@@ -206,9 +212,11 @@ bool unskew_recording_read(struct recording *recording, const struct command_lin
 
 	options->command_line = recording->command_line = g_strconcat("unskew ", arguments, NULL);
 	options->command = line->command && *line->command ? line->command : NULL;
-	options->event = recording->event;
 	options->stack_size = DEFAULT_STACK_SIZE;
 	options->fp_max_frame = DEFAULT_FP_MAX_FRAME;
+	if (!unskew_recording_translate(recording, error))
+		return false;
+	options->event = recording->sampled;
 	options->fp_switches = options->fp && !recording->fp_max_frame;
 	options->fp |= !!recording->fp_max_frame;
 	return read_regs(recording->regs, &options->user_regs, error) &&
@@ -216,8 +224,8 @@ bool unskew_recording_read(struct recording *recording, const struct command_lin
 	       read_list("-p", recording->pids, 1, INT32_MAX, &options->pids, error) &&
 	       read_list("-t", recording->tids, 1, INT32_MAX, &options->tids, error) &&
 	       read_list("-C", recording->cpus, 0, MAX_CPUS - 1, &options->cpus, error) &&
-	       read_size("--stack-size", recording->stack_size, MAX_STACK_COPY,
-			 &options->stack_size, error) &&
+	       read_size(recording->call_graph ? "the stack's size" : "--stack-size",
+			 recording->stack_size, MAX_STACK_COPY, &options->stack_size, error) &&
 	       read_size("--fp-max-frame", recording->fp_max_frame, MAX_FP_FRAME,
 			 &options->fp_max_frame, error) &&
 	       read_buffers(recording->buffers, options, error) &&
@@ -230,4 +238,5 @@ void unskew_recording_clear(struct recording *recording)
 	g_clear_pointer(&recording->options.tids, g_array_unref);
 	g_clear_pointer(&recording->options.cpus, g_array_unref);
 	g_free(recording->command_line);
+	g_free(recording->sampled);
 }

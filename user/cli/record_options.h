@@ -9,13 +9,16 @@
 struct recording {
 	struct record_options options;
 	char *command_line;
+	char *sampled; /* the events, less a trace that is spelled as one */
 
 	/* As they were typed. */
-	char *event;
+	char **events;
 	char *period;
 	char *frequency;
 	char *stack_size;
 	char *fp_max_frame;
+	char *call_graph;
+	bool branches;
 	char *lbr;
 	char *pt;
 	char *pt_timing;

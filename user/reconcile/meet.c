@@ -106,19 +106,36 @@ static void mend(struct tracer *tracer, struct traced_thread *thread, struct tra
 	}
 }
 
+/*
+ * A precise sample's PMI has drained every record, so the next event lies after it. That does not
+ * hold for a clock's interrupt, nor for the other samples of the same PMI.
+ */
 static void hand_over_history(struct traced *traced, struct history *history,
-			      const struct sample *sample)
+			      const struct evidence *evidence)
 {
+	const struct sample *sample = evidence->sample;
 	struct branch_record *record = &traced->branches;
+	bool shared = evidence->event->shares_pmis;
+	bool same_pmi = shared && history->complete && !history->instructions;
 
+	if (shared && !is_precise(evidence)) {
+		record->nr = 0;
+		record->pmi_tsc = 0;
+		return;
+	}
+	/* Unless another thread's sample came between, the branches are still at hand. */
+	if (same_pmi && record->pmi_tsc == sample->pmi_tsc &&
+	    record->nr_ever == history->nr_branches)
+		return;
+	record->pmi_tsc = sample->pmi_tsc;
 	record->branches = history->buffer ? history->buffer + history->newest : NULL;
 	record->nr = HISTORY_BUFFER - history->newest;
 	g_clear_pointer(&record->turnings, g_array_unref);
 	record->turnings = g_steal_pointer(&history->turnings);
 	record->nr_ever = history->nr_branches;
 	record->from_trace = true;
-	record->reaches_event = history->complete;
-	if (history->complete && history->instructions) {
+	record->reaches_event = history->complete && !same_pmi;
+	if (history->complete && history->instructions && !shared) {
 		double ratio = (double)sample->period / (double)history->instructions;
 
 		record->events_per_instruction += (ratio - record->events_per_instruction) *
@@ -149,6 +166,6 @@ const struct traced *unskew_meet_trace(struct reconciler *reconciler, struct tra
 		stack_push(&traced->joined, thread->ip, traced->own.frames[0].site, SOURCE_SAMPLE);
 	unskew_doubt_code(evidence, &traced->joined);
 	mend(tracer, thread, traced, evidence, &reconciler->scratch.trial);
-	hand_over_history(traced, &thread->history, &record->sample);
+	hand_over_history(traced, &thread->history, evidence);
 	return traced;
 }

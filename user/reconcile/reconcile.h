@@ -32,6 +32,7 @@ struct branch_record {
 	bool may_stop_early; /* the newest branches may be missing */
 	double events_per_instruction; /* 0 unless it is from a trace, which has no cycle counts */
 	GArray *turnings; /* a trace's, if it has any: see trace/thread.h */
+	u64 pmi_tsc; /* of the sample that a trace has handed them over for */
 	u64 nr_ever; /* the branches that their numbers count */
 };
 
@@ -63,7 +64,7 @@ static inline bool frame_is_traced(const struct frame *frame)
 /* What has been learnt across samples. It ranks guesses, and never grants a proof. */
 struct experience {
 	struct odds odds;
-	struct latency latency;
+	struct latency latencies[MAX_RECORDED_EVENTS];
 	u64 lbrs; /* of PMIs in user code, behind a window */
 	u64 early_lbrs; /* those that stopped short of their PMI */
 };
@@ -86,6 +87,12 @@ struct reconciler {
 	struct scratch scratch;
 	int window; /* instructions from the PEBS instant to the PMI; -1 if they are not known */
 };
+
+/* Each event runs on in a unit of its own. */
+#define latency_of(reconciler) \
+	(&(reconciler)         \
+		  ->experience \
+		  .latencies[(reconciler)->evidence->sample->event % MAX_RECORDED_EVENTS])
 
 void unskew_reconcile(struct reconciler *reconciler, enum method method, struct stack *stack);
 /* Lets later samples profit from this one's best stack. Once for each sample. */

@@ -128,8 +128,8 @@ static void offer_place(struct rewind *rewind, u32 rest, u32 run_length, u32 wri
 	rewind->possible |= error < IMPOSSIBLE;
 	/* Without a run-on that can be compared, the shortest window is the likeliest. */
 	if (sample->run_on && rewind->unit != UNIT_UNKNOWN)
-		error += unskew_run_on_error(&rewind->reconciler->experience.latency,
-					     sample->run_on, distance);
+		error += unskew_run_on_error(latency_of(rewind->reconciler), sample->run_on,
+					     distance);
 	else
 		error += MIN(distance, INT32_MAX);
 	/* The more registers were written and still look the same, the less likely the place. */
@@ -375,7 +375,7 @@ bool unskew_window_by_branches(struct reconciler *reconciler, const struct branc
 	if (!doubts)
 		stack->proof = record->from_trace ? PROOF_TRACE : PROOF_LBR;
 	if (rewind.nr_places == 1 && rewind.unit != UNIT_UNKNOWN)
-		unskew_run_on_learn(&reconciler->experience.latency, evidence->sample->run_on,
+		unskew_run_on_learn(latency_of(reconciler), evidence->sample->run_on,
 				    rewind.best_distance);
 	return true;
 }

@@ -139,12 +139,14 @@ bool unskew_window_by_calls(struct reconciler *reconciler, struct stack *stack)
 	const struct evidence *evidence = reconciler->evidence;
 	struct stack *by_lbr = &reconciler->scratch.guide, *guided = &reconciler->scratch.rival;
 	bool may_be_stale = evidence->sample->flags & SAMPLE_LBR_MAY_BE_STALE;
+	/* Another event's PMI can freeze it just before the record is taken. */
+	bool may_be_frozen = evidence->event->shares_pmis && evidence->event->lbr == LBR_ANY;
 
 	unskew_stack_by_lbr(evidence, by_lbr);
 	if (by_lbr->nr > 1 && by_lbr->end == END_ROOT && stack_equal(by_lbr, stack)) {
 		evidence_note(evidence,
 			      "the LBR of the PEBS record holds the same calls, to the root");
-		stack->proof = may_be_stale ? PROOF_NONE : PROOF_LBR;
+		stack->proof = may_be_stale || may_be_frozen ? PROOF_NONE : PROOF_LBR;
 		unskew_stack_confirm(stack, by_lbr);
 		return true;
 	}

@@ -47,7 +47,7 @@ static void offer_place(const struct reconciler *reconciler, struct search *sear
 	u64 error = has_callers(search->guess, callers) ? distance : distance + NOT_AS_GUESSED;
 
 	if (run_on_is_sharp(reconciler->evidence))
-		error = unskew_run_on_error(&reconciler->experience.latency,
+		error = unskew_run_on_error(latency_of(reconciler),
 					    reconciler->evidence->sample->run_on, distance);
 	if (search->callers && !same_callers(search->callers, callers))
 		search->doubts |= DOUBT_SEVERAL_PLACES;
@@ -238,6 +238,17 @@ static void append_user_frames(struct reconciler *reconciler, struct stack *stac
 		stack->frames[first].source = SOURCE_KERNEL;
 }
 
+/*
+ * On the way into another event's PMI a counter can still overflow, and that PMI then takes its
+ * record. The module walks from a record's SP unless that is on the NMI's own stack.
+ */
+static bool may_follow_its_pmi(const struct evidence *evidence)
+{
+	return evidence->event->shares_pmis && !window_is_empty(evidence) &&
+	       !(evidence->sample->flags & SAMPLE_WINDOW_EMPTY) &&
+	       evidence->sample->chains[CHAIN_KERNEL_PEBS].stop == CHAIN_ABSENT;
+}
+
 void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -248,7 +259,7 @@ void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *st
 
 	if (traced->refuted)
 		stack->doubts |= DOUBT_TRACE_DISAGREES;
-	if (traced->refuted || (kept & DOUBT_NEXT_IP))
+	if (traced->refuted || (kept & DOUBT_NEXT_IP) || may_follow_its_pmi(evidence))
 		return;
 	search_places(reconciler, &search);
 	if (!search.callers) {
@@ -262,8 +273,8 @@ void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *st
 	if (search.nr_places == 1 && !search.past_run_on && !window_is_empty(evidence)) {
 		reconciler->window = (int)search.distance;
 		if (run_on_is_sharp(evidence))
-			unskew_run_on_learn(&reconciler->experience.latency,
-					    evidence->sample->run_on, search.distance);
+			unskew_run_on_learn(latency_of(reconciler), evidence->sample->run_on,
+					    search.distance);
 	}
 	build(reconciler, search.callers, &traced->joined, stack);
 	if (stack->end == END_ROOT)

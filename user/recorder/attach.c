@@ -35,10 +35,11 @@ static bool explain_stream(const struct stream *stream, int code, GError **error
 			   g_strerror(code), cure);
 }
 
-static bool explain_counter(const struct session *session, int code, GError **error)
+static bool explain_counter(const struct session *session, const struct sampler *sampler, int code,
+			    GError **error)
 {
 	const struct record_options *options = session->options;
-	const struct event *event = session->event;
+	const struct event *event = sampler->event;
 	const char *cure = "choose another event with -e";
 
 	if (code == EBUSY && options->lbr != LBR_OFF && options->pt != PT_OFF)
@@ -51,7 +52,7 @@ static bool explain_counter(const struct session *session, int code, GError **er
 		cure = "free some memory, or use -a";
 	else if (event->precise && unskew_pmu_has_ibs(PMU_DIRECTORY))
 		cure = "IBS samples only cycles, and on some kernels only with -a; use that, or drop the p";
-	else if (options->lbr != LBR_OFF)
+	else if (sampler->config.lbr != LBR_OFF)
 		cure = "the CPU may lack that LBR mode: drop --lbr, or choose another event with -e";
 	else if (event->precise)
 		cure = "not every event and period can be precise: use fewer p's, a longer period, or another event";
@@ -63,21 +64,21 @@ static bool explain_counter(const struct session *session, int code, GError **er
  * Returns 0 or an errno. EEXIST means that the thread had them all, or that the CPU takes none. An
  * offline CPU is in no PMU's list, so each CPU is offered every counter, and refuses the foreign.
  */
-static int add_counters(struct session *session, int tid, int cpu, u32 flags)
+static int add_counters(struct sampler *sampler, int tid, int cpu, u32 flags)
 {
 	int result = EEXIST;
 
-	for (unsigned int i = 0; i < session->event->nr_counters; i++) {
-		const struct event_counter *counter = &session->event->counters[i];
+	for (unsigned int i = 0; i < sampler->event->nr_counters; i++) {
+		const struct event_counter *counter = &sampler->event->counters[i];
 		struct unskew_counter_request request =
 			unskew_counter_request(counter, tid, cpu, flags);
 		bool foreign = cpu >= 0 && counter->cpus && !list_has(counter->cpus, cpu);
 
-		if (!ioctl(session->fd, UNSKEW_IOC_ADD_COUNTER, &request))
+		if (!ioctl(sampler->fd, UNSKEW_IOC_ADD_COUNTER, &request))
 			result = 0;
 		else if (errno != EEXIST && !foreign)
 			return errno;
-		session->programmed = session->programmed ?: request.programmed;
+		sampler->programmed = sampler->programmed ?: request.programmed;
 	}
 	return result;
 }
@@ -97,14 +98,29 @@ bool unskew_attach_cpu_streams(struct session_cpu *cpu, GError **error)
 }
 
 /* An online CPU refuses them. The module tells if an offline one finds none of its kind. */
-static void add_spares(struct session *session, int cpu)
+static void add_spares(const struct sampler *sampler, int cpu)
 {
-	for (unsigned int i = 0; i < session->event->nr_spares; i++) {
+	for (unsigned int i = 0; i < sampler->event->nr_spares; i++) {
 		struct unskew_counter_request request =
-			unskew_counter_request(&session->event->spares[i], -1, cpu, 0);
+			unskew_counter_request(&sampler->event->spares[i], -1, cpu, 0);
 
-		ioctl(session->fd, UNSKEW_IOC_ADD_COUNTER, &request);
+		ioctl(sampler->fd, UNSKEW_IOC_ADD_COUNTER, &request);
 	}
+}
+
+static bool attach_cpu(struct session *session, int cpu, GError **error)
+{
+	for (unsigned int i = 0; i < session->nr_samplers; i++) {
+		struct sampler *sampler = &session->samplers[i];
+		int code = add_counters(sampler, -1, cpu, 0);
+
+		if (code == EEXIST)
+			sampler->nr_uncounted++;
+		else if (code)
+			return explain_counter(session, sampler, code, error);
+		add_spares(sampler, cpu);
+	}
+	return true;
 }
 
 static bool attach_cpus(struct session *session, GError **error)
@@ -115,16 +131,9 @@ static bool attach_cpus(struct session *session, GError **error)
 	}
 	for (unsigned int i = 0; i < session->nr_cpus; i++) {
 		const struct session_cpu *cpu = &session->cpus[i];
-		int code;
 
-		if (!cpu_is_sampled(cpu))
-			continue;
-		code = add_counters(session, -1, (int)cpu->ring.cpu, 0);
-		if (code == EEXIST)
-			session->nr_uncounted++;
-		else if (code)
-			return explain_counter(session, code, error);
-		add_spares(session, (int)cpu->ring.cpu);
+		if (cpu_is_sampled(cpu) && !attach_cpu(session, (int)cpu->sideband.cpu, error))
+			return false;
 	}
 	return true;
 }
@@ -144,15 +153,15 @@ static bool add_thread_streams(struct session *session, int tid, u32 flags, GErr
 }
 
 /*
- * The streams come first, so a thread that turns out to have inherited the counter has inherited
- * them too, and its second set is closed again. Sets @added if it had not.
+ * The streams come first, so a thread that turns out to have inherited a counter has inherited
+ * them too, and its second set is closed again. Sets @added if it lacked any counter.
  */
 static bool attach_thread(struct session *session, int tid, u32 flags, bool *added, GError **error)
 {
 	g_autofree unsigned int *before = g_new(unsigned int, 2UL * session->nr_cpus);
 	u32 counter_flags = (flags & ATTACH_INHERIT ? UNSKEW_COUNTER_INHERIT : 0) |
 			    (options_attach(session->options) ? 0 : UNSKEW_COUNTER_ON_EXEC);
-	int code;
+	bool inherited = false;
 
 	for (size_t i = 0; i < session->nr_cpus; i++) {
 		before[2 * i] = stream_nr_events(&session->cpus[i].sideband);
@@ -163,13 +172,19 @@ static bool attach_thread(struct session *session, int tid, u32 flags, bool *add
 	if (!(flags & ATTACH_SAMPLES))
 		return true;
 
-	code = add_counters(session, tid, -1, counter_flags);
-	*added |= !code;
-	for (size_t i = 0; i < session->nr_cpus && code == EEXIST; i++) {
+	for (unsigned int i = 0; i < session->nr_samplers; i++) {
+		int code = add_counters(&session->samplers[i], tid, -1, counter_flags);
+
+		if (code && code != EEXIST && code != ESRCH)
+			return explain_counter(session, &session->samplers[i], code, error);
+		*added |= !code;
+		inherited |= code == EEXIST;
+	}
+	for (size_t i = 0; i < session->nr_cpus && inherited; i++) {
 		unskew_stream_truncate(&session->cpus[i].sideband, before[2 * i]);
 		unskew_stream_truncate(&session->cpus[i].trace.stream, before[2 * i + 1]);
 	}
-	return !code || code == EEXIST || code == ESRCH || explain_counter(session, code, error);
+	return true;
 }
 
 /* Looks again until every new thread turns out to have inherited what it needs. */

@@ -7,6 +7,14 @@
 #include "recorder/device.h"
 #include "recorder/sysfs.h"
 
+#define NOT_LOADED \
+	"the unskew module is not loaded; run 'sudo modprobe unskew', or insmod unskew.ko"
+
+bool unskew_device_error_is_absence(const GError *error)
+{
+	return !strcmp(error->message, NOT_LOADED);
+}
+
 char *unskew_device_lockdown(void)
 {
 	g_autofree char *modes = unskew_sysfs_text("/sys/kernel/security/lockdown");
@@ -24,9 +32,7 @@ static void explain(int code, GError **error)
 		unskew_fail(error, "the unskew module is loaded, but " UNSKEW_DEVICE
 				   " is missing; in a container, pass that device in");
 	else if (missing)
-		unskew_fail(
-			error,
-			"the unskew module is not loaded; run 'sudo modprobe unskew', or insmod unskew.ko");
+		unskew_fail(error, NOT_LOADED);
 	else if (code == EPERM && (!lockdown || !strcmp(lockdown, "confidentiality")))
 		unskew_fail(
 			error,

@@ -9,6 +9,8 @@
 
 /* Returns a new session's descriptor, or -1. */
 int unskew_device_open(struct unskew_info *info, GError **error);
+/* Whether @error says that the module is not loaded. */
+bool unskew_device_error_is_absence(const GError *error);
 /* The mode in force: "none", "integrity" or "confidentiality"; NULL if the kernel does not say. */
 char *unskew_device_lockdown(void);
 

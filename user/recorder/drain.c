@@ -8,13 +8,13 @@ enum source_kind {
 	SOURCE_SIDEBAND,
 	SOURCE_TRACE,
 	SOURCE_SAMPLES,
-	NR_SOURCE_KINDS,
 };
 
 /* A buffer, whose own records are in order. */
 struct source {
 	enum source_kind kind;
 	struct session_cpu *cpu;
+	struct ring *ring; /* for samples */
 	u64 time; /* of its oldest record */
 };
 
@@ -30,7 +30,7 @@ static u64 oldest_time(const struct source *source)
 	struct record origin;
 
 	if (source->kind == SOURCE_SAMPLES) {
-		sample = unskew_ring_peek(&source->cpu->ring);
+		sample = unskew_ring_peek(source->ring);
 		return sample ? sample->time : NO_RECORD;
 	}
 	header = unskew_stream_peek(stream_of(source));
@@ -84,6 +84,14 @@ static void store_changes_for_trace(const struct drain *drain, u64 time)
 		unskew_kernel_store_changes(drain->kernel, time);
 }
 
+/* Returns how many sources that adds to the list: one if it has records before @until. */
+static size_t offer(struct source *slot, struct source source, u64 until)
+{
+	*slot = source;
+	slot->time = oldest_time(slot);
+	return slot->time < until;
+}
+
 static size_t find_sources(struct session *session, struct source *sources, u64 until)
 {
 	size_t nr = 0;
@@ -93,12 +101,15 @@ static size_t find_sources(struct session *session, struct source *sources, u64 
 
 		unskew_stream_refresh(&cpu->sideband);
 		unskew_stream_refresh(&cpu->trace.stream);
-		if (cpu_is_sampled(cpu))
-			unskew_ring_refresh(&cpu->ring);
-		for (enum source_kind kind = 0; kind < NR_SOURCE_KINDS; kind++) {
-			sources[nr] = (struct source){ .kind = kind, .cpu = cpu };
-			sources[nr].time = oldest_time(&sources[nr]);
-			nr += sources[nr].time < until;
+		for (enum source_kind kind = 0; kind < SOURCE_SAMPLES; kind++)
+			nr += offer(&sources[nr], (struct source){ .kind = kind, .cpu = cpu },
+				    until);
+		for (u32 event = 0; event < session->nr_samplers && cpu_is_sampled(cpu); event++) {
+			struct source source = { .kind = SOURCE_SAMPLES,
+						 .ring = &cpu->rings[event] };
+
+			unskew_ring_refresh(source.ring);
+			nr += offer(&sources[nr], source, until);
 		}
 	}
 	return nr;
@@ -107,8 +118,8 @@ static size_t find_sources(struct session *session, struct source *sources, u64 
 void unskew_drain_until(const struct drain *drain, u64 until)
 {
 	struct session *session = drain->session;
-	g_autofree struct source *sources =
-		g_new(struct source, (size_t)NR_SOURCE_KINDS * session->nr_cpus);
+	g_autofree struct source *sources = g_new(
+		struct source, (size_t)(SOURCE_SAMPLES + session->nr_samplers) * session->nr_cpus);
 	size_t nr = find_sources(session, sources, until);
 
 	while (nr) {
@@ -120,7 +131,7 @@ void unskew_drain_until(const struct drain *drain, u64 until)
 		}
 		store_changes_for_trace(drain, next->time);
 		if (next->kind == SOURCE_SAMPLES)
-			store_sample(drain, &next->cpu->ring);
+			store_sample(drain, next->ring);
 		else
 			store_perf_record(drain, next);
 		next->time = oldest_time(next);

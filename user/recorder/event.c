@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/perf_event.h>
+#include <uapi/unskew.h>
 
+#include "base/parse.h"
 #include "recorder/event.h"
+#include "recorder/vendor.h"
 
 #define EVENT_AND_UMASK 0xffff
 
@@ -87,9 +90,9 @@ static bool find_raw(const char *body, u64 *config)
 
 /* The load-latency event, however it was spelled, is counted by PEBS itself. */
 static void notice_load_latency(struct event *event, const char *root,
-				const struct event_counter *counter)
+				struct event_counter *counter)
 {
-	u64 known[NR_CONFIGS] = {};
+	u64 known[NR_CONFIGS] = {}, helper[NR_CONFIGS] = {};
 
 	if (counter->type == PERF_TYPE_HARDWARE || counter->type == PERF_TYPE_HW_CACHE ||
 	    !unskew_pmu_has_event(root, counter->pmu, "mem-loads") ||
@@ -97,12 +100,26 @@ static void notice_load_latency(struct event *event, const char *root,
 	    (known[0] ^ counter->config[0]) & EVENT_AND_UMASK)
 		return;
 	event->needs_pebs = true;
-	if (unskew_pmu_has_event(root, counter->pmu, "mem-loads-aux"))
-		g_ptr_array_add(
-			event->warnings,
-			g_strdup_printf(
-				"on this CPU mem-loads is reliable only while a helper event counts; run 'perf stat -a -e %s/mem-loads-aux/' beside the recording",
-				counter->pmu));
+	if (unskew_pmu_has_event(root, counter->pmu, "mem-loads-aux") &&
+	    unskew_pmu_apply_terms(root, counter->pmu, "mem-loads-aux", helper, NULL))
+		counter->helper = helper[0];
+}
+
+static char *first_term(const char *body)
+{
+	return g_strstrip(g_strndup(body, strcspn(body, ",")));
+}
+
+/* Returns the terms that are left to apply, or NULL if @pmu lacks the event that they start with. */
+static const char *find_named(struct event_counter *counter, const char *root, const char *pmu,
+			      const struct spelling *spelling)
+{
+	g_autofree char *name = first_term(spelling->body);
+	const char *rest = strchrnul(spelling->body, ',');
+
+	if (unskew_pmu_has_event(root, pmu, name) || (spelling->pmu && !strchr(name, '.')))
+		return spelling->body;
+	return unskew_vendor_find(name, counter->type, counter->config) ? rest + !!*rest : NULL;
 }
 
 /* Adds nothing if @pmu lacks the event, which another core PMU may have. */
@@ -119,12 +136,13 @@ static bool add_counter(struct event *event, const char *root, const char *pmu,
 	} else {
 		counter = (struct event_counter){ .type = pmu_type };
 		if (!find_raw(spelling->body, &counter.config[0])) {
-			if (!spelling->pmu && !unskew_pmu_has_event(root, pmu, spelling->body)) {
+			const char *terms = find_named(&counter, root, pmu, spelling);
+
+			if (!terms) {
 				unskew_event_warn_of_lack(event, pmu);
 				return true;
 			}
-			if (!unskew_pmu_apply_terms(root, pmu, spelling->body, counter.config,
-						    error))
+			if (!unskew_pmu_apply_terms(root, pmu, terms, counter.config, error))
 				return false;
 		}
 	}
@@ -165,6 +183,17 @@ static void add_spares(struct event *event, const char *root, struct event_count
 	}
 }
 
+static bool refuse_unknown(const char *root, const char *pmu, const char *body, GError **error)
+{
+	g_autofree char *name = first_term(body);
+	g_autofree char *cause = unskew_vendor_explain(name);
+
+	return unskew_misuse(
+		error,
+		"'%s' is not an event that unskew knows, and %s; use cycles, instructions, cpu-clock, a name in %s/%s/events, or the code that 'perf list --details' gives, as cpu/event=N,umask=N/",
+		name, cause, root, pmu);
+}
+
 static bool add_counters(struct event *event, const char *root, const struct spelling *spelling,
 			 GError **error)
 {
@@ -177,7 +206,8 @@ static bool add_counters(struct event *event, const char *root, const struct spe
 		event->counters[event->nr_counters++] = counter;
 		return true;
 	}
-	if (!*cores && (generic || spelling->pmu || find_raw(spelling->body, counter.config)))
+	if (!*cores && (generic || spelling->pmu || strchr(spelling->body, '.') ||
+			find_raw(spelling->body, counter.config)))
 		return unskew_fail(
 			error,
 			"%s needs a hardware PMU, and this machine has none (most virtual machines do not); use -e cpu-clock",
@@ -194,15 +224,13 @@ static bool add_counters(struct event *event, const char *root, const struct spe
 	warn_of_raw_code(event, spelling);
 	if (event->nr_counters)
 		return true;
-	if (spelling->pmu)
+	if (spelling->pmu && strcmp(spelling->pmu, "cpu") != 0 &&
+	    !g_strv_contains((const char *const *)cores, spelling->pmu))
 		return unskew_misuse(
 			error,
 			"'%s' is not a core PMU with CPUs on this machine; use %s/.../, and --pt for a trace",
 			spelling->pmu, cores[0]);
-	return unskew_misuse(
-		error,
-		"'%s' is not an event that unskew knows; use cycles, instructions, cpu-clock, a name in %s/%s/events, or the code that 'perf list --details' gives, as cpu/event=N,umask=N/",
-		spelling->body, root, cores[0] ?: "cpu");
+	return refuse_unknown(root, cores[0] ?: "cpu", spelling->body, error);
 }
 
 static bool split(char *text, struct spelling *spelling, GError **error)
@@ -215,8 +243,9 @@ static bool split(char *text, struct spelling *spelling, GError **error)
 			error, "-e: '%s' lacks its closing '/'; write it like cpu/event=0xc0/upp",
 			text);
 	if (strchr(close ?: text, ',') || strchr(text, '{'))
-		return unskew_misuse(error, "-e: '%s' names several events; record one at a time",
-				     text);
+		return unskew_misuse(
+			error, "-e: '%s' names several events; only record takes more than one",
+			text);
 	spelling->modifiers = *end ? end + 1 : end;
 	*end = '\0';
 	if (open)
@@ -225,7 +254,58 @@ static bool split(char *text, struct spelling *spelling, GError **error)
 	spelling->body = g_strstrip(open ? open + 1 : text);
 	for (char *at = text; at < end; at++)
 		*at = g_ascii_tolower(*at);
-	return *spelling->body || unskew_misuse(error, "-e: the event has no name; try cycles:upp");
+	return true;
+}
+
+/* What stands before the terms of "cycles/period=9/" is no PMU. */
+static bool names_event(const char *root, const char *word)
+{
+	g_auto(GStrv) cores = unskew_pmu_list_cores(root);
+	struct event_counter unused;
+	bool found = strchr(word, '.') || find_generic(word, &unused) ||
+		     find_raw(word, unused.config);
+
+	for (char **pmu = cores; *pmu; pmu++)
+		found |= unskew_pmu_has_event(root, *pmu, word);
+	return found;
+}
+
+/* Takes the terms that set the rate, and adds the others to @rest. */
+static bool take_rate(struct event *event, const char *body, GString *rest, GError **error)
+{
+	g_auto(GStrv) terms = g_strsplit(body, ",", -1);
+
+	for (char **term = terms; *term; term++) {
+		g_autofree char *key = g_strstrip(g_strndup(*term, strcspn(*term, "=")));
+		const char *value = strchr(*term, '=') ? strchr(*term, '=') + 1 : "";
+		bool good = true;
+
+		if (!strcmp(key, "period"))
+			good = unskew_parse_number(key, value, 1, INT64_MAX, &event->period, error);
+		else if (!strcmp(key, "freq"))
+			good = unskew_parse_number(key, value, 1, UNSKEW_MAX_FREQUENCY,
+						   &event->frequency, error);
+		else
+			g_string_append_printf(rest, "%s%s", rest->len ? "," : "", *term);
+		if (!good)
+			return false;
+	}
+	return !event->period || !event->frequency ||
+	       unskew_misuse(error, "-e: period and freq both set the rate; give one of them");
+}
+
+static bool resolve(struct event *event, const char *root, struct spelling spelling, GError **error)
+{
+	g_autoptr(GString) body = g_string_new(NULL);
+
+	if (spelling.pmu && names_event(root, spelling.pmu))
+		g_string_append(body, g_steal_pointer(&spelling.pmu));
+	if (!take_rate(event, spelling.body, body, error))
+		return false;
+	if (!body->len)
+		return unskew_misuse(error, "-e: the event has no name; try cycles:upp");
+	spelling.body = body->str;
+	return add_counters(event, root, &spelling, error);
 }
 
 /* perf's lone P means the highest level. Two or more, as in UPP, can only be p's in capitals. */
@@ -280,7 +360,7 @@ bool unskew_event_parse(struct event *event, const char *root, const char *text,
 	event->stem = spelling.pmu ? g_strdup_printf("%s/%s/", spelling.pmu, spelling.body) :
 				     g_strdup(spelling.body);
 	unskew_event_set_level(event, event->precise);
-	if (!add_counters(event, root, &spelling, error))
+	if (!resolve(event, root, spelling, error))
 		return false;
 
 	max_precise = event->is_clock ? 0 : unskew_pmu_max_precise(root);

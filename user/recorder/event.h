@@ -11,6 +11,7 @@ struct event_counter {
 	const char *pmu; /* NULL for a clock */
 	u32 type; /* as in struct perf_event_attr */
 	u64 config[NR_CONFIGS];
+	u64 helper; /* the config of an event that has to count beside it, or 0 */
 	GArray *cpus; /* those that this kind of core has, or NULL for all */
 };
 
@@ -18,6 +19,8 @@ struct event {
 	char *name;
 	char *stem; /* the name up to its modifiers */
 	u32 precise;
+	u64 period; /* from its own terms; at most one of these two is set */
+	u64 frequency;
 	bool user;
 	bool kernel;
 	bool is_clock;

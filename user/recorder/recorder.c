@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <math.h>
 #include <poll.h>
 
 #include "base/parse.h"
@@ -18,14 +19,14 @@
 
 struct recorder {
 	const struct record_options *options;
-	struct event event;
+	struct event_list events;
 	struct session session;
 	struct workload workload;
 	struct output output;
 	struct drain drain;
 	GHashTable *described; /* the pids read from /proc since the last loss; NULL before any */
 	struct unskew_stats stats; /* as far as they are in the capture */
-	struct pmu_time pmu_time; /* the same */
+	struct pmu_time pmu_times[MAX_RECORDED_EVENTS]; /* the same; the smallest share is last */
 	s64 max_rate; /* at the start */
 	struct process process;
 };
@@ -58,6 +59,21 @@ static void describe_targets(struct recorder *recorder)
 				      recorder->drain.binaries);
 }
 
+static bool samples_kernel(const struct event_list *list)
+{
+	for (unsigned int i = 0; i < list->nr; i++) {
+		if (list->events[i].kernel)
+			return true;
+	}
+	return false;
+}
+
+static void pass_on_warnings(const struct event *event, struct output *output)
+{
+	for (unsigned int i = 0; i < event->warnings->len; i++)
+		unskew_output_warn(output, "%s", (const char *)event->warnings->pdata[i]);
+}
+
 static bool describe_code(struct recorder *recorder, GError **error)
 {
 	bool traces_kernel = recorder->options->pt_kernel;
@@ -72,7 +88,7 @@ static bool describe_code(struct recorder *recorder, GError **error)
 		.sampled = g_hash_table_new(NULL, NULL),
 	};
 	describe_targets(recorder);
-	if (recorder->event.kernel || traces_kernel)
+	if (samples_kernel(&recorder->events) || traces_kernel)
 		recorder->drain.kernel = unskew_kernel_new(&recorder->session, output);
 	if (traces_kernel && !unskew_kernel_store_for_trace(recorder->drain.kernel, error))
 		return false;
@@ -84,19 +100,18 @@ static bool set_up(struct recorder *recorder, GError **error)
 {
 	const struct record_options *options = recorder->options;
 
-	if (!unskew_trial_choose_event(&recorder->event, options, error))
+	if (!unskew_trial_choose_events(&recorder->events, options, error))
 		return false;
 	if (options->command && !unskew_workload_prepare(&recorder->workload, options->command,
 							 !strcmp(options->path, "-"), error))
 		return false;
 	if (!unskew_process_prepare(&recorder->process, error) ||
-	    !unskew_session_open(&recorder->session, options, &recorder->event, error) ||
+	    !unskew_session_open(&recorder->session, options, &recorder->events, error) ||
 	    !unskew_attach_targets(&recorder->session, recorder->workload.pid, error) ||
 	    !open_output(recorder, error))
 		return false;
-	for (unsigned int i = 0; i < recorder->event.warnings->len; i++)
-		unskew_output_warn(&recorder->output, "%s",
-				   (const char *)recorder->event.warnings->pdata[i]);
+	for (unsigned int i = 0; i < recorder->events.nr; i++)
+		pass_on_warnings(&recorder->events.events[i], &recorder->output);
 	return describe_code(recorder, error);
 }
 
@@ -105,7 +120,6 @@ struct recorder *unskew_recorder_new(const struct record_options *options, GErro
 	struct recorder *recorder = g_new0(struct recorder, 1);
 
 	recorder->options = options;
-	recorder->session.fd = -1;
 	recorder->max_rate = unskew_sysfs_number(0, MAX_RATE_PATH);
 	unskew_output_init(&recorder->output);
 	if (set_up(recorder, error))
@@ -114,9 +128,9 @@ struct recorder *unskew_recorder_new(const struct record_options *options, GErro
 	return NULL;
 }
 
-const struct event *unskew_recorder_event(const struct recorder *recorder)
+const struct event_list *unskew_recorder_events(const struct recorder *recorder)
 {
-	return &recorder->event;
+	return &recorder->events;
 }
 
 static struct stream *nth_stream(struct session *session, size_t n)
@@ -132,7 +146,7 @@ static void wait_for_work(struct recorder *recorder)
 {
 	struct session *session = &recorder->session;
 	size_t nr = STREAMS_PER_CPU * session->nr_cpus;
-	g_autofree struct pollfd *fds = g_new0(struct pollfd, nr + 2);
+	g_autofree struct pollfd *fds = g_new0(struct pollfd, nr + 1 + session->nr_samplers);
 
 	for (size_t i = 0; i < nr; i++) {
 		const struct stream *stream = nth_stream(session, i);
@@ -141,10 +155,11 @@ static void wait_for_work(struct recorder *recorder)
 		fds[i] = (struct pollfd){ awake ? g_array_index(stream->fds, int, 0) : -1, POLLIN,
 					  0 };
 	}
-	fds[nr] = (struct pollfd){ session->fd, POLLIN, 0 };
-	fds[nr + 1] = (struct pollfd){ recorder->process.signals, POLLIN, 0 };
+	fds[nr] = (struct pollfd){ recorder->process.signals, POLLIN, 0 };
+	for (size_t i = 0; i < session->nr_samplers; i++)
+		fds[nr + 1 + i] = (struct pollfd){ session->samplers[i].fd, POLLIN, 0 };
 
-	poll(fds, nr + 2, ROUND_MILLISECONDS);
+	poll(fds, nr + 1 + session->nr_samplers, ROUND_MILLISECONDS);
 	for (size_t i = 0; i < nr; i++)
 		nth_stream(session, i)->hung_up |= !!(fds[i].revents & (POLLHUP | POLLERR));
 	unskew_process_take_signals(&recorder->process);
@@ -239,22 +254,39 @@ static void store_round(struct recorder *recorder)
 	describe_after_loss(recorder);
 	unskew_jit_watch_store(recorder->drain.jits, false);
 	if (now.lost != last->lost || now.throttles != last->throttles ||
-	    now.arrivals != last->arrivals) {
+	    now.arrivals != last->arrivals || now.dead_counters != last->dead_counters) {
 		for (unsigned int i = 0; i < session->nr_cpus; i++)
 			store_stats(recorder, &session->cpus[i]);
 	}
 	*last = now;
 }
 
+/* An unknown share comes first. */
+static int by_falling_share(const void *a, const void *b)
+{
+	return COMPARE(fmin(unskew_pmu_time_share(b), 2), fmin(unskew_pmu_time_share(a), 2));
+}
+
+/* A reader that knows of only one event keeps the last record, and so the worst. */
 static void store_pmu_time(struct recorder *recorder)
 {
-	struct record record = { .type = RECORD_PMU_TIME,
-				 .cpu = NO_CPU,
-				 .pmu_time = unskew_session_pmu_time(&recorder->session) };
+	struct pmu_time *times = recorder->pmu_times;
+	u32 nr = recorder->events.nr;
+	u64 before = 0, now = 0;
 
-	if (record.pmu_time.enabled != recorder->pmu_time.enabled)
+	for (u32 i = 0; i < nr; i++) {
+		before += times[i].enabled;
+		times[i] = unskew_session_pmu_time(&recorder->session, i);
+		now += times[i].enabled;
+	}
+	qsort(times, nr, sizeof(*times), by_falling_share);
+	for (u32 i = 0; i < nr && now != before; i++) {
+		struct record record = { .type = RECORD_PMU_TIME,
+					 .cpu = NO_CPU,
+					 .pmu_time = times[i] };
+
 		unskew_output_add(&recorder->output, &record);
-	recorder->pmu_time = record.pmu_time;
+	}
 }
 
 /* The traces must be stopped. */
@@ -336,6 +368,19 @@ static void store_the_rest(struct recorder *recorder)
 			recorder->max_rate, max_rate);
 }
 
+static void sum_up_events(const struct recorder *recorder, struct record_summary *summary)
+{
+	for (unsigned int i = 0; i < recorder->events.nr; i++) {
+		struct pmu_time time = recorder->pmu_times[i];
+		struct unskew_stats stats =
+			unskew_sampler_stats(&recorder->session.samplers[time.event], -1);
+
+		summary->events[time.event] = (struct event_summary){ stats.delivered, stats.lost,
+								      stats.throttles, time };
+		summary->pmu_time = time;
+	}
+}
+
 bool unskew_recorder_run(struct recorder *recorder, struct record_summary *summary, GError **error)
 {
 	struct output *output = &recorder->output;
@@ -354,7 +399,7 @@ bool unskew_recorder_run(struct recorder *recorder, struct record_summary *summa
 
 	summary->samples = output->samples;
 	memcpy(summary->losses, output->losses, sizeof(summary->losses));
-	summary->pmu_time = recorder->pmu_time;
+	sum_up_events(recorder, summary);
 	summary->size = unskew_usk_size(output->writer);
 	summary->warnings = output->warnings;
 	return done;
@@ -371,7 +416,7 @@ int unskew_recorder_free(struct recorder *recorder)
 	g_clear_pointer(&recorder->drain.sampled, g_hash_table_unref);
 	g_clear_pointer(&recorder->described, g_hash_table_unref);
 	unskew_output_clear(&recorder->output);
-	unskew_event_clear(&recorder->event);
+	unskew_event_list_clear(&recorder->events);
 
 	/* The capture is safe, so a second Ctrl-C may cut short the wait for the command. */
 	unskew_process_restore(&recorder->process);

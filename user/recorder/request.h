@@ -25,7 +25,7 @@ enum pt_timing {
 };
 
 struct record_options {
-	const char *event; /* NULL for the default */
+	const char *event; /* a list in perf's spelling, or NULL for the default */
 	u64 period; /* at most one of these two is set */
 	u64 frequency;
 	const char *path;
@@ -42,6 +42,7 @@ struct record_options {
 	u32 user_regs; /* those asked for, beyond what unwinding needs */
 	bool fp;
 	bool callchain;
+	bool data;
 	u32 fp_max_frame;
 	bool fp_switches; /* a walk goes on where a frame pointer leads to another stack */
 	enum lbr_mode lbr;

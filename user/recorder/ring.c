@@ -140,6 +140,13 @@ static void read_additions(struct sample *sample, const struct unskew_sample *ra
 		read_stack(&sample->outer_stacks[i], raw, &full->outer_stacks[i]);
 	sample->hooks = (struct hooks){ span_start(raw, full->hooks), full->hooks.nr };
 	sample->callchain = read_chain(raw, &full->callchain);
+	sample->data = (struct data_access){};
+	if (raw->flags & UNSKEW_SAMPLE_DATA) {
+		const struct unskew_data_access *data =
+			&((const struct unskew_data_sample *)raw)->data;
+
+		sample->data = (struct data_access){ data->address, data->latency, data->source };
+	}
 }
 
 void unskew_ring_read(struct ring *ring, struct record *record)
@@ -153,7 +160,7 @@ void unskew_ring_read(struct ring *ring, struct record *record)
 	record->cpu = ring->cpu;
 	record->time = raw->time;
 
-	sample->event = 0;
+	sample->event = ring->event;
 	sample->flags = raw->flags & SHARED_FLAGS;
 	sample->ip = raw->ip;
 	sample->period = raw->period;

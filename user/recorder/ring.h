@@ -12,6 +12,7 @@ struct ring {
 	const u8 *data; /* twice over */
 	u32 size;
 	u32 cpu;
+	u32 event; /* what its samples are marked with; 0 unless it is set after opening */
 	u64 head; /* as last looked at */
 	u64 tail;
 };

@@ -8,6 +8,7 @@
 #include "recorder/device.h"
 #include "recorder/host.h"
 #include "recorder/session.h"
+#include "recorder/vet.h"
 
 #define MIN_DEFAULT_BUFFER (128U << 10)
 #define MAX_DEFAULT_RING (32U << 20)
@@ -34,58 +35,37 @@ static u32 regs_to_keep(const struct record_options *options)
 	return regs;
 }
 
-static bool check_options(const struct record_options *options, const struct event *event,
-			  GError **error)
+static u64 frequency_of(const struct record_options *options, const struct event *event)
 {
-	s64 max_rate = unskew_sysfs_number(INT64_MAX, MAX_RATE_PATH);
-
-	if (options->frequency > (u64)max_rate)
-		return unskew_fail(error,
-				   "-F %" PRIu64 " is over the kernel's limit of %" PRId64
-				   "; lower it, or raise kernel.perf_event_max_sample_rate",
-				   options->frequency, max_rate);
-	if (options->callchain &&
-	    unskew_sysfs_number(INT64_MAX, "/proc/sys/kernel/perf_event_max_stack") <
-		    UNSKEW_MAX_CALLCHAIN)
-		return unskew_fail(
-			error,
-			"-g needs room for %u frames; raise kernel.perf_event_max_stack to that",
-			UNSKEW_MAX_CALLCHAIN);
-	if (options->lbr != LBR_OFF && event->is_clock)
-		return unskew_fail(
-			error,
-			"--lbr needs a hardware event, and %s is none; drop --lbr, or use -e cycles",
-			event->name);
-	if (!event->user &&
-	    (options->lbr == LBR_CALL_STACK || (options->pt != PT_OFF && !options->pt_kernel)))
-		return unskew_misuse(
-			error,
-			"--lbr call-stack and --pt follow user code, which %s leaves out; use --lbr any, or --pt with --pt-kernel",
-			event->name);
-	return true;
+	if (event->period || event->frequency)
+		return event->frequency;
+	if (options->period || options->frequency)
+		return options->frequency;
+	return event->is_clock ? DEFAULT_CLOCK_FREQUENCY : 0;
 }
 
 struct unskew_config unskew_session_config(const struct record_options *options,
 					   const struct event *event,
 					   const struct unskew_info *module)
 {
-	bool by_frequency = options->frequency || (!options->period && event->is_clock);
+	u64 frequency = frequency_of(options, event), period = event->period ?: options->period;
 	bool fp_switches = options->fp_switches && (module->flags & UNSKEW_INFO_FP_SWITCHES);
+	bool data = options->data && event->precise && (module->flags & UNSKEW_INFO_DATA);
 
+	period = period ?: DEFAULT_PERIOD;
 	return (struct unskew_config){
-		.period = by_frequency	  ? options->frequency ?: DEFAULT_CLOCK_FREQUENCY :
-			  options->period ?:
-					    DEFAULT_PERIOD,
+		.period = frequency ?: period,
 		.flags = (event->user ? UNSKEW_CONFIG_USER : 0) |
 			 (event->kernel ? UNSKEW_CONFIG_KERNEL : 0) |
-			 (by_frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
+			 (frequency ? UNSKEW_CONFIG_FREQUENCY : 0) |
 			 (options->fp ? UNSKEW_CONFIG_FP : 0) |
 			 (fp_switches ? UNSKEW_CONFIG_FP_SWITCHES : 0) |
 			 (options->callchain ? UNSKEW_CONFIG_CALLCHAIN : 0) |
+			 (data ? UNSKEW_CONFIG_DATA : 0) |
 			 (module->flags & UNSKEW_INFO_CODE ? UNSKEW_CONFIG_CODE : 0) |
 			 (module->flags & UNSKEW_INFO_FULL ? UNSKEW_CONFIG_FULL : 0),
 		.precise = event->precise,
-		.lbr = options->lbr,
+		.lbr = unskew_lbr_of(options, event),
 		.user_regs = regs_to_keep(options),
 		.stack_size = MAX(options->stack_size, options->fp ? FP_STACK_SIZE : 0),
 		.fp_max_frame = options->fp_max_frame,
@@ -103,17 +83,30 @@ struct unskew_counter_request unskew_counter_request(const struct event_counter 
 		.config = counter->config[0],
 		.config1 = counter->config[1],
 		.config2 = counter->config[2],
+		.helper = counter->helper,
 	};
 }
 
-static bool configure(struct session *session, GError **error)
+static bool open_samplers(struct session *session, const struct event_list *list, GError **error)
 {
-	if (session->options->callchain && !(session->module.flags & UNSKEW_INFO_FULL))
-		return unskew_fail(
-			error,
-			"the module is too old for -g; load the one that came with this unskew");
-	session->config = unskew_session_config(session->options, session->event, &session->module);
-	return !ioctl(session->fd, UNSKEW_IOC_CONFIGURE, &session->config) ||
+	for (unsigned int i = 0; i < list->nr; i++) {
+		int fd = unskew_device_open(&session->module, error);
+
+		if (fd < 0)
+			return false;
+		session->samplers[session->nr_samplers++] = (struct sampler){
+			.event = &list->events[i],
+			.fd = fd,
+			.config = unskew_session_config(session->options, &list->events[i],
+							&session->module),
+		};
+	}
+	return true;
+}
+
+static bool configure(const struct sampler *sampler, GError **error)
+{
+	return !ioctl(sampler->fd, UNSKEW_IOC_CONFIGURE, &sampler->config) ||
 	       unskew_fail(
 		       error,
 		       "the module refused these options: %s; load the module that came with this unskew",
@@ -176,7 +169,9 @@ static bool open_cpu(struct session *session, struct session_cpu *cpu, u32 nr_sa
 	const struct record_options *options = session->options;
 	bool snapshot = options->pt == PT_SNAPSHOT;
 	u32 number = cpu->sideband.cpu;
-	u32 ring_size = options->ring_size ?: default_buffer_size(MAX_DEFAULT_RING, nr_sampled);
+	u32 ring_size =
+		options->ring_size ?:
+			default_buffer_size(MAX_DEFAULT_RING, nr_sampled * session->nr_samplers);
 	u32 trace_size =
 		options->trace_size ?:
 			default_buffer_size(snapshot ? MAX_DEFAULT_SNAPSHOT : MAX_DEFAULT_TRACE,
@@ -194,7 +189,13 @@ static bool open_cpu(struct session *session, struct session_cpu *cpu, u32 nr_sa
 			.held = options->pt_kernel && options_attach(options),
 		};
 	}
-	return unskew_ring_open(&cpu->ring, session->fd, number, ring_size, error);
+	for (u32 i = 0; i < session->nr_samplers; i++) {
+		if (!unskew_ring_open(&cpu->rings[i], session->samplers[i].fd, number, ring_size,
+				      error))
+			return false;
+		cpu->rings[i].event = i;
+	}
+	return true;
 }
 
 /* Sideband comes from all CPUs, since a task can map its code on one that is not sampled. */
@@ -228,38 +229,60 @@ static bool open_cpus(struct session *session, GError **error)
 }
 
 bool unskew_session_open(struct session *session, const struct record_options *options,
-			 const struct event *event, GError **error)
+			 const struct event_list *events, GError **error)
 {
-	*session = (struct session){ .options = options, .event = event, .fd = -1 };
-	if (!check_options(options, event, error))
+	*session = (struct session){ .options = options };
+	if (!unskew_vet_options(options, events, error) || !open_samplers(session, events, error) ||
+	    !unskew_vet_module(options, events, &session->module, error))
 		return false;
-	session->fd = unskew_device_open(&session->module, error);
-	return session->fd >= 0 && configure(session, error) && make_attrs(session, error) &&
-	       open_cpus(session, error);
+	for (unsigned int i = 0; i < session->nr_samplers; i++) {
+		if (!configure(&session->samplers[i], error))
+			return false;
+	}
+	return make_attrs(session, error) && open_cpus(session, error);
 }
 
 void unskew_session_enable(struct session *session, bool enable)
 {
-	ioctl(session->fd, enable ? UNSKEW_IOC_START : UNSKEW_IOC_STOP);
+	for (unsigned int i = 0; i < session->nr_samplers; i++)
+		ioctl(session->samplers[i].fd, enable ? UNSKEW_IOC_START : UNSKEW_IOC_STOP);
 	*(enable ? &session->started : &session->stopped) = g_get_monotonic_time();
 }
 
-struct unskew_stats unskew_session_stats(const struct session *session, int cpu)
+struct unskew_stats unskew_sampler_stats(const struct sampler *sampler, int cpu)
 {
 	struct unskew_stats stats = { .cpu = cpu };
 
-	ioctl(session->fd, UNSKEW_IOC_STATS, &stats);
+	ioctl(sampler->fd, UNSKEW_IOC_STATS, &stats);
 	return stats;
 }
 
-struct pmu_time unskew_session_pmu_time(const struct session *session)
+/* The time and the arrivals are the same for all, and are taken from the first. */
+struct unskew_stats unskew_session_stats(const struct session *session, int cpu)
+{
+	struct unskew_stats sum = unskew_sampler_stats(session->samplers, cpu);
+
+	for (unsigned int i = 1; i < session->nr_samplers; i++) {
+		struct unskew_stats stats = unskew_sampler_stats(&session->samplers[i], cpu);
+
+		sum.delivered += stats.delivered;
+		sum.lost += stats.lost;
+		sum.throttles += stats.throttles;
+		sum.dead_counters += stats.dead_counters;
+	}
+	return sum;
+}
+
+struct pmu_time unskew_session_pmu_time(const struct session *session, u32 event)
 {
 	u64 elapsed = 1000 * ((session->stopped ?: g_get_monotonic_time()) - session->started);
+	const struct sampler *sampler = &session->samplers[event];
 	struct unskew_times times;
 
-	if (ioctl(session->fd, UNSKEW_IOC_TIMES, &times))
-		return (struct pmu_time){};
-	return (struct pmu_time){ times.enabled + session->nr_uncounted * elapsed, times.running };
+	if (ioctl(sampler->fd, UNSKEW_IOC_TIMES, &times))
+		return (struct pmu_time){ .event = event };
+	return (struct pmu_time){ times.enabled + sampler->nr_uncounted * elapsed, times.running,
+				  event };
 }
 
 static void describe_clock(const struct session *session, struct trace_info *trace)
@@ -275,28 +298,36 @@ static void describe_clock(const struct session *session, struct trace_info *tra
 	}
 }
 
-void unskew_session_describe(const struct session *session, struct capture_info *info)
+static struct event_info describe_event(const struct sampler *sampler)
 {
-	const struct event *event = session->event;
-	bool by_frequency = session->config.flags & UNSKEW_CONFIG_FREQUENCY;
+	const struct event *event = sampler->event;
+	bool by_frequency = sampler->config.flags & UNSKEW_CONFIG_FREQUENCY;
 	bool is_ibs = event->precise && unskew_pmu_has_ibs(PMU_DIRECTORY);
 	struct event_info described = {
 		.name = g_strdup(event->name),
 		.type = event->counters[0].type,
 		.config = event->counters[0].config[0],
 		.precise = event->precise,
-		.period = by_frequency ? 0 : session->config.period,
-		.frequency = by_frequency ? session->config.period : 0,
+		.period = by_frequency ? 0 : sampler->config.period,
+		.frequency = by_frequency ? sampler->config.period : 0,
 		.user = event->user,
 		.kernel = event->kernel,
-		.lbr = session->options->lbr,
+		.lbr = sampler->config.lbr,
+		.data = sampler->config.flags & UNSKEW_CONFIG_DATA,
 	};
 
 	if (is_ibs)
 		described.programmed = g_strdup("ibs_op");
-	else if (session->programmed)
-		described.programmed = unskew_machine_spell_selector(session->programmed);
-	g_array_append_val(info->events, described);
+	else if (sampler->programmed)
+		described.programmed = unskew_machine_spell_selector(sampler->programmed);
+	return described;
+}
+
+void unskew_session_describe(const struct session *session, struct capture_info *info)
+{
+	g_array_set_size(info->events, session->nr_samplers);
+	for (u32 i = 0; i < session->nr_samplers; i++)
+		*info_event(info, i) = describe_event(&session->samplers[i]);
 	unskew_machine_describe(info, &session->module);
 	info->trace = session->trace_info;
 	describe_clock(session, &info->trace);
@@ -305,14 +336,14 @@ void unskew_session_describe(const struct session *session, struct capture_info 
 void unskew_session_close(struct session *session)
 {
 	for (unsigned int i = 0; i < session->nr_cpus; i++) {
-		unskew_ring_close(&session->cpus[i].ring);
+		for (unsigned int event = 0; event < session->nr_samplers; event++)
+			unskew_ring_close(&session->cpus[i].rings[event]);
 		unskew_stream_truncate(&session->cpus[i].sideband, 0);
 		unskew_stream_truncate(&session->cpus[i].changes, 0);
 		unskew_trace_close(&session->cpus[i].trace);
 	}
 	g_clear_pointer(&session->cpus, g_free);
 	session->nr_cpus = 0;
-	if (session->fd >= 0)
-		close(session->fd);
-	session->fd = -1;
+	while (session->nr_samplers)
+		close(session->samplers[--session->nr_samplers].fd);
 }

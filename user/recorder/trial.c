@@ -9,6 +9,8 @@
 #include "recorder/session.h"
 #include "recorder/trial.h"
 
+#define HIGHEST_LEVEL 3
+
 struct trial {
 	const struct record_options *options;
 	struct unskew_info module;
@@ -48,23 +50,70 @@ static const char *default_event(const struct record_options *options)
 	return options->pt_kernel ? "cycles:P" : unskew_event_default(PMU_DIRECTORY);
 }
 
-bool unskew_trial_choose_event(struct event *event, const struct record_options *options,
-			       GError **error)
+static void drop_helpers(struct event *event)
 {
-	const char *text = options->event ?: default_event(options);
+	for (unsigned int i = 0; i < event->nr_counters; i++) {
+		struct event_counter *counter = &event->counters[i];
+
+		if (counter->helper)
+			g_ptr_array_add(
+				event->warnings,
+				g_strdup(
+					"on this CPU mem-loads is reliable only while a helper event counts, which this module cannot open; load the one that came with this unskew"));
+		counter->helper = 0;
+	}
+}
+
+static void fit(struct event *event, const struct record_options *options)
+{
 	struct trial trial = { .options = options };
 	struct fitting fitting = { .try_event = try_event, .data = &trial };
 
-	if (!unskew_event_parse(event, PMU_DIRECTORY, text, error))
-		return false;
 	/* Without the module, opening the real session gives the error, after those of the options. */
 	trial.fd = unskew_device_open(&trial.module, NULL);
 	if (trial.fd < 0)
-		return true;
+		return;
+	if (!(trial.module.flags & UNSKEW_INFO_DATA))
+		drop_helpers(event);
 	fitting.records_hold_regs = trial.module.flags & UNSKEW_INFO_PEBS_REGS;
 	unskew_event_fit(event, &fitting);
 	if (trial.fd >= 0)
 		close(trial.fd);
+}
+
+/* Most CPUs have one counter for that level, on which two events would take turns. */
+static bool highest_level_is_taken(const struct event_list *list, unsigned int index)
+{
+	for (unsigned int i = 0; i < list->nr; i++) {
+		const struct event *other = &list->events[i];
+
+		if (other->precise == HIGHEST_LEVEL && (i < index || !other->level_is_open))
+			return true;
+	}
+	return false;
+}
+
+bool unskew_trial_choose_events(struct event_list *list, const struct record_options *options,
+				GError **error)
+{
+	if (!unskew_event_list_parse(list, PMU_DIRECTORY, options->event ?: default_event(options),
+				     error))
+		return false;
+	for (unsigned int i = 0; i < list->nr; i++) {
+		struct event *event = &list->events[i];
+
+		if (event->level_is_open && event->precise == HIGHEST_LEVEL &&
+		    highest_level_is_taken(list, i)) {
+			unskew_event_set_level(event, HIGHEST_LEVEL - 1);
+			event->level_reason = "another event has the counter for level 3";
+		}
+		fit(event, options);
+		for (unsigned int earlier = 0; earlier < i; earlier++) {
+			if (!strcmp(list->events[earlier].name, event->name))
+				return unskew_misuse(error, "-e: %s is given twice; give it once",
+						     event->name);
+		}
+	}
 	return true;
 }
 
@@ -86,8 +135,11 @@ bool unskew_trial_list_levels(const struct record_options *options, GArray *leve
 	bool ibs = unskew_pmu_has_ibs(PMU_DIRECTORY), ready;
 	struct event event;
 
-	if (unskew_trial_choose_event(&event, options, error))
+	if (unskew_event_parse(&event, PMU_DIRECTORY, options->event ?: default_event(options),
+			       error)) {
+		fit(&event, options);
 		trial.fd = unskew_device_open(&trial.module, error);
+	}
 	ready = trial.fd >= 0;
 	for (int level = event.needs_pebs; ready && level <= highest; level++) {
 		unskew_event_set_level(&event, level);

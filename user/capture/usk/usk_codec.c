@@ -105,6 +105,18 @@ static void code_trace_info(struct usk_codec *codec, struct trace_info *trace)
 	trace->time_zero = code_number(codec, trace->time_zero);
 }
 
+static void code_event_additions(struct usk_codec *codec, struct capture_info *info)
+{
+	bool any_data = false;
+
+	for (u32 i = 0; i < info->events->len; i++)
+		any_data |= info_event(info, i)->data;
+	if (!code_has_more(codec, any_data))
+		return;
+	for (u32 i = 0; i < info->events->len; i++)
+		info_event(info, i)->data = code_bounded(codec, info_event(info, i)->data, 1);
+}
+
 void unskew_usk_code_info(struct usk_codec *codec, struct capture_info *info)
 {
 	char **texts[] = { &info->arch,	     &info->cpu_name,	    &info->cpu_id,
@@ -116,8 +128,11 @@ void unskew_usk_code_info(struct usk_codec *codec, struct capture_info *info)
 	code_trace_info(codec, &info->trace);
 	g_array_set_size(info->events,
 			 code_limited(codec, info->events->len, MAX_EVENTS, "events"));
-	for (u32 i = 0; i < info->events->len; i++)
+	for (u32 i = 0; i < info->events->len; i++) {
 		code_event(codec, info_event(info, i));
+		info_event(info, i)->shares_pmis = info->events->len > 1;
+	}
+	code_event_additions(codec, info);
 }
 
 static void code_build_id(struct usk_codec *codec, struct build_id *id)
@@ -261,6 +276,9 @@ static void code_body(struct usk_codec *codec, struct record *record)
 	case RECORD_PMU_TIME:
 		record->pmu_time.enabled = code_number(codec, record->pmu_time.enabled);
 		record->pmu_time.running = code_number(codec, record->pmu_time.running);
+		if (code_has_more(codec, record->pmu_time.event))
+			record->pmu_time.event =
+				code_bounded(codec, record->pmu_time.event, MAX_EVENTS - 1);
 		break;
 	case RECORD_ORC:
 		code_orc(codec, &record->orc);

@@ -42,6 +42,7 @@ struct usk_window {
 
 struct usk_thread {
 	u64 period;
+	u64 data_address;
 	u32 pebs_valid;
 	struct regs pmi;
 	struct regs user;

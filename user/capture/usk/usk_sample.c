@@ -223,11 +223,21 @@ static void code_hooks(struct usk_codec *codec, struct hooks *hooks)
 	hooks->list = list;
 }
 
-/* What the first release did not have. Each is there if it or a later one is needed. */
-static void code_additions(struct usk_codec *codec, struct sample *sample)
+static void code_data(struct usk_codec *codec, struct usk_thread *thread, struct data_access *data)
 {
-	bool has_second = sample->outer_stacks[0].size || sample->hooks.nr ||
-			  sample->callchain.stop;
+	data->address = code_delta(codec, data->address, thread->data_address);
+	thread->data_address = data->address;
+	data->latency = code_number(codec, data->latency);
+	data->source = code_number(codec, data->source);
+}
+
+/* What the first release did not have. Each is there if it or a later one is needed. */
+static void code_additions(struct usk_codec *codec, struct usk_thread *thread,
+			   struct sample *sample)
+{
+	bool has_data = sample->data.address || sample->data.latency || sample->data.source;
+	bool has_third = sample->callchain.stop || has_data;
+	bool has_second = sample->outer_stacks[0].size || sample->hooks.nr || has_third;
 
 	if (code_has_more(codec, sample->code.nr || has_second))
 		code_lines(codec, &sample->code, sample->ip);
@@ -235,8 +245,10 @@ static void code_additions(struct usk_codec *codec, struct sample *sample)
 		return;
 	code_outer_stacks(codec, sample->outer_stacks, sample->pmi.value[REG_SP]);
 	code_hooks(codec, &sample->hooks);
-	if (code_has_more(codec, sample->callchain.stop))
+	if (code_has_more(codec, has_third))
 		code_chain(codec, &sample->callchain, &codec->callchain);
+	if (code_has_more(codec, has_data))
+		code_data(codec, thread, &sample->data);
 }
 
 void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct sample *sample)
@@ -276,5 +288,5 @@ void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct s
 		code_chain(codec, &sample->chains[kind], &codec->links[kind]);
 	if (parts & PART_LBR)
 		code_lbr(codec, &sample->lbr);
-	code_additions(codec, sample);
+	code_additions(codec, thread, sample);
 }
