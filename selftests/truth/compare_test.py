@@ -43,6 +43,7 @@ def setUpModule():
         boot.shell(f"labctl window {least}:{most}")
         record(f"window-{least}", f"-r 1 --levels 2 -c 1009 -- {W}/tree 1300")
     record("nice", "-r 2 --levels 0 -c 20011 -- nice")
+    record("events", "-r 1 --levels 0,2 -e cycles:u -e instructions:u -c 5003 -- ../dividing")
     boot.shell("! unskew compare -- false 2>false.log")
     boot.run()
 
@@ -103,6 +104,11 @@ class Levels(unittest.TestCase):
                          [(f"cycles:u{'p' * precise}", 2) for precise in range(4)])
         self.assertTrue(all(found["machines"][0].values()), found["machines"])
         self.assertEqual(len({level["programmed"] for level in found["levels"][2:]}), 2)
+
+    def test_each_event_gets_runs_of_its_own(self):
+        self.assertEqual([(shift["from"], shift["to"]) for shift in result("events")["shifts"]],
+                         [("cycles:u", "cycles:upp"), ("instructions:u", "instructions:upp")])
+        self.assertEqual(len(kept("events")), 4)
 
     def test_runs_are_interleaved(self):
         order = sorted(kept("levels"), key=lambda path: path.stat().st_mtime_ns)

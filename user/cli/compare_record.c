@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "cli/compare_record.h"
 #include "compare/comparison.h"
+#include "recorder/event_list.h"
 #include "recorder/recorder.h"
 #include "recorder/trial.h"
 
@@ -88,7 +89,7 @@ static bool record(const struct campaign *campaign, u32 level, u32 repeat, const
 	return true;
 }
 
-static bool run_once(const struct campaign *campaign, const char *directory, u32 index, u32 repeat,
+static bool run_once(const struct campaign *campaign, const char *prefix, u32 index, u32 repeat,
 		     GError **error)
 {
 	u32 level = g_array_index(campaign->levels, u32, index), set = 0;
@@ -97,8 +98,7 @@ static bool run_once(const struct campaign *campaign, const char *directory, u32
 
 	for (u32 i = 0; i < index; i++)
 		set += g_array_index(campaign->levels, u32, i) == level;
-	path = g_strdup_printf("%s/set%u-precise%u-run%u.usk", directory, set + 1, level,
-			       repeat + 1);
+	path = g_strdup_printf("%sset%u-precise%u-run%u.usk", prefix, set + 1, level, repeat + 1);
 	done = record(campaign, level, repeat, path, error) &&
 	       campaign->take(path, set, campaign->data, error);
 	if (!campaign->keep)
@@ -107,26 +107,78 @@ static bool run_once(const struct campaign *campaign, const char *directory, u32
 }
 
 /* Each round starts one level later, so that no level always runs first, on cold caches. */
-static bool run_rounds(const struct campaign *campaign, const char *directory, GError **error)
+static bool run_rounds(const struct campaign *campaign, const char *prefix, GError **error)
 {
 	u32 count = campaign->levels->len;
 
 	for (u32 repeat = 0; repeat < campaign->repeats; repeat++)
 		for (u32 i = 0; i < count; i++)
-			if (!run_once(campaign, directory, (i + repeat) % count, repeat, error))
+			if (!run_once(campaign, prefix, (i + repeat) % count, repeat, error))
 				return false;
 	return true;
 }
 
-bool unskew_campaign_run(struct campaign *campaign, GError **error)
+/* One event's part of a campaign. */
+struct part {
+	struct campaign campaign;
+	struct record_options options;
+};
+
+static void clear_part(void *data)
+{
+	g_array_unref(((struct part *)data)->campaign.levels);
+}
+
+/*
+ * Events are recorded one at a time, as each has levels of its own, and the most precise may need
+ * one certain counter. Those levels are all found before the first run.
+ */
+static bool plan(const struct campaign *campaign, char **events, GArray *parts, GError **error)
+{
+	guint count = events ? g_strv_length(events) : 1;
+
+	g_array_set_size(parts, count);
+	for (guint i = 0; i < count; i++) {
+		struct part *part = &g_array_index(parts, struct part, i);
+
+		part->options = *campaign->options;
+		part->options.event = events ? events[i] : NULL;
+		part->campaign = *campaign;
+		part->campaign.options = &part->options;
+		part->campaign.levels = g_array_copy(campaign->levels);
+	}
+	g_array_set_clear_func(parts, clear_part);
+	for (guint i = 0; i < count && !campaign->levels->len; i++)
+		if (!choose_levels(&g_array_index(parts, struct part, i).campaign, error))
+			return false;
+	return true;
+}
+
+static bool run_parts(const GArray *parts, const char *directory, GError **error)
+{
+	for (guint i = 0; i < parts->len; i++) {
+		g_autofree char *prefix = parts->len > 1 ?
+						  g_strdup_printf("%s/event%u-", directory, i + 1) :
+						  g_strdup_printf("%s/", directory);
+
+		if (!run_rounds(&g_array_index(parts, struct part, i).campaign, prefix, error))
+			return false;
+	}
+	return true;
+}
+
+bool unskew_campaign_run(const struct campaign *campaign, GError **error)
 {
 	g_autofree char *directory =
 		campaign->keep ? g_strdup(campaign->keep) :
 				 g_build_filename(g_get_tmp_dir(), "unskew-XXXXXX", NULL);
+	g_autoptr(GArray) parts = g_array_new(FALSE, TRUE, sizeof(struct part));
+	const char *typed = campaign->options->event;
+	g_auto(GStrv) events = typed ? unskew_event_split(typed, error) : NULL;
 	int output;
 	bool done;
 
-	if (!campaign->levels->len && !choose_levels(campaign, error))
+	if ((typed && !events) || !plan(campaign, events, parts, error))
 		return false;
 	if (campaign->keep ? g_mkdir_with_parents(directory, 0777) : !g_mkdtemp(directory))
 		return unskew_fail(error,
@@ -135,7 +187,7 @@ bool unskew_campaign_run(struct campaign *campaign, GError **error)
 	/* The command's own output must not get into the report. */
 	output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	dup2(STDERR_FILENO, STDOUT_FILENO);
-	done = run_rounds(campaign, directory, error);
+	done = run_parts(parts, directory, error);
 	dup2(output, STDOUT_FILENO);
 	close(output);
 	if (!campaign->keep)

@@ -14,7 +14,7 @@ struct campaign {
 	void *data;
 };
 
-/* Records the command again and again, and hands each capture to @take. */
-bool unskew_campaign_run(struct campaign *campaign, GError **error);
+/* Records the command again and again, for one event after the other, and hands each capture to @take. */
+bool unskew_campaign_run(const struct campaign *campaign, GError **error);
 
 #endif
