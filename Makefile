@@ -96,12 +96,12 @@ fuzz:
 demo:
 	selftests/lab/demo
 
+# Speed and memory beside perf and samply, held against the targets. PARTS picks some.
 bench:
 	selftests/install-packages test
 	$(MAKE) all
 	$(MAKE) -C selftests all
-	selftests/bench/bench $(PARTS)
-	$(if $(PARTS),,selftests/bench/cost)
+	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/bench $(PARTS)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -2,14 +2,14 @@
 """Runs unskew and other programs for a test."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
 
 SELFTESTS = Path(__file__).resolve().parent.parent
-WORKLOADS = Path(os.environ.get("UNSKEW_WORKLOADS", SELFTESTS.parent / "build/selftests/workloads"))
-UNSKEW = SELFTESTS.parent / "build/unskew"
+BUILD = SELFTESTS.parent / "build"
+WORKLOADS = BUILD / "selftests/workloads"
+UNSKEW = BUILD / "unskew"
 
 Json = dict[str, Any]
 

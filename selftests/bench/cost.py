@@ -1,14 +1,18 @@
-#!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0-only
-"""Count the guest instructions that a sample costs, with unskew and with perf record -z."""
+"""The guest instructions that a sample costs, with unskew and with perf record -z."""
 
-import os
+import argparse
 from pathlib import Path
 
-from measure import BUILD, SELFTESTS, UNSKEW, WORKLOADS, heading, row, run, text
+import targets
+from measure import heading, ratio, row, run
+from recordings import count_samples
+from tool import SELFTESTS, WORKLOADS
 
 STACK_SIZE = 8192
 PROGRAMS = {"calls": (2003, 50000), "cpython": (20011, 200)}  # period, iterations
+# Instructions in the NMI and the recorder, not to be exceeded. The rest grows with the host's load.
+LIMITS = {"calls": 3167 + 11853, "cpython": 3449 + 24201}
 RECORDERS = {
     "unskew": f"unskew record -q --stack-size {STACK_SIZE}",
     "perf": f"perf record -q -N -B --no-bpf-event -z -m 256 --call-graph dwarf,{STACK_SIZE}",
@@ -38,23 +42,17 @@ def instructions(name: str) -> list[int]:
 
 
 def cost(program: str, tool: str) -> tuple[int, list[float]]:
-    samples = text(UNSKEW, "script", "-i", f"{program}-{tool}.capture").count("\n\n")
+    samples = count_samples(Path(f"{program}-{tool}.capture"))
     parts = [(recorded - alone) / samples for recorded, alone
              in zip(instructions(f"{program}-{tool}"), instructions(program))]
     return samples, [*parts, sum(parts)]
 
 
-def main() -> None:
-    (BUILD / "bench").mkdir(exist_ok=True)
-    os.chdir(BUILD / "bench")
+def bench(_: argparse.Namespace) -> None:
     run(SELFTESTS / "lab/run", "--", "sh", "-ec", guest_script())
     heading("Guest instructions a sample, in the lab (a REP string counts once): unskew / perf",
             "program", "samples", "NMI", "recorder", "rest of the kernel", "all")
     for program in PROGRAMS:
         (samples, ours), (perf_samples, perfs) = (cost(program, tool) for tool in RECORDERS)
-        row(program, f"{samples} / {perf_samples}",
-            *(f"{mine:.0f} / {theirs:.0f} = {mine / theirs:.2f}"
-              for mine, theirs in zip(ours, perfs)))
-
-
-main()
+        row(program, f"{samples} / {perf_samples}", *map(ratio, ours, perfs))
+        targets.RECORDER.hold("NMI and recorder", program, sum(ours[:2]), LIMITS[program])
