@@ -69,9 +69,10 @@ struct binary {
 	struct sframe *sframe;
 	struct go_table *go_table;
 	GTree *orc;
-	struct call_index *call_index;
+	struct reference_index *references[2];
+	GHashTable *import_entrances; /* callers.c */
+	GArray *pointer_calls; /* call_sites.c */
 	struct startup *startup;
-	GArray *far_jumps;
 	GHashTable *frame_states;
 	struct source *source;
 	struct kernel_file *kernel_file;

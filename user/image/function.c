@@ -17,6 +17,7 @@ static void free_functions(struct functions *functions)
 		for (struct function *function = block; function < block + BLOCK_FUNCTIONS;
 		     function++) {
 			g_clear_pointer(&function->exits, g_array_unref);
+			g_clear_pointer(&function->calls, g_array_unref);
 			g_free(function->frames);
 			g_free(function->name);
 		}

@@ -23,6 +23,7 @@ struct function {
 	/* What x86/ has found out about it, in the file of each name. */
 	bool jumps_indirectly; /* calls.c */
 	GArray *exits; /* calls.c */
+	GArray *calls; /* call_sites.c */
 	struct entrances *entrances; /* callers.c */
 	struct frames *frames; /* explore.c */
 };

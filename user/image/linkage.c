@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sorted.h"
 #include "image/linkage.h"
+
+struct export
+{
+	u64 vaddr;
+	char *name;
+};
 
 static const char *symbol_name(Elf *elf, Elf_Scn *table, int index, GElf_Sym *symbol)
 {
@@ -48,6 +55,16 @@ static void read_hooks(struct linkage *linkage, Elf_Scn *section)
 		g_array_append_vals(linkage->hooks, data->d_buf, data->d_size / sizeof(u64));
 }
 
+static void add_slot(struct linkage *linkage, u64 vaddr, const struct slot *slot)
+{
+	g_hash_table_insert(linkage->slots, GSIZE_TO_POINTER(vaddr),
+			    g_memdup2(slot, sizeof(*slot)));
+	if (slot->is_data)
+		return;
+	linkage->got_start = linkage->got_end ? MIN(linkage->got_start, vaddr) : vaddr;
+	linkage->got_end = MAX(linkage->got_end, vaddr + sizeof(u64));
+}
+
 static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section, size_t symbols)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
@@ -77,8 +94,7 @@ static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section
 						(int)GELF_R_SYM(entry.r_info), &symbol);
 		}
 		if (slot.name || slot.resolver)
-			g_hash_table_insert(linkage->slots, GSIZE_TO_POINTER(entry.r_offset),
-					    g_memdup2(&slot, sizeof(slot)));
+			add_slot(linkage, entry.r_offset, &slot);
 	}
 }
 
@@ -89,6 +105,9 @@ static void free_linkage(struct linkage *linkage)
 	g_hash_table_unref(linkage->resolvers);
 	g_array_unref(linkage->pointers);
 	g_array_unref(linkage->hooks);
+	g_clear_pointer(&linkage->slots_by_name, g_hash_table_unref);
+	g_clear_pointer(&linkage->slots_by_resolver, g_hash_table_unref);
+	g_clear_pointer(&linkage->names, g_array_unref);
 	g_free(linkage);
 }
 
@@ -119,4 +138,74 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 	}
 	binary->linkage = unskew_binary_own(binary, linkage, free_linkage);
 	return linkage;
+}
+
+static void list_slot(void *vaddr, void *value, void *data)
+{
+	const struct linkage *linkage = data;
+	const struct slot *slot = value;
+	GHashTable *table = slot->name ? linkage->slots_by_name : linkage->slots_by_resolver;
+	void *key = slot->name ? (void *)slot->name : GSIZE_TO_POINTER(slot->resolver);
+	GArray *slots = g_hash_table_lookup(table, key);
+
+	if (!slots) {
+		slots = g_array_new(FALSE, FALSE, sizeof(u64));
+		g_hash_table_insert(table, key, slots);
+	}
+	g_array_append_vals(slots, &(u64){ GPOINTER_TO_SIZE(vaddr) }, 1);
+}
+
+static const struct linkage *with_slots_listed(struct binary *binary)
+{
+	struct linkage *linkage = (struct linkage *)unskew_linkage_of(binary);
+
+	if (linkage->slots_by_name)
+		return linkage;
+	linkage->slots_by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+	linkage->slots_by_resolver =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_hash_table_foreach(linkage->slots, list_slot, linkage);
+	return linkage;
+}
+
+const GArray *unskew_linkage_slots_of(struct binary *binary, const char *name)
+{
+	return g_hash_table_lookup(with_slots_listed(binary)->slots_by_name, name);
+}
+
+const GArray *unskew_linkage_resolved_by(struct binary *binary, u64 resolver)
+{
+	if (!linkage_is_resolver(binary, resolver))
+		return NULL;
+	return g_hash_table_lookup(with_slots_listed(binary)->slots_by_resolver,
+				   GSIZE_TO_POINTER(resolver));
+}
+
+static void list_export(void *name, void *value, void *names)
+{
+	const GArray *versions = value;
+
+	for (guint i = 0; i < versions->len; i++)
+		g_array_append_vals(names,
+				    (&(struct export){ g_array_index(versions, u64, i), name }), 1);
+}
+
+GPtrArray *unskew_linkage_names_of(struct binary *binary, u64 vaddr)
+{
+	struct linkage *linkage = (struct linkage *)unskew_linkage_of(binary);
+	GPtrArray *found = g_ptr_array_new();
+	const struct export *names;
+	size_t count;
+
+	if (!linkage->names) {
+		linkage->names = g_array_new(FALSE, FALSE, sizeof(struct export));
+		g_hash_table_foreach(linkage->exports, list_export, linkage->names);
+		g_array_sort(linkage->names, sorted_compare_u64);
+	}
+	names = (const struct export *)linkage->names->data;
+	count = sorted_count_up_to(names, linkage->names->len, sizeof(*names), load_u64, vaddr);
+	while (count-- && names[count].vaddr == vaddr)
+		g_ptr_array_add(found, names[count].name);
+	return found;
 }

@@ -11,6 +11,7 @@ struct space *unskew_space_new(struct site_cache *cache, const struct space *ker
 				   g_array_new(FALSE, FALSE, sizeof(struct mapping));
 	space->version = ++cache->last_version;
 	cache->nr_mappings += space->mappings->len;
+	space->code_size = parent ? parent->code_size : 0;
 	space->cache = cache;
 	space->kernel = kernel;
 	return space;
@@ -87,6 +88,8 @@ void unskew_space_map(struct space *space, const struct mapping *mapping)
 	if (at)
 		note_step(space_mapping_at(space, at - 1), space_mapping_at(space, at));
 	space->cache->nr_mappings += space->mappings->len;
+	space->code_size += mapping->binary->kind == BINARY_FILE ? mapping->end - mapping->start :
+								   0;
 	space->version = ++space->cache->last_version;
 	forget_derived(space);
 }
@@ -100,4 +103,19 @@ const struct mapping *unskew_space_mapping(const struct space *space, u64 addres
 			return space_mapping_at(space, at);
 	}
 	return NULL;
+}
+
+bool unskew_space_address_of(const struct space *space, const struct binary *binary, u64 vaddr,
+			     u64 *address)
+{
+	for (guint i = 0; i < space->mappings->len; i++) {
+		const struct mapping *mapping = space_mapping_at(space, i);
+
+		if (mapping->binary != binary)
+			continue;
+		*address = vaddr + unskew_mapping_bias(mapping);
+		if (*address >= mapping->start && *address < mapping->end)
+			return true;
+	}
+	return false;
 }

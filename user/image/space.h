@@ -31,6 +31,7 @@ struct site_cache {
 
 struct space {
 	GArray *mappings; /* sorted, without overlaps */
+	u64 code_size; /* of all that has been mapped, which is a rough measure of what is */
 	u64 version; /* changes with the mappings, and is never the same in two spaces */
 	struct site_cache *cache;
 	const struct space *kernel;
@@ -49,6 +50,9 @@ void unskew_space_put(struct space *space);
 /* Replaces whatever was there. */
 void unskew_space_map(struct space *space, const struct mapping *mapping);
 const struct mapping *unskew_space_mapping(const struct space *space, u64 address);
+/* Finds the run-time @address of a place in a binary. Returns false if it is not mapped. */
+bool unskew_space_address_of(const struct space *space, const struct binary *binary, u64 vaddr,
+			     u64 *address);
 /* What to add to an address in the binary to get a run-time address. */
 u64 unskew_mapping_bias(const struct mapping *mapping);
 /* Whether the binary has a segment that a loader would map in this way. */

@@ -4,10 +4,14 @@
  * window may overwrite one. Each call that can reach the function is tried against the rest of
  * the stack.
  */
+#include "repair/candidates.h"
 #include "repair/guess.h"
 
 #define WEIGHED_FRAMES 6
-#define SCREENED_SLOTS 1024
+/* Links are sought in so many words of the stack. Few frames are larger. */
+#define SEARCHED_WORDS 256
+/* With fewer in the copy, most frames reach past its end. */
+#define FEW_WORDS 16
 
 enum support {
 	CONTRADICTED,
@@ -15,17 +19,11 @@ enum support {
 	SUPPORTED,
 };
 
-enum slot_state {
-	SLOT_UNSEEN,
-	SLOT_NO_RETURN,
-	SLOT_MAY_RETURN,
-};
-
 struct choice {
 	const struct guesser *guesser;
 	enum support support;
 	struct ballot ballot;
-	u8 slots[SCREENED_SLOTS]; /* of the stack, from SP up */
+	double untried;
 };
 
 bool unskew_infer_fits(struct space *space, struct site *caller, struct function *callee)
@@ -35,7 +33,7 @@ bool unskew_infer_fits(struct space *space, struct site *caller, struct function
 
 	if (fit != FIT_INDIRECT || !callee || !callee->binary->elf)
 		return fit;
-	callers = unskew_callers_of(space, callee);
+	callers = unskew_ways_into(space, callee);
 	return callers->through_pointer || (callers->through_dlsym && callee->binary->is_library);
 }
 
@@ -65,23 +63,31 @@ static enum support try_caller(const struct walk *walk, const struct caller *cal
 		       CONTRADICTED;
 }
 
-/* Most calls fail at once, because no return address lies where their frame would end. */
-static bool passes_screen(const struct walk *walk, struct site *site, struct choice *choice)
+/* Returns false past the end of the copy. The link is NULL unless the word is a place in user code. */
+static bool link_at(const struct walk *walk, u64 address, struct site **link)
 {
-	const struct rule *rule = site_rule(site);
-	u32 slot = rule ? rule->cfa.offset / 8 - 1 : 0;
+	const struct space *space = walk->evidence->space;
 	u64 word;
 
-	if (!rule || !rule_is_ordinary(rule) || rule->cfa.base != REG_SP || slot >= SCREENED_SLOTS)
+	if (stack_copy_read(&walk->evidence->sample->user_stack, address, &word))
+		return false;
+	*link = is_user_address(word) ? space_site(space, word, true) : NULL;
+	return true;
+}
+
+/*
+ * Most calls fail at once, because no return address that leads to their function lies where their
+ * frame would end. The table is enough to tell, which spares following that function's code.
+ */
+static bool passes_screen(const struct walk *walk, struct site *site)
+{
+	const struct rule *rule = unskew_site_table_rule(site);
+	struct site *link;
+
+	if (!rule || !rule_is_ordinary(rule) || !regs_has(&walk->at.regs, rule->cfa.base))
 		return true;
-	if (choice->slots[slot] == SLOT_UNSEEN)
-		choice->slots[slot] =
-			stack_copy_read(&walk->evidence->sample->user_stack,
-					walk->at.regs.value[REG_SP] + 8 * (u64)slot, &word) ||
-					unskew_space_mapping(walk->evidence->space, word) ?
-				SLOT_MAY_RETURN :
-				SLOT_NO_RETURN;
-	return choice->slots[slot] == SLOT_MAY_RETURN;
+	return !link_at(walk, walk->at.regs.value[rule->cfa.base] + rule->cfa.offset - 8, &link) ||
+	       unskew_edge_fit(walk->evidence->space, link, site->function);
 }
 
 static double weigh(const struct guesser *guesser, struct space *space, struct function *callee)
@@ -96,15 +102,36 @@ static double weigh(const struct guesser *guesser, struct space *space, struct f
 	return weight;
 }
 
-static void consider(const struct walk *walk, const struct callers *callers, struct choice *choice)
+/* Returns false if the copy has hardly any words to find links in. */
+static bool add_links(const struct walk *walk, struct candidates *candidates)
+{
+	const struct regs *regs = &walk->at.regs;
+	struct site *link;
+	s32 words = 0;
+
+	while (words < SEARCHED_WORDS && link_at(walk, regs->value[REG_SP] + 8 * (u64)words, &link))
+		unskew_candidates_add_below(candidates, link, 8 * ++words);
+	if (regs_has(regs, REG_BP) && link_at(walk, regs->value[REG_BP] + 8, &link))
+		unskew_candidates_add_below(candidates, link, CFA_NOT_BY_SP);
+	return words >= FEW_WORDS || walk->evidence->sample->user_stack.reaches_top;
+}
+
+static void consider(const struct walk *walk, enum fit fit, struct choice *choice)
 {
 	struct function *callee = frame_function(stack_last(walk->stack));
+	struct space *space = walk->evidence->space;
+	g_auto(candidates_t) candidates = { 0 };
+	const GArray *calls;
 
-	for (guint i = 0; i < callers->calls->len; i++) {
-		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
+	if (unskew_candidates_start(&candidates, choice->guesser->odds, space, callee, fit) &&
+	    !add_links(walk, &candidates))
+		choice->untried += unskew_candidates_untried(&candidates);
+	calls = unskew_candidates_list(&candidates);
+	for (guint i = 0; i < calls->len; i++) {
+		const struct caller *caller = &g_array_index(calls, struct caller, i);
 		enum support support = CONTRADICTED;
 
-		if (passes_screen(walk, caller->site, choice))
+		if (passes_screen(walk, caller->site))
 			support = try_caller(walk, caller, choice->guesser->trial);
 		if (support > choice->support) {
 			choice->support = support;
@@ -112,7 +139,7 @@ static void consider(const struct walk *walk, const struct callers *callers, str
 		}
 		if (support && support == choice->support)
 			unskew_ballot_add(&choice->ballot, caller,
-					  weigh(choice->guesser, walk->evidence->space, callee));
+					  weigh(choice->guesser, space, callee));
 	}
 }
 
@@ -125,12 +152,13 @@ enum stack_end unskew_infer_caller(struct walk *walk, const struct guesser *gues
 	const struct caller *winner;
 
 	if (callee) {
-		callers = unskew_callers_of(evidence->space, callee);
-		consider(walk, callers, &choice);
+		callers = unskew_ways_into(evidence->space, callee);
+		consider(walk, FIT_DIRECT, &choice);
 		if (callers->through_pointer ||
 		    (callers->through_dlsym && choice.support != SUPPORTED))
-			consider(walk, unskew_callers_of(evidence->space, NULL), &choice);
+			consider(walk, FIT_INDIRECT, &choice);
 	}
+	choice.ballot.total += choice.untried;
 	winner = unskew_ballot_winner(&choice.ballot);
 	evidence_note(evidence,
 		      "the return address of frame %u is lost; %u calls fit the stack, and %s",

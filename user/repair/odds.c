@@ -8,13 +8,21 @@
 #define KERNEL_POINTER_ODDS 0.01
 #define WINNING_SHARE 0.97
 
-/* With a NULL @caller, the sums over all of the callee's edges. */
+/* With a NULL @caller, the sum over all of the callee's edges. With a NULL @callee, the caller's. */
 struct edge {
 	const struct site *caller;
 	const struct function *callee;
 	u64 count;
-	u32 distinct;
+	GPtrArray *others; /* in a sum: what is at the other end of each of those edges */
 };
+
+static void free_edge(void *data)
+{
+	struct edge *edge = data;
+
+	g_clear_pointer(&edge->others, g_ptr_array_unref);
+	g_free(edge);
+}
 
 static guint hash_edge(const void *key)
 {
@@ -42,21 +50,30 @@ static struct edge *count_edge(GHashTable *edges, const struct site *caller,
 	return edge;
 }
 
+static void add_other(struct edge *sum, void *other)
+{
+	sum->others = sum->others ?: g_ptr_array_new();
+	g_ptr_array_add(sum->others, other);
+}
+
 void unskew_odds_learn(struct odds *odds, const struct stack *stack)
 {
 	if (!odds->edges)
-		odds->edges = g_hash_table_new_full(hash_edge, same_edge, g_free, NULL);
+		odds->edges = g_hash_table_new_full(hash_edge, same_edge, free_edge, NULL);
 	odds->stacks_learned++;
 	for (u32 i = 1; i < MIN(stack->nr, LEARNED_FRAMES); i++) {
-		const struct function *callee = frame_function(&stack->frames[i - 1]);
+		struct function *callee = frame_function(&stack->frames[i - 1]);
 		const struct frame *frame = &stack->frames[i];
-		bool is_new;
+		struct edge *sum;
 
 		if (!callee || !frame->site || frame->source == SOURCE_CODE ||
 		    stack->frames[i - 1].ambiguous)
 			continue;
-		is_new = count_edge(odds->edges, frame->site, callee)->count == 1;
-		count_edge(odds->edges, NULL, callee)->distinct += is_new;
+		sum = count_edge(odds->edges, NULL, callee);
+		if (count_edge(odds->edges, frame->site, callee)->count > 1)
+			continue;
+		add_other(sum, frame->site);
+		add_other(count_edge(odds->edges, frame->site, NULL), callee);
 	}
 }
 
@@ -78,25 +95,40 @@ static struct edge seen(const struct odds *odds, const struct site *caller,
 /* Before any sample: half for the direct calls, and half for those through pointers. */
 static double prior(struct space *space, struct site *caller, struct function *callee)
 {
-	const struct callers *direct = unskew_callers_of(space, callee);
-	double share = direct->through_pointer && direct->calls->len ? 0.5 : 1;
+	const struct callers *direct = unskew_ways_into(space, callee);
+	double share = direct->through_pointer && direct->nr_calls ? 0.5 : 1;
 
 	if (unskew_flow_fit(space, caller, callee) == FIT_DIRECT)
-		return share / MAX(direct->calls->len, 1);
+		return share / MAX(direct->nr_calls, 1);
 	/* Code without CFI among code with it is the C runtime's, and as foreign as another binary. */
 	if (caller->binary == callee->binary &&
 	    (unskew_site_examine(caller)->cfi || !unskew_cfi_rule(callee->binary, callee->start)))
-		return share / MAX(unskew_pointer_calls_in(callee->binary), 1);
-	return share * FOREIGN_SHARE / MAX(unskew_callers_of(space, NULL)->calls->len, 1);
+		return share / unskew_pointer_calls_in(callee->binary);
+	return share * FOREIGN_SHARE / unskew_pointer_calls_around(space);
+}
+
+const GPtrArray *unskew_odds_callers_seen(const struct odds *odds, const struct function *callee)
+{
+	return seen(odds, NULL, callee).others;
+}
+
+const GPtrArray *unskew_odds_callees_seen(const struct odds *odds, const struct site *caller)
+{
+	return seen(odds, caller, NULL).others;
 }
 
 /* Witten and Bell's estimate: the more callers have turned up, the likelier is yet another. */
+double unskew_odds_of_new_caller(const struct odds *odds, const struct function *callee)
+{
+	struct edge all = seen(odds, NULL, callee);
+	double kinds = (all.others ? all.others->len : 0) + 1;
+
+	return kinds * kinds / ((double)all.count + kinds);
+}
+
 double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct site *caller,
 			   struct function *callee)
 {
-	struct edge all = seen(odds, NULL, callee);
-	double kinds = all.distinct + 1, novelty = kinds / ((double)all.count + kinds);
-
 	if (!callee || caller->is_trampoline || !caller->is_return ||
 	    seen(odds, caller, callee).count)
 		return 1;
@@ -104,7 +136,9 @@ double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct 
 	if (callee->binary->kind == BINARY_KERNEL)
 		return unskew_flow_fit(space, caller, callee) == FIT_DIRECT ? 1 :
 									      KERNEL_POINTER_ODDS;
-	return callee->binary->elf ? MIN(1, novelty * kinds * prior(space, caller, callee)) : 1;
+	return callee->binary->elf ? MIN(1, unskew_odds_of_new_caller(odds, callee) *
+						    prior(space, caller, callee)) :
+				     1;
 }
 
 void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight)

@@ -35,6 +35,11 @@ void unskew_odds_learn(struct odds *odds, const struct stack *stack);
 /* 1 for an edge as usual as the callee's others; towards 0 for an unlikely one. */
 double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct site *caller,
 			   struct function *callee);
+/* The same for all the edges together that have not been seen yet. */
+double unskew_odds_of_new_caller(const struct odds *odds, const struct function *callee);
+/* The sites, and the functions, that have been seen at the other end of an edge; or NULL. */
+const GPtrArray *unskew_odds_callers_seen(const struct odds *odds, const struct function *callee);
+const GPtrArray *unskew_odds_callees_seen(const struct odds *odds, const struct site *caller);
 void unskew_odds_clear(struct odds *odds);
 void unskew_ballot_add(struct ballot *ballot, const struct caller *caller, double weight);
 /* NULL unless one function has nearly all the weight. */

@@ -3,6 +3,7 @@
  * Mends the frame-pointer chains that perf records. A function without a frame pointer at that
  * moment (a leaf, a prologue, an epilogue) hides its caller, and the chain goes on with the next.
  */
+#include "repair/candidates.h"
 #include "repair/guess.h"
 
 #define MAX_REMEMBERED 65536
@@ -25,31 +26,52 @@ static bool explains(struct space *space, struct site *caller, struct site *link
 	return link && site_is_framed(caller) && unskew_infer_fits(space, link, caller->function);
 }
 
-/* A caller that has no frame pointer either is hidden too, and may be the real one. */
-static bool may_be_hidden(struct space *space, struct site *caller, struct site *link)
+/* Returns the weight of the calls that are not among the @candidates. */
+static double find_candidates(struct candidates *candidates, const struct odds *odds,
+			      struct space *space, struct function *callee, struct site *link,
+			      enum fit fit)
 {
-	const struct callers *callers;
+	if (!unskew_candidates_start(candidates, odds, space, callee, fit))
+		return 0;
+	unskew_candidates_add_below(candidates, link, CFA_ANY);
+	return link ? 0 : unskew_candidates_untried(candidates);
+}
+
+/* A caller that has no frame pointer either is hidden too, and may be the real one. */
+static bool may_be_hidden(const struct odds *odds, struct space *space, struct site *caller,
+			  struct site *link)
+{
+	g_auto(candidates_t) candidates = { 0 };
+	const GArray *calls;
 
 	if (site_is_framed(caller) || !caller->function)
 		return false;
-	callers = unskew_callers_of(space, caller->function);
-	for (guint i = 0; i < callers->calls->len; i++)
-		if (explains(space, g_array_index(callers->calls, struct caller, i).site, link))
+	find_candidates(&candidates, odds, space, caller->function, link, FIT_DIRECT);
+	calls = unskew_candidates_list(&candidates);
+	for (guint i = 0; i < calls->len; i++)
+		if (explains(space, g_array_index(calls, struct caller, i).site, link))
 			return true;
 	return false;
 }
 
-static void consider(const struct odds *odds, struct space *space, const struct callers *callers,
-		     const struct question *question, bool direct, struct ballot *ballot)
+static void consider(const struct odds *odds, struct space *space, const struct question *question,
+		     enum fit fit, struct ballot *ballot)
 {
-	for (guint i = 0; i < callers->calls->len; i++) {
-		const struct caller *caller = &g_array_index(callers->calls, struct caller, i);
+	g_auto(candidates_t) candidates = { 0 };
+	const GArray *calls;
+
+	ballot->total +=
+		find_candidates(&candidates, odds, space, question->callee, question->link, fit);
+	calls = unskew_candidates_list(&candidates);
+	for (guint i = 0; i < calls->len; i++) {
+		const struct caller *caller = &g_array_index(calls, struct caller, i);
 		double weight = 1;
 
 		if (explains(space, caller->site, question->link))
 			weight = unskew_odds_of_edge(odds, space, question->link,
 						     caller->site->function);
-		else if (!direct || !may_be_hidden(space, caller->site, question->link))
+		else if (fit != FIT_DIRECT ||
+			 !may_be_hidden(odds, space, caller->site, question->link))
 			continue;
 		unskew_ballot_add(ballot, caller,
 				  weight * unskew_odds_of_edge(odds, space, caller->site,
@@ -59,14 +81,13 @@ static void consider(const struct odds *odds, struct space *space, const struct 
 
 static void find_hidden_caller(const struct odds *odds, struct space *space, struct answer *answer)
 {
-	const struct callers *callers = unskew_callers_of(space, answer->question.callee);
+	const struct callers *callers = unskew_ways_into(space, answer->question.callee);
 	struct ballot ballot = { 0 };
 	const struct caller *winner;
 
-	consider(odds, space, callers, &answer->question, true, &ballot);
+	consider(odds, space, &answer->question, FIT_DIRECT, &ballot);
 	if (callers->through_pointer || (callers->through_dlsym && !ballot.nr_calls))
-		consider(odds, space, unskew_callers_of(space, NULL), &answer->question, false,
-			 &ballot);
+		consider(odds, space, &answer->question, FIT_INDIRECT, &ballot);
 	winner = unskew_ballot_winner(&ballot);
 	/* One that has no frame pointer either would need its own caller found, and that may loop. */
 	if (winner && site_is_framed(winner->site)) {

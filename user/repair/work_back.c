@@ -18,6 +18,7 @@
 #define MAX_LEFT_WORDS 160
 #define MAX_OUTCOMES 32
 #define FEW_CALLERS 8
+#define NEAR_CALLS 8U
 #define MAX_LEAF_WORDS 1024
 
 /* A story's weight halves with so many instructions. */
@@ -250,22 +251,51 @@ static void add_caller(struct work *work, const struct node *callee, const struc
 		work->nodes[work->nr_nodes++] = node;
 }
 
-/* Of many calls, only those in the anchors are tried: the nearest on each side of its place. */
-static void add_callers(struct work *work, const struct node *callee, const GArray *list,
+/* Tries a call in an anchor's function. Returns false unless it reaches the callee in this way. */
+static bool add_own_call(struct work *work, const struct node *callee, const struct frame *anchor,
+			 struct call *call, const struct callers *direct, struct way way)
+{
+	struct caller caller = { anchor->ip - anchor->site->vaddr + call->vaddr, NULL };
+	struct binary *binary = anchor->site->binary;
+
+	if (!direct && !unskew_call_leads_anywhere(binary, call))
+		return false;
+	if (direct && !direct->too_many &&
+	    !g_array_binary_search(direct->calls, &caller.address, sorted_compare_u64, NULL))
+		return false;
+	caller.site = unskew_site_get(binary, call->vaddr, true);
+	if (direct && unskew_flow_fit(work->evidence->space, caller.site,
+				      frame_function(&callee->frame)) != FIT_DIRECT)
+		return false;
+	add_caller(work, callee, &caller, way);
+	return true;
+}
+
+/*
+ * Of many calls, only those in the anchors are tried: the nearest on each side of its place. They
+ * are among the @direct ones, or if that is NULL, go through a pointer.
+ */
+static void add_nearest(struct work *work, const struct node *callee, const struct callers *direct,
 			struct way way)
 {
-	const struct caller *calls = (const struct caller *)list->data;
-
-	for (guint i = 0; list->len <= FEW_CALLERS && i < list->len; i++)
-		add_caller(work, callee, &calls[i], way);
-	for (u32 k = 0; list->len > FEW_CALLERS && k < work->nr_anchors; k++) {
+	for (u32 k = 0; k < work->nr_anchors; k++) {
 		const struct frame *anchor = &work->pmi->frames[k];
-		size_t after =
-			sorted_count_up_to(calls, list->len, sizeof(*calls), load_u64, anchor->ip);
+		struct function *function = frame_function(anchor);
+		const GArray *list = function && function->binary->elf ? unskew_calls_in(function) :
+									 NULL;
+		struct call *calls = list ? (struct call *)list->data : NULL;
+		size_t after;
 
-		for (size_t i = after - !!after; i <= after && i < list->len; i++)
-			if (calls[i].site->function == frame_function(anchor))
-				add_caller(work, callee, &calls[i], way);
+		if (!calls)
+			continue;
+		after = sorted_count_up_to(calls, list->len, sizeof(*calls), load_u64,
+					   anchor->site->vaddr);
+		for (size_t i = after; i-- > after - MIN(after, NEAR_CALLS);)
+			if (add_own_call(work, callee, anchor, &calls[i], direct, way))
+				break;
+		for (size_t i = after; i < MIN(after + NEAR_CALLS, list->len); i++)
+			if (add_own_call(work, callee, anchor, &calls[i], direct, way))
+				break;
 	}
 }
 
@@ -280,10 +310,15 @@ static void return_from(struct work *work, const struct node *node, struct way w
 			add_caller(work, node, &work->left[i], way);
 	if (!function || !function->binary->elf)
 		return;
-	callers = unskew_callers_of(space, function);
-	add_callers(work, node, callers->calls, way);
+	callers = unskew_ways_into(space, function);
+	if (callers->too_many || callers->nr_calls > FEW_CALLERS)
+		add_nearest(work, node, callers, way);
+	else
+		for (guint i = 0; i < unskew_callers_of(space, function)->calls->len; i++)
+			add_caller(work, node, &g_array_index(callers->calls, struct caller, i),
+				   way);
 	if (callers->through_pointer)
-		add_callers(work, node, unskew_callers_of(space, NULL)->calls, way);
+		add_nearest(work, node, NULL, way);
 }
 
 static void go_on_from(struct work *work, const struct node *node)

@@ -2,254 +2,219 @@
 #include "base/sorted.h"
 #include "image/linkage.h"
 #include "x86/callers.h"
+#include "x86/references.h"
 #include "x86/strays.h"
 
-/* The ways into a function, an imported name, or "whatever a pointer points to". */
-struct entrances {
-	GArray *calls; /* the vaddrs of return addresses */
-	GPtrArray *jumpers; /* functions */
-	GPtrArray *exported_as; /* names */
-	bool address_taken;
-};
+#define MAX_LISTED_CALLS 256
+#define MAX_JUMPERS 64
+#define SHORT_JUMP_REACH 130
 
-struct call_index {
-	GPtrArray *all;
-	GHashTable *imports;
-	struct entrances *pointers;
+/* The ways into a function, or into an imported name, from within one binary. */
+struct entrances {
+	GArray *calls; /* the vaddrs of return addresses, as many as can be listed and one more */
+	u32 nr_calls;
+	GPtrArray *jumpers; /* functions, likewise */
+	bool address_taken;
 };
 
 struct gathering {
 	const struct space *space;
-	GHashTable *seen;
-	GQueue pending; /* functions */
+	GPtrArray *functions; /* the callee, and those that lead to it by jumps */
+	GHashTable *seen; /* entrances */
 	struct callers *callers;
 	bool exported;
 	bool looks_up_symbols; /* some binary imports dlsym() */
 };
 
-static void free_entrances(void *data)
+static void free_entrances(struct entrances *entrances)
 {
-	struct entrances *entrances = data;
-
 	g_array_unref(entrances->calls);
 	g_ptr_array_unref(entrances->jumpers);
-	g_ptr_array_unref(entrances->exported_as);
 	g_free(entrances);
 }
 
-static void free_call_index(struct call_index *index)
-{
-	g_ptr_array_unref(index->all);
-	g_hash_table_unref(index->imports);
-	g_free(index);
-}
-
-static struct entrances *new_entrances(struct call_index *index)
+static struct entrances *new_entrances(struct binary *binary)
 {
 	struct entrances *entrances = g_new0(struct entrances, 1);
 
 	entrances->calls = g_array_new(FALSE, FALSE, sizeof(u64));
 	entrances->jumpers = g_ptr_array_new();
-	entrances->exported_as = g_ptr_array_new();
-	g_ptr_array_add(index->all, entrances);
-	return entrances;
+	return unskew_binary_own(binary, entrances, free_entrances);
 }
 
-static struct entrances *entrances_to(struct call_index *index, struct destination destination)
+static void add_jumper(struct entrances *entrances, struct function *from)
 {
-	struct entrances *entrances;
-
-	if (destination.function) {
-		if (!destination.function->entrances)
-			destination.function->entrances = new_entrances(index);
-		return destination.function->entrances;
-	}
-	if (!destination.import)
-		return index->pointers;
-	entrances = g_hash_table_lookup(index->imports, destination.import);
-	if (!entrances) {
-		entrances = new_entrances(index);
-		g_hash_table_insert(index->imports, (char *)destination.import, entrances);
-	}
-	return entrances;
+	if (from && entrances->jumpers->len <= MAX_JUMPERS &&
+	    !g_ptr_array_find(entrances->jumpers, from, NULL))
+		g_ptr_array_add(entrances->jumpers, from);
 }
 
-static struct entrances *entrances_at(struct binary *binary, u64 vaddr)
+static void add_reference(struct entrances *entrances, struct binary *binary,
+			  const struct reference *reference)
 {
-	struct function *function = unskew_function_starting_at(binary, vaddr);
+	bool has_room = entrances->jumpers->len <= MAX_JUMPERS;
+	struct function *from = has_room && reference->source && reference->kind != REFERENCE_CALL ?
+					unskew_function_at(binary, reference->source - 1) :
+					NULL;
 
-	if (!function)
-		return NULL;
-	return entrances_to(binary->call_index, (struct destination){ .function = function });
-}
-
-static void note_address(struct binary *binary, u64 vaddr)
-{
-	struct entrances *entrances = entrances_at(binary, vaddr);
-
-	if (entrances)
+	if (reference->kind == REFERENCE_CALL && entrances->nr_calls++ <= MAX_LISTED_CALLS)
+		g_array_append_val(entrances->calls, reference->source);
+	/* An IFUNC resolver stands for a function that jumps to one of those whose address it loads. */
+	if (reference->kind == REFERENCE_JUMP || (from && linkage_is_resolver(binary, from->start)))
+		add_jumper(entrances, from);
+	else if (reference->kind == REFERENCE_ADDRESS)
 		entrances->address_taken = true;
 }
 
-static void note_slot(struct binary *binary, const struct slot *slot)
+static bool jumps_to(struct function *from, const struct function *to)
 {
-	if (slot->name)
-		entrances_to(binary->call_index, (struct destination){ .import = slot->name })
-			->address_taken = true;
-	else
-		note_address(binary, slot->resolver);
+	const GArray *exits = from && from != to ? unskew_flow_exits(from) : NULL;
+
+	for (guint i = 0; exits && i < exits->len; i++)
+		if (g_array_index(exits, struct destination, i).function == to)
+			return true;
+	return false;
 }
 
-static void note_insn(struct function *function, const struct insn *insn, u64 next)
+/* Other bytes hardly ever add up to the very start of a function, but may to some place in it. */
+static bool is_real(const struct reference *reference, struct function *to)
+{
+	struct function *from = unskew_function_at(to->binary, reference->source - 1);
+	const GArray *calls;
+
+	if (reference->kind == REFERENCE_JUMP)
+		return jumps_to(from, to);
+	if (reference->kind != REFERENCE_CALL || !from)
+		return false;
+	calls = unskew_calls_in(from);
+	return g_array_binary_search((GArray *)calls, &reference->source, sorted_compare_u64, NULL);
+}
+
+/* Without a function @to, the range is a slot. */
+static void add_references(struct entrances *entrances, struct binary *binary, u64 start, u64 end,
+			   struct function *to)
+{
+	for (int jumps = 0; jumps < 2; jumps++) {
+		g_autoptr(GArray) references = unskew_references_to(binary, start, end, jumps);
+
+		for (guint i = 0; i < references->len; i++) {
+			const struct reference *reference =
+				&g_array_index(references, struct reference, i);
+
+			if (reference->target == start || (to && is_real(reference, to)))
+				add_reference(entrances, binary, reference);
+		}
+	}
+}
+
+static void add_slots(struct entrances *entrances, struct binary *binary, const GArray *slots)
+{
+	for (guint i = 0; slots && i < slots->len; i++) {
+		u64 slot = g_array_index(slots, u64, i);
+
+		if (linkage_slot(binary, slot)->is_data)
+			entrances->address_taken = true;
+		else
+			add_references(entrances, binary, slot, slot + 1, NULL);
+	}
+}
+
+/* A short jump, or running on past the end, leaves no trace among the references. */
+static void add_neighbours(struct entrances *entrances, struct function *function)
+{
+	u64 first = function->start - MIN(function->start, SHORT_JUMP_REACH);
+	struct binary *binary = function->binary;
+	struct function *other = unskew_function_at(binary, first) ?:
+					 unskew_function_after(binary, first);
+
+	for (; other && other->start < function->end + SHORT_JUMP_REACH;
+	     other = unskew_function_after(binary, other->start))
+		if (jumps_to(other, function))
+			add_jumper(entrances, other);
+}
+
+static const struct entrances *entrances_to(struct function *function)
 {
 	struct binary *binary = function->binary;
-	const struct slot *slot;
+	struct entrances *entrances = function->entrances;
 
-	if (insn_is_call(insn)) {
-		g_array_append_val(entrances_to(binary->call_index,
-						unskew_flow_destination(binary, insn))
-					   ->calls,
-				   next);
-	} else if (insn->kind == INSN_PLAIN && insn->operand) {
-		slot = linkage_slot(binary, insn->operand);
-		if (slot)
-			note_slot(binary, slot);
-		else
-			note_address(binary, insn->operand);
-	}
+	if (entrances)
+		return entrances;
+	entrances = new_entrances(binary);
+	add_references(entrances, binary, function->start, function->end, function);
+	add_slots(entrances, binary, unskew_linkage_resolved_by(binary, function->start));
+	add_neighbours(entrances, function);
+	function->entrances = entrances;
+	return entrances;
 }
 
-/* Pointers in a fixed-address program's data have no relocations, nor have RELR's an addend. */
-static void scan_data(struct binary *binary)
+/* NULL if @binary does not import @name. Its code is then not looked at. */
+static const struct entrances *entrances_to_import(struct binary *binary, const char *name)
 {
-	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	u64 low, high;
+	const GArray *slots = unskew_linkage_slots_of(binary, name);
+	struct entrances *entrances;
 
-	if (!functions->len)
-		return;
-	low = ((struct function *)functions->pdata[0])->start;
-	high = ((struct function *)functions->pdata[functions->len - 1])->start;
-	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header)) {
-		const Elf_Data *data;
-
-		if ((header.sh_flags & (SHF_ALLOC | SHF_EXECINSTR)) != SHF_ALLOC ||
-		    (header.sh_type != SHT_PROGBITS && header.sh_type != SHT_INIT_ARRAY &&
-		     header.sh_type != SHT_FINI_ARRAY && header.sh_type != SHT_DYNAMIC))
-			continue;
-		data = elf_rawdata(section, NULL);
-		for (u64 at = -header.sh_addr % 8; data && at + 8 <= data->d_size; at += 8) {
-			u64 word = load_u64((const u8 *)data->d_buf + at);
-
-			if (word >= low && word <= high)
-				note_address(binary, word);
-		}
-	}
-}
-
-static void scan_linkage(struct binary *binary)
-{
-	const struct linkage *linkage = unskew_linkage_of(binary);
-	GHashTableIter iterator;
-	void *key, *value;
-
-	for (guint i = 0; i < linkage->pointers->len; i++)
-		note_address(binary, g_array_index(linkage->pointers, u64, i));
-	g_hash_table_iter_init(&iterator, linkage->slots);
-	while (g_hash_table_iter_next(&iterator, NULL, &value))
-		if (((struct slot *)value)->is_data)
-			note_slot(binary, value);
-	g_hash_table_iter_init(&iterator, linkage->exports);
-	while (g_hash_table_iter_next(&iterator, &key, &value)) {
-		const GArray *versions = value;
-
-		for (guint i = 0; i < versions->len; i++) {
-			struct entrances *entrances =
-				entrances_at(binary, g_array_index(versions, u64, i));
-
-			if (entrances)
-				g_ptr_array_add(entrances->exported_as, key);
-		}
-	}
-}
-
-static struct call_index *index_of(struct binary *binary)
-{
-	struct call_index *index = binary->call_index;
-	const GPtrArray *functions;
-
-	if (index || !unskew_binary_load(binary) || !binary->native)
-		return index;
+	if (!slots)
+		return NULL;
+	if (!binary->import_entrances)
+		binary->import_entrances =
+			unskew_binary_own(binary, g_hash_table_new(NULL, NULL), g_hash_table_unref);
+	entrances = g_hash_table_lookup(binary->import_entrances, slots);
+	if (entrances)
+		return entrances;
 	unskew_strays_divide(binary);
-	index = g_new0(struct call_index, 1);
-	index->all = g_ptr_array_new_with_free_func(free_entrances);
-	index->imports = g_hash_table_new(g_str_hash, g_str_equal);
-	index->pointers = new_entrances(index);
-	binary->call_index = unskew_binary_own(binary, index, free_call_index);
-	functions = unskew_functions_of(binary)->sorted;
-	for (guint i = 0; i < functions->len; i++) {
-		struct function *function = functions->pdata[i];
-
-		unskew_flow_sweep(function, note_insn);
-		for (guint k = 0; k < function->exits->len; k++)
-			g_ptr_array_add(entrances_to(index, g_array_index(function->exits,
-									  struct destination, k))
-						->jumpers,
-					function);
-	}
-	scan_data(binary);
-	scan_linkage(binary);
-	return index;
-}
-
-u32 unskew_pointer_calls_in(struct binary *binary)
-{
-	const struct call_index *index = index_of(binary);
-
-	return index ? index->pointers->calls->len : 0;
+	entrances = new_entrances(binary);
+	add_slots(entrances, binary, slots);
+	g_hash_table_insert(binary->import_entrances, (void *)slots, entrances);
+	return entrances;
 }
 
 static void gather(struct gathering *gathering, const struct mapping *mapping,
 		   const struct entrances *entrances)
 {
-	u64 bias = unskew_mapping_bias(mapping);
+	struct callers *callers = gathering->callers;
 
 	if (!entrances || !g_hash_table_add(gathering->seen, (void *)entrances))
 		return;
-	gathering->callers->through_pointer |= entrances->address_taken;
-	for (guint i = 0; i < entrances->calls->len; i++) {
-		u64 vaddr = g_array_index(entrances->calls, u64, i);
-		struct caller caller = { vaddr + bias,
-					 unskew_site_get(mapping->binary, vaddr, true) };
+	callers->through_pointer |= entrances->address_taken;
+	callers->nr_calls += entrances->nr_calls;
+	for (guint i = 0; i < entrances->calls->len && callers->nr_calls <= MAX_LISTED_CALLS; i++) {
+		struct caller caller = {
+			g_array_index(entrances->calls, u64, i) + unskew_mapping_bias(mapping), NULL
+		};
 
-		g_array_append_val(gathering->callers->calls, caller);
+		g_array_append_val(callers->calls, caller);
 	}
 	for (guint i = 0; i < entrances->jumpers->len; i++)
-		if (g_hash_table_add(gathering->seen, entrances->jumpers->pdata[i]))
-			g_queue_push_tail(&gathering->pending, entrances->jumpers->pdata[i]);
+		if (!g_ptr_array_find(gathering->functions, entrances->jumpers->pdata[i], NULL))
+			g_ptr_array_add(gathering->functions, entrances->jumpers->pdata[i]);
 }
 
-static void gather_function(struct gathering *gathering, const struct function *function)
+static bool is_readable(struct binary *binary)
 {
+	return binary->kind == BINARY_FILE && unskew_binary_load(binary) && binary->native;
+}
+
+static void gather_function(struct gathering *gathering, struct function *function)
+{
+	g_autoptr(GPtrArray) names = NULL;
+
+	if (!is_readable(function->binary))
+		return;
+	names = unskew_linkage_names_of(function->binary, function->start);
+	gathering->exported |= names->len;
 	for (guint i = 0; i < gathering->space->mappings->len; i++) {
 		const struct mapping *mapping = space_mapping_at(gathering->space, i);
-		const struct call_index *index = index_of(mapping->binary);
-		const GPtrArray *names;
+		struct binary *binary = mapping->binary;
 
-		if (index && !function)
-			gather(gathering, mapping, index->pointers);
-		if (!index || !function || !index_of(function->binary) || !function->entrances)
+		if (binary == function->binary)
+			gather(gathering, mapping, entrances_to(function));
+		if (!names->len || !is_readable(binary))
 			continue;
-		if (mapping->binary == function->binary)
-			gather(gathering, mapping, function->entrances);
-		names = function->entrances->exported_as;
-		gathering->exported |= names->len;
-		gathering->looks_up_symbols |= g_hash_table_contains(index->imports, "dlsym") ||
-					       g_hash_table_contains(index->imports, "dlvsym");
+		gathering->looks_up_symbols |= unskew_linkage_slots_of(binary, "dlsym") ||
+					       unskew_linkage_slots_of(binary, "dlvsym");
 		for (guint k = 0; k < names->len; k++)
-			gather(gathering, mapping,
-			       g_hash_table_lookup(index->imports, names->pdata[k]));
+			gather(gathering, mapping, entrances_to_import(binary, names->pdata[k]));
 	}
 }
 
@@ -259,27 +224,54 @@ static void free_callers(void *data)
 	g_free(data);
 }
 
-const struct callers *unskew_callers_of(struct space *space, struct function *function)
+static struct callers *find_callers(const struct space *space, struct function *function)
 {
-	struct gathering gathering = { .space = space };
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) functions = g_ptr_array_new();
+	struct callers *callers = g_new0(struct callers, 1);
+	struct gathering gathering = { space, functions, seen, .callers = callers };
+	guint done = 0;
+
+	callers->calls = g_array_new(FALSE, FALSE, sizeof(struct caller));
+	g_ptr_array_add(functions, function);
+	while (done < functions->len && done < MAX_JUMPERS && callers->nr_calls <= MAX_LISTED_CALLS)
+		gather_function(&gathering, functions->pdata[done++]);
+	callers->too_many = done < functions->len || callers->nr_calls > MAX_LISTED_CALLS;
+	if (callers->too_many)
+		g_array_set_size(callers->calls, 0);
+	g_array_sort(callers->calls, sorted_compare_u64);
+	callers->through_dlsym = gathering.exported && gathering.looks_up_symbols;
+	/* A function that nothing calls by name can have been reached in no other way. */
+	callers->through_pointer |= done < functions->len ||
+				    (gathering.exported && !callers->nr_calls);
+	return callers;
+}
+
+const struct callers *unskew_ways_into(struct space *space, struct function *function)
+{
+	struct callers *callers;
 
 	if (!space->callers)
 		space->callers = g_hash_table_new_full(NULL, NULL, NULL, free_callers);
-	gathering.callers = g_hash_table_lookup(space->callers, function);
-	if (gathering.callers)
-		return gathering.callers;
-	gathering.callers = g_new0(struct callers, 1);
-	gathering.callers->calls = g_array_new(FALSE, FALSE, sizeof(struct caller));
-	gathering.seen = g_hash_table_new(NULL, NULL);
-	gather_function(&gathering, function);
-	while (gathering.pending.length)
-		gather_function(&gathering, g_queue_pop_head(&gathering.pending));
-	g_hash_table_unref(gathering.seen);
-	g_array_sort(gathering.callers->calls, sorted_compare_u64);
-	gathering.callers->through_dlsym = gathering.exported && gathering.looks_up_symbols;
-	/* A function that nothing calls by name can have been reached in no other way. */
-	if (gathering.exported && !gathering.callers->calls->len)
-		gathering.callers->through_pointer = true;
-	g_hash_table_insert(space->callers, function, gathering.callers);
-	return gathering.callers;
+	callers = g_hash_table_lookup(space->callers, function);
+	if (!callers) {
+		callers = find_callers(space, function);
+		g_hash_table_insert(space->callers, function, callers);
+	}
+	return callers;
+}
+
+const struct callers *unskew_callers_of(struct space *space, struct function *function)
+{
+	const struct callers *callers = unskew_ways_into(space, function);
+	GArray *calls = callers->calls;
+
+	for (guint i = calls->len; i-- && !g_array_index(calls, struct caller, i).site;) {
+		struct caller *caller = &g_array_index(calls, struct caller, i);
+
+		caller->site = space_site(space, caller->address, true);
+		if (!caller->site || !insn_is_call(&caller->site->insn))
+			g_array_remove_index(calls, i);
+	}
+	return callers;
 }

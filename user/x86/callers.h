@@ -3,7 +3,7 @@
 #ifndef UNSKEW_X86_CALLERS_H
 #define UNSKEW_X86_CALLERS_H
 
-#include "x86/calls.h"
+#include "x86/call_sites.h"
 
 struct caller {
 	u64 address; /* the return address, at run time */
@@ -12,15 +12,18 @@ struct caller {
 
 struct callers {
 	GArray *calls; /* of struct caller, by address */
+	u32 nr_calls;
+	bool too_many; /* then none is listed, and the count may be short */
 	bool through_pointer; /* its address is taken, so the calls through pointers count too */
 	bool through_dlsym; /* it is exported, so its address may have been taken unseen */
 };
 
 /*
- * With a NULL @function, the calls through pointers. The first use reads all the code of every
- * binary in @space. The result lasts until its mappings change.
+ * The first use scans the function's binary, and those in @space that import it. The result lasts
+ * until the mappings change.
  */
 const struct callers *unskew_callers_of(struct space *space, struct function *function);
-u32 unskew_pointer_calls_in(struct binary *binary);
+/* The same for one who needs no sites. */
+const struct callers *unskew_ways_into(struct space *space, struct function *function);
 
 #endif

@@ -6,14 +6,13 @@
 #include "x86/jumps.h"
 #include "x86/strays.h"
 
-#define MAX_REACHED 128
-
 struct reach {
-	const struct space *space;
-	const struct function *callee;
-	struct function *reached[MAX_REACHED];
-	u32 nr_reached;
-	enum fit fit;
+	const struct space
+		*space; /* whose binaries may export a name, besides the callee's; or NULL */
+	const struct function *callee; /* at which the search ends, or NULL */
+	struct reached *reached;
+	bool found;
+	bool met_import;
 };
 
 struct destination unskew_flow_destination(struct binary *binary, const struct insn *insn)
@@ -81,8 +80,7 @@ void unskew_flow_sweep(struct function *function,
 		       void (*visit)(struct function *function, const struct insn *insn, u64 next))
 {
 	struct binary *binary = function->binary;
-	bool resolver = binary->elf && g_hash_table_contains(unskew_linkage_of(binary)->resolvers,
-							     GSIZE_TO_POINTER(function->start));
+	bool resolver = binary->elf && linkage_is_resolver(binary, function->start);
 	struct insn insn, last = { .kind = INSN_PLAIN };
 
 	if (!function->exits)
@@ -125,15 +123,17 @@ const GArray *unskew_flow_exits(struct function *function)
 
 static void reach_function(struct reach *reach, struct function *function)
 {
-	for (u32 i = 0; i < reach->nr_reached; i++)
-		if (reach->reached[i] == function)
+	struct reached *reached = reach->reached;
+
+	for (u32 i = 0; i < reached->nr; i++)
+		if (reached->functions[i] == function)
 			return;
-	if (function == reach->callee)
-		reach->fit = FIT_DIRECT;
-	else if (function && reach->nr_reached < MAX_REACHED)
-		reach->reached[reach->nr_reached++] = function;
+	if (function && function == reach->callee)
+		reach->found = true;
+	else if (function && reached->nr < MAX_REACHED)
+		reached->functions[reached->nr++] = function;
 	else
-		reach->fit = MAX(reach->fit, FIT_INDIRECT);
+		reached->any_other = true;
 }
 
 static bool reach_export(struct reach *reach, struct binary *binary, const char *name)
@@ -158,12 +158,38 @@ static void reach_destination(struct reach *reach, const struct destination *des
 		reach_function(reach, destination->function);
 		return;
 	}
-	reach_export(reach, reach->callee->binary, destination->import);
-	for (guint i = 0; i < reach->space->mappings->len && reach->fit != FIT_DIRECT; i++)
+	reach->met_import = true;
+	if (reach->callee)
+		reach_export(reach, reach->callee->binary, destination->import);
+	if (!reach->space)
+		return;
+	for (guint i = 0; i < reach->space->mappings->len && !reach->found; i++)
 		found |= reach_export(reach, space_mapping_at(reach->space, i)->binary,
 				      destination->import);
 	if (!found)
 		reach_function(reach, NULL);
+}
+
+static void follow(struct reach *reach, const struct site *caller)
+{
+	struct destination first = unskew_flow_destination(caller->binary, &caller->insn);
+	struct reached *reached = reach->reached;
+
+	reached->nr = 0;
+	reached->any_other = code_is_patched(caller->binary, caller->vaddr - caller->insn.length);
+	reach_destination(reach, &first);
+	for (u32 i = 0; i < reached->nr && !reach->found; i++) {
+		const GArray *exits = unskew_flow_exits(reached->functions[i]);
+
+		for (guint k = 0; k < exits->len; k++)
+			reach_destination(reach, &g_array_index(exits, struct destination, k));
+	}
+}
+
+void unskew_flow_reach(const struct space *space, const struct site *caller,
+		       struct reached *reached)
+{
+	follow(&(struct reach){ .space = space, .reached = reached }, caller);
 }
 
 /* Functions that are entered in ways that no jump in the code shows. */
@@ -173,8 +199,8 @@ static bool has_hidden_entrance(const struct reach *reach)
 	struct binary *binary = callee->binary;
 	bool through_plt = false;
 
-	for (u32 i = 0; i < reach->nr_reached; i++) {
-		struct function *function = reach->reached[i];
+	for (u32 i = 0; i < reach->reached->nr; i++) {
+		struct function *function = reach->reached->functions[i];
 
 		if (function->jumps_indirectly && unskew_frame_hides_tail_call(function))
 			return true;
@@ -192,8 +218,8 @@ static bool has_hidden_entrance(const struct reach *reach)
 enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,
 				  struct function *callee)
 {
-	struct destination first;
-	struct reach reach;
+	struct reached reached;
+	struct reach reach = { .callee = callee, .reached = &reached };
 
 	if (caller->is_trampoline)
 		return FIT_DIRECT;
@@ -201,21 +227,13 @@ enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *
 		return FIT_NO;
 	if (!callee)
 		return FIT_INDIRECT;
-	reach.space = space;
-	reach.callee = callee;
-	reach.nr_reached = 0;
-	reach.fit = code_is_patched(caller->binary, caller->vaddr - caller->insn.length) ?
-			    FIT_INDIRECT :
-			    FIT_NO;
-	first = unskew_flow_destination(caller->binary, &caller->insn);
-	reach_destination(&reach, &first);
-	for (u32 i = 0; i < reach.nr_reached && reach.fit != FIT_DIRECT; i++) {
-		const GArray *exits = unskew_flow_exits(reach.reached[i]);
-
-		for (guint k = 0; k < exits->len; k++)
-			reach_destination(&reach, &g_array_index(exits, struct destination, k));
+	/* Nearly every import leads into the callee's binary. The others need not be opened then. */
+	follow(&reach, caller);
+	if (!reach.found && reach.met_import) {
+		reach.space = space;
+		follow(&reach, caller);
 	}
-	if (reach.fit == FIT_NO && has_hidden_entrance(&reach))
-		return FIT_INDIRECT;
-	return reach.fit;
+	if (reach.found)
+		return FIT_DIRECT;
+	return reached.any_other || has_hidden_entrance(&reach) ? FIT_INDIRECT : FIT_NO;
 }

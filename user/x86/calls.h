@@ -17,6 +17,15 @@ enum fit {
 	FIT_DIRECT,
 };
 
+#define MAX_REACHED 128
+
+/* The functions that a call leads to, by itself or by their jumps. */
+struct reached {
+	struct function *functions[MAX_REACHED];
+	u32 nr;
+	bool any_other; /* and through a pointer or unknown code, perhaps to any other */
+};
+
 struct destination unskew_flow_destination(struct binary *binary, const struct insn *insn);
 /* A retpoline does, and ends in a return that is really an indirect jump. */
 bool unskew_flow_calls_into_itself(const struct function *function, const struct insn *insn);
@@ -25,6 +34,9 @@ const GArray *unskew_flow_exits(struct function *function);
 /* Calls @visit for each instruction of @function, and notes its exits on the way. */
 void unskew_flow_sweep(struct function *function,
 		       void (*visit)(struct function *function, const struct insn *insn, u64 next));
+/* For the call before the return address @caller. Without a @space, imports lead nowhere. */
+void unskew_flow_reach(const struct space *space, const struct site *caller,
+		       struct reached *reached);
 enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,
 				  struct function *callee);
 

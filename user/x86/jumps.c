@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/sorted.h"
 #include "x86/jumps.h"
+#include "x86/references.h"
 
-#define OPCODE_JMP 0xe9
-#define OPCODE_ESCAPE 0x0f
-#define OPCODE_JCC 0x80 /* and the condition, behind the escape */
 #define OPCODE_INT3 0xcc
 #define PREFIX_PAUSE 0xf3
 #define CALL_LENGTH 5
-#define CHUNK 4096
-
-struct far_jump {
-	u64 target;
-	struct function *from;
-};
 
 bool unskew_is_speculation_trap(const struct binary *binary, u64 vaddr)
 {
@@ -68,46 +59,6 @@ bool unskew_call_is_jump(const struct binary *binary, const struct insn *insn)
 	       !memcmp(code, lea_8_sp_sp, sizeof(code));
 }
 
-static void scan(struct function *function, GArray *jumps)
-{
-	/* Each piece overlaps the last by the length of a jump. */
-	for (u64 start = function->start; start < function->end; start += CHUNK - 5) {
-		u8 code[CHUNK];
-		size_t size = unskew_binary_read(function->binary, start, code,
-						 MIN(CHUNK, function->end - start));
-
-		for (size_t i = 0; i + 5 <= size; i++) {
-			struct far_jump jump = { start + i + 5, function };
-			s32 distance;
-
-			if (code[i] != OPCODE_JMP &&
-			    (!i || code[i - 1] != OPCODE_ESCAPE || (code[i] & 0xf0) != OPCODE_JCC))
-				continue;
-			memcpy(&distance, code + i + 1, sizeof(distance));
-			jump.target += distance;
-			if ((jump.target < function->start || jump.target >= function->end) &&
-			    unskew_binary_read(function->binary, jump.target, &(u8){ 0 }, 1))
-				g_array_append_val(jumps, jump);
-		}
-		if (size < CHUNK)
-			break;
-	}
-}
-
-static const GArray *far_jumps_of(struct binary *binary)
-{
-	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
-
-	if (!binary->far_jumps) {
-		binary->far_jumps = unskew_binary_own(
-			binary, g_array_new(FALSE, FALSE, sizeof(struct far_jump)), g_array_unref);
-		for (guint i = 0; binary->elf && i < functions->len; i++)
-			scan(functions->pdata[i], binary->far_jumps);
-		g_array_sort(binary->far_jumps, sorted_compare_u64);
-	}
-	return binary->far_jumps;
-}
-
 static u32 add_once(struct function **found, u32 count, struct function *function)
 {
 	for (u32 i = 0; i < count; i++)
@@ -119,18 +70,16 @@ static u32 add_once(struct function **found, u32 count, struct function *functio
 
 u32 unskew_jumpers_into(struct function *function, bool to_start, struct function **found, u32 room)
 {
-	const GArray *jumps = far_jumps_of(function->binary);
-	size_t i = sorted_count_up_to(jumps->data, jumps->len, sizeof(struct far_jump), load_u64,
-				      function->start - to_start);
+	struct binary *binary = function->binary;
+	g_autoptr(GArray) jumps =
+		unskew_references_to(binary, function->start + !to_start, function->end, true);
 	u32 count = 0;
 
-	for (; i < jumps->len && count < room; i++) {
-		const struct far_jump *jump = &g_array_index(jumps, struct far_jump, i);
-
-		if (jump->target >= function->end)
-			break;
-		count = add_once(found, count, jump->from);
-	}
+	for (guint i = 0; i < jumps->len && count < room; i++)
+		count = add_once(
+			found, count,
+			unskew_function_at(binary,
+					   g_array_index(jumps, struct reference, i).source - 1));
 	/* The one before it may run on into it, or use a short jump. */
 	if (count < room)
 		count = add_once(found, count,

@@ -99,6 +99,7 @@ static void forget_function(struct function *function)
 {
 	g_clear_pointer(&function->frames, g_free);
 	g_clear_pointer(&function->exits, g_array_unref);
+	g_clear_pointer(&function->calls, g_array_unref);
 }
 
 /* Those whose instruction, or whose call, is in [@start, @end). */
@@ -179,6 +180,14 @@ u32 unskew_site_writes(struct site *site)
 					unskew_insn_writes(&insn) :
 					GENERAL_REGS);
 	return site->writes & GENERAL_REGS;
+}
+
+const struct rule *unskew_site_table_rule(struct site *site)
+{
+	if (site->examined)
+		return site->rule;
+	site->cfi = site->cfi ?: unskew_cfi_rule(site->binary, site_place(site));
+	return site->cfi;
 }
 
 static bool only_borrows(const struct site *site)

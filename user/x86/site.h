@@ -66,6 +66,8 @@ void unskew_sites_reread(struct binary *binary, u64 start, u32 size, bool replac
 bool unskew_sites_retire(struct binary *binary, u64 start, u64 end, struct binary *heir);
 /* The general registers that its instruction may write. */
 u32 unskew_site_writes(struct site *site);
+/* The rule to believe if the site has been examined. Else the table's, which is cheaper to get. */
+const struct rule *unskew_site_table_rule(struct site *site);
 void unskew_site_examine_now(struct site *site);
 
 static inline struct site *unskew_site_examine(struct site *site)
