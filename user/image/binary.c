@@ -68,6 +68,11 @@ static void read_layout(struct binary *binary)
 		    segment.size <= file_size - segment.offset)
 			g_array_append_val(binary->segments, segment);
 	}
+	for (guint i = 0; binary->native && binary->kind == BINARY_FILE &&
+			  i < binary->segments->len && !binary->text.size;
+	     i++)
+		if (g_array_index(binary->segments, struct segment, i).executable)
+			binary->text = g_array_index(binary->segments, struct segment, i);
 }
 
 void unskew_binary_take(struct binary *binary, Elf *elf)

@@ -49,6 +49,7 @@ struct binary {
 	u64 entry;
 	const u8 *bytes;
 	GArray *segments;
+	struct segment text; /* the first of those that can be decoded, for quick reading */
 	bool debug_sought;
 	Elf *debug;
 	char *elf_path; /* where those two were found; NULL for a copy in memory */
@@ -102,5 +103,20 @@ Elf *unskew_binary_debug(struct binary *binary);
 /* Copies code, and returns how many bytes there were at @vaddr. */
 size_t unskew_binary_read(const struct binary *binary, u64 vaddr, u8 *buffer, size_t size);
 void unskew_binary_add_code(struct binary *binary, const struct code_record *code);
+
+/*
+ * The same without a copy, where that can be done. Else it fills @room, which has *@size bytes,
+ * ends it with zeroes, and lowers *@size to what there was.
+ */
+static inline const u8 *binary_code(const struct binary *binary, u64 vaddr, u8 *room, size_t *size)
+{
+	u64 at = vaddr - binary->text.vaddr;
+
+	if (G_LIKELY(at < binary->text.size && binary->text.size - at >= *size))
+		return binary->bytes + binary->text.offset + at;
+	memset(room, 0, *size);
+	*size = unskew_binary_read(binary, vaddr, room, *size);
+	return room;
+}
 
 #endif

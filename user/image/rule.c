@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "image/rule.h"
 
+/* Less than a page, so that two addresses tell whether a copy has all of it. */
+#define MAX_SPAN 2048
+
 static size_t stored_size(const struct rule *rule)
 {
 	return offsetof(struct rule, saved) + MAX(rule->nr_saved, 1) * sizeof(rule->saved[0]);
@@ -37,11 +40,28 @@ static bool is_framed(const struct rule *rule)
 	       (location_is(&rule->cfa, REG_BP, 16) && location_is(bp, BASE_CFA, -16));
 }
 
+static u32 span_of(const struct rule *rule)
+{
+	s32 lowest = 0;
+
+	if (!rule_is_ordinary(rule) || rule->saved[0].reg != REG_IP)
+		return 0;
+	for (const struct location *slot = rule->saved; slot < rule->saved + rule->nr_saved;
+	     slot++) {
+		if (!slot->in_memory || slot->base != BASE_CFA || slot->reg == REG_SP ||
+		    slot->offset > -8 || slot->offset < -MAX_SPAN)
+			return 0;
+		lowest = MIN(lowest, slot->offset);
+	}
+	return -lowest;
+}
+
 const struct rule *unskew_rule_intern(struct binary *binary, struct rule *rule)
 {
 	struct rule *known;
 
 	rule->framed |= is_framed(rule);
+	rule->span = span_of(rule);
 	known = g_hash_table_lookup(binary->rules, rule);
 	if (!known) {
 		known = g_memdup2(rule, sizeof(*rule));

@@ -30,6 +30,7 @@ struct location {
 struct rule {
 	struct location cfa;
 	u32 kept; /* the registers that still have the caller's values */
+	u32 span; /* of an ordinary rule that saves only just below the CFA: the bytes that takes; else 0 */
 	u8 nr_saved;
 	bool root; /* there is no caller */
 	bool signal; /* the caller was interrupted */
@@ -60,7 +61,7 @@ static inline const struct location *rule_location(const struct rule *rule, enum
 GHashTable *unskew_rule_table_new(void);
 /* An expression, whose @ops are copied to last as long as the binary. */
 struct location unskew_location_of_ops(struct binary *binary, const Dwarf_Op *ops, u32 count);
-/* Returns the binary's one copy of such a rule. It sets @framed where the rule shows that. */
+/* Returns the binary's one copy of such a rule. It sets @span, and @framed where the rule shows that. */
 const struct rule *unskew_rule_intern(struct binary *binary, struct rule *rule);
 /* "cfa=sp+16 ip=[cfa-8] bp=[cfa-16]" */
 void unskew_rule_format(const struct rule *rule, GString *out);

@@ -289,15 +289,70 @@ static enum stack_end step(struct walk *walk)
 	return end;
 }
 
+/*
+ * Nearly all steps are from a plain site, with all that it has saved in the copy. This does what
+ * step() does for those, in place. It changes nothing, and returns false, if anything is unusual.
+ */
+static inline bool step_plainly(struct walk *walk)
+{
+	struct frame *frame = stack_last(walk->stack);
+	const struct stack_copy *copy = walk->at.copy;
+	struct space *space = walk->evidence->space;
+	const struct site *site = frame->site;
+	struct regs *regs = &walk->at.regs;
+	const struct rule *rule;
+	struct site *caller;
+	u64 cfa, lowest, ip;
+	const u8 *top;
+	u32 valid;
+
+	if (!site || !site->is_plain || !site->is_return)
+		return false;
+	rule = site->cfi;
+	if (!regs_has(regs, REG_SP) || !(regs->valid & ~walk->at.unsure & BIT(rule->cfa.base)))
+		return false;
+	cfa = regs->value[rule->cfa.base] + rule->cfa.offset;
+	lowest = cfa - rule->span;
+	if (lowest < regs->value[REG_SP] || lowest > cfa || !stack_copy_covers(copy, lowest) ||
+	    !stack_copy_covers(copy, cfa - 8) || stack_copy_has_hole(copy, lowest) ||
+	    stack_copy_has_hole(copy, cfa - 1))
+		return false;
+	top = copy->data + (cfa - copy->base);
+	ip = load_u64(top - 8);
+	caller = is_kernel_address(ip) ? NULL : space_site(space, ip, true);
+	if (!caller || !insn_is_call(&caller->insn) ||
+	    !unskew_flow_fit(space, caller, site->function))
+		return false;
+	frame->cfa = cfa;
+	frame->cfa_proved = true;
+	valid = (regs->valid & (rule->kept | (site->code->kept & BIT(REG_11)))) | BIT(REG_SP);
+	for (const struct location *slot = rule->saved; slot < rule->saved + rule->nr_saved;
+	     slot++) {
+		regs->value[slot->reg] = load_u64(top + slot->offset);
+		valid |= BIT(slot->reg);
+	}
+	regs->value[REG_SP] = cfa;
+	regs->valid = valid;
+	walk->at.unsure &= rule->kept;
+	if (walk->at.below_sp == BELOW_SP_POPPED)
+		walk->at.unsure |= CALLEE_SAVED_REGS & ~rule->kept;
+	stack_push(walk->stack, ip, caller, SOURCE_CFI);
+	return true;
+}
+
 void unskew_walk_on(struct walk *walk)
 {
+	bool may_be_plain = !(walk->flags & (WALK_BLIND | WALK_SFRAME | WALK_FP));
 	u32 max_depth = walk->max_depth ?: MAX_STACK_DEPTH;
 	enum stack_end end;
 
 	walk->beyond.valid = 0;
-	do
+	do {
+		while (may_be_plain && !walk->nr_guide && walk->stack->nr < max_depth &&
+		       step_plainly(walk))
+			;
 		end = walk->stack->nr < max_depth ? step(walk) : END_TOO_DEEP;
-	while (!end);
+	} while (!end);
 	walk->stack->end = end;
 }
 

@@ -168,8 +168,11 @@ static void meet_depths(struct emulation *state, const struct emulation *before,
 
 bool unskew_emulation_meet(struct emulation *state, const struct emulation *other, u64 vaddr)
 {
-	struct emulation before = *state;
+	struct emulation before;
 
+	if (state->regs[REG_SP].kind && !memcmp(state, other, emulation_size(state)))
+		return false;
+	emulation_copy(&before, state);
 	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
 		if (!value_equal(state->regs[reg], other->regs[reg]))
 			state->regs[reg] = UNKNOWN;
@@ -427,6 +430,14 @@ static void follow_borrowed_stack(struct emulation *state, const struct full_ins
 		      8);
 	else if (from == REG_SP && base >= 0 && !target->value)
 		state->parked_in = BIT(base);
+}
+
+bool unskew_emulation_ignores(const struct emulation *state, const struct full_insn *insn)
+{
+	if (state->parked_in || state->switched || !value_is_from(state->regs[REG_SP], REG_SP))
+		return false;
+	return insn->flow.kind == INSN_BRANCH || insn->flow.kind == INSN_JUMP ||
+	       insn->mnemonic == ZYDIS_MNEMONIC_CMP || insn->mnemonic == ZYDIS_MNEMONIC_TEST;
 }
 
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr)

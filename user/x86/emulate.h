@@ -73,6 +73,11 @@ static inline size_t emulation_size(const struct emulation *state)
 	return offsetof(struct emulation, stores) + state->nr_stores * sizeof(struct store);
 }
 
+static inline void emulation_copy(struct emulation *to, const struct emulation *from)
+{
+	memcpy(to, from, emulation_size(from));
+}
+
 /* Starts at any instruction, with all registers and all memory as they are there. */
 void unskew_emulation_start(struct emulation *state);
 /* Starts at a function's entry, with the return address @depth bytes above SP. */
@@ -82,6 +87,8 @@ void unskew_emulation_enter(struct emulation *state, s32 depth);
  * through an unknown pointer to miss the saved registers. Other branches change nothing.
  */
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr);
+/* A quick way to tell, for most instructions, that running them would leave @state as it is. */
+bool unskew_emulation_ignores(const struct emulation *state, const struct full_insn *insn);
 /* A call that is really a push and a jump. */
 void unskew_emulation_push_unknown(struct emulation *state);
 /* Keeps of @state what also holds in @other, as two paths join at @vaddr. True if it changed. */

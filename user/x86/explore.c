@@ -3,10 +3,9 @@
 #include "x86/explore.h"
 #include "x86/frame_rule.h"
 #include "x86/jumps.h"
+#include "x86/open_blocks.h"
 #include "x86/runtime.h"
 
-/* Each question replays a block from its start, so long ones are cut to fit a mask. */
-#define MAX_BLOCK_SIZE 128
 #define MAX_PARTS 16
 #define MAX_SEEDS 16
 #define MAX_DEAD_END_SIZE 1024
@@ -29,50 +28,15 @@ struct seed {
 	u32 calls;
 };
 
-struct open_block {
-	u64 start;
-	u64 end;
-	u64 source; /* the one instruction that leads here, or 0 */
-	enum ending ending;
-	inert_mask_t inert;
-	struct emulation state;
-};
-
 struct search {
 	struct binary *binary;
 	struct function *parts[MAX_PARTS];
 	u32 nr_parts;
 	struct seed seeds[MAX_SEEDS];
 	u32 nr_seeds;
-	GTree *blocks; /* both of struct open_block, by address */
-	GTree *pending;
+	struct open_blocks blocks;
 	u32 steps;
 };
-
-static int compare_addresses(const void *a, const void *b, void *data G_GNUC_UNUSED)
-{
-	return COMPARE(GPOINTER_TO_SIZE(a), GPOINTER_TO_SIZE(b));
-}
-
-static struct open_block *block_after(const struct search *search, u64 vaddr)
-{
-	GTreeNode *node = g_tree_upper_bound(search->blocks, GSIZE_TO_POINTER(vaddr));
-
-	return node ? g_tree_node_value(node) : NULL;
-}
-
-static struct open_block *block_up_to(const struct search *search, u64 vaddr)
-{
-	GTreeNode *node = g_tree_upper_bound(search->blocks, GSIZE_TO_POINTER(vaddr));
-
-	node = node ? g_tree_node_previous(node) : g_tree_node_last(search->blocks);
-	return node ? g_tree_node_value(node) : NULL;
-}
-
-static void queue(struct search *search, struct open_block *block)
-{
-	g_tree_insert(search->pending, GSIZE_TO_POINTER(block->start), block);
-}
 
 static bool add_part(struct search *search, struct function *function)
 {
@@ -87,26 +51,26 @@ static bool add_part(struct search *search, struct function *function)
 
 static void arrive(struct search *search, u64 source, u64 vaddr, const struct emulation *state)
 {
-	struct open_block *block = block_up_to(search, vaddr);
+	struct open_block *block = unskew_open_blocks_up_to(&search->blocks, vaddr);
 
 	if (!block || block->start != vaddr) {
 		/* A block that ran through here has to stop here now, and bring its own state. */
 		if (block && block->end > vaddr)
-			queue(search, block);
+			unskew_open_blocks_queue(&search->blocks, block);
 		if (!add_part(search, unskew_function_at(search->binary, vaddr)))
 			return;
-		block = g_new(struct open_block, 1);
-		*block = (struct open_block){ vaddr, vaddr, source, ENDS_INSIDE, 0, *state };
-		g_tree_insert(search->blocks, GSIZE_TO_POINTER(vaddr), block);
-		queue(search, block);
+		block = unskew_open_blocks_add(&search->blocks, vaddr);
+		block->source = source;
+		emulation_copy(&block->state, state);
+		unskew_open_blocks_queue(&search->blocks, block);
 	} else if (source && block->source == source) {
 		if (memcmp(&block->state, state, emulation_size(state)) != 0)
-			queue(search, block);
-		block->state = *state;
+			unskew_open_blocks_queue(&search->blocks, block);
+		emulation_copy(&block->state, state);
 	} else {
 		block->source = 0;
 		if (unskew_emulation_meet(&block->state, state, vaddr))
-			queue(search, block);
+			unskew_open_blocks_queue(&search->blocks, block);
 	}
 }
 
@@ -216,11 +180,11 @@ static enum ending ret(struct search *search, struct emulation *state, u64 vaddr
 /* The table's rows take no notice of padding. */
 static u64 skip_nops(const struct function *function, u64 vaddr)
 {
-	struct insn insn;
+	struct full_insn insn;
 
-	while (vaddr < function->end && (insn = unskew_insn_at(function->binary, vaddr)).padding &&
-	       insn.kind == INSN_PLAIN)
-		vaddr += insn.length;
+	while (vaddr < function->end && unskew_insn_decode_full(function->binary, vaddr, &insn) &&
+	       insn.flow.padding && insn.flow.kind == INSN_PLAIN)
+		vaddr += insn.flow.length;
 	return vaddr;
 }
 
@@ -300,27 +264,31 @@ static void leave_probe(struct emulation *state, const struct full_insn *branch,
 static void run_insn(struct open_block *block, struct emulation *state,
 		     const struct full_insn *insn, u64 vaddr)
 {
+	bool inert = unskew_emulation_ignores(state, insn);
 	size_t size = emulation_size(state);
 	struct emulation before;
 
-	memcpy(&before, state, size);
-	unskew_emulation_step(state, insn, vaddr);
-	if (block->end - block->start <= MAX_BLOCK_SIZE && !insn_is_filler(&insn->flow) &&
-	    !memcmp(&before, state, size))
+	if (!inert) {
+		memcpy(&before, state, size);
+		unskew_emulation_step(state, insn, vaddr);
+		inert = !memcmp(&before, state, size);
+	}
+	if (inert && block->end - block->start <= MAX_BLOCK_SIZE && !insn_is_filler(&insn->flow))
 		block->inert |= (inert_mask_t)(BIT(insn->flow.length - 1) - 1)
 				<< (vaddr - block->start);
 }
 
 static enum ending run_block(struct search *search, struct open_block *block)
 {
-	const struct open_block *next = block_after(search, block->start);
+	const struct open_block *next = unskew_open_blocks_after(&search->blocks, block->start);
 	const struct function *part = unskew_function_at(search->binary, block->start);
 	u64 stop = MIN(next ? next->start : UINT64_MAX, part->end), vaddr = block->start;
-	struct emulation state = block->state;
 	enum ending ending = ENDS_INSIDE;
+	struct emulation state;
 	struct full_insn insn;
 	int limit = -1;
 
+	emulation_copy(&state, &block->state);
 	block->inert = 0;
 	for (block->end = vaddr;
 	     block->end < stop && (block->end - block->start < MAX_BLOCK_SIZE || limit >= 0);
@@ -364,10 +332,7 @@ static enum ending run_block(struct search *search, struct open_block *block)
 /* In address order, a loop settles before what follows it is run. */
 static void run_pending(struct search *search)
 {
-	for (GTreeNode *node; (node = g_tree_node_first(search->pending));) {
-		struct open_block *block = g_tree_node_value(node);
-
-		g_tree_remove(search->pending, GSIZE_TO_POINTER(block->start));
+	for (struct open_block *block; (block = unskew_open_blocks_take(&search->blocks));) {
 		block->ending = run_block(search, block);
 		if (!block->state.switched && !unskew_frame_has_cfa(&block->state))
 			block->ending |= ENDS_LOST;
@@ -411,7 +376,7 @@ static void sow(struct search *search, u64 vaddr, struct emulation state)
 static void seed_gaps(struct search *search, const struct function *part, enum seeding seeding)
 {
 	for (u64 vaddr = part->start; vaddr < part->end && ++search->steps < MAX_STEPS;) {
-		const struct open_block *block = block_up_to(search, vaddr);
+		const struct open_block *block = unskew_open_blocks_up_to(&search->blocks, vaddr);
 		const struct seed *seed;
 		struct insn insn;
 
@@ -446,17 +411,12 @@ s32 unskew_entry_depth(struct function *function)
 	return table->cfa.offset >= 8 && table->cfa.offset < 1024 ? table->cfa.offset - 8 : -1;
 }
 
-static gboolean add_ending(void *key G_GNUC_UNUSED, void *block, void *endings)
-{
-	*(u32 *)endings |= ((struct open_block *)block)->ending;
-	return FALSE;
-}
-
 static u32 endings_of(const struct search *search)
 {
 	u32 endings = 0;
 
-	g_tree_foreach(search->blocks, add_ending, &endings);
+	for (guint i = 0; i < search->blocks.all->len; i++)
+		endings |= ((struct open_block *)search->blocks.all->pdata[i])->ending;
 	return endings;
 }
 
@@ -468,7 +428,8 @@ static bool explore(struct search *search, struct function *function, struct fun
 	struct emulation state;
 	u32 unseeded, endings;
 
-	g_tree_remove_all(search->blocks);
+	unskew_open_blocks_clear(&search->blocks);
+	unskew_open_blocks_init(&search->blocks, function ? function->end - function->start : 0);
 	search->nr_parts = 0;
 	search->nr_seeds = 0;
 	search->steps = 0;
@@ -525,36 +486,32 @@ const struct frames *unskew_frames_of(struct function *function)
 	g_autofree struct search *search = NULL;
 	enum seeding seeding = SEED_AS_TABLE_SAYS;
 	struct function *whole;
+	const struct emulation *state = NULL;
 	struct frames *frames;
-	u32 endings;
+	u32 count;
 
 	if (function->frames)
 		return function->frames;
 	whole = unskew_entry_depth(function) < 0 ? unskew_jumps_back_to(function) : function;
 	search = g_new(struct search, 1);
 	search->binary = function->binary;
-	search->blocks = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
-	search->pending = g_tree_new_with_data(compare_addresses, NULL);
+	search->blocks = (struct open_blocks){};
 	while (seeding <= SEED_NOTHING && !explore(search, whole, function, seeding))
 		seeding++;
-	endings = endings_of(search);
-	if (seeding > SEED_NOTHING)
-		g_tree_remove_all(search->blocks);
-	frames = g_malloc0(sizeof(*frames) +
-			   g_tree_nnodes(search->blocks) * sizeof(frames->blocks[0]));
+	count = seeding > SEED_NOTHING ? 0 : search->blocks.all->len;
+	frames = g_malloc0(sizeof(*frames) + count * sizeof(frames->blocks[0]));
 	frames->is_entry = !unskew_entry_depth(function);
-	frames->endings = endings;
-	for (GTreeNode *node = g_tree_node_first(search->blocks); node;
-	     node = g_tree_node_next(node)) {
-		const struct open_block *block = g_tree_node_value(node);
+	frames->endings = endings_of(search);
+	unskew_open_blocks_sort(&search->blocks);
+	for (; frames->nr < count; frames->nr++) {
+		const struct open_block *block = search->blocks.all->pdata[frames->nr];
 
-		frames->blocks[frames->nr++] =
-			(struct frame_block){ block->start, block->end,
-					      intern(function->binary, &block->state),
-					      block->inert };
+		if (!state || !same_state(state, &block->state))
+			state = intern(function->binary, &block->state);
+		frames->blocks[frames->nr] =
+			(struct frame_block){ block->start, block->end, state, block->inert };
 	}
-	g_tree_unref(search->pending);
-	g_tree_unref(search->blocks);
+	unskew_open_blocks_clear(&search->blocks);
 	function->frames = frames;
 	return frames;
 }

@@ -2,16 +2,17 @@
 #include "x86/insn.h"
 
 #define PREFIX_NOTRACK 0x3e
-#define SHORT_JUMP_LENGTH 2
 #define FRED_RETURN_LENGTH 4
-#define CACHE_BITS 11
-#define GUESS_BITS 14
+#define CACHE_BITS 12
+#define GUESS_BITS 16
 #define KEPT_OPERANDS 5
 
 /* It fills two cache lines. */
 struct kept_insn {
-	u8 code[14];
+	u8 code[12];
 	u8 length; /* 0 if the entry is empty */
+	u8 key_length; /* if it is less, the last four bytes are a number that may be any other */
+	u8 holder; /* the operand that has that number */
 	bool relative;
 	u64 vaddr;
 	u8 insn[offsetof(struct full_insn, operands[KEPT_OPERANDS])];
@@ -184,9 +185,28 @@ static struct operand compact(const ZydisDecodedOperand *from)
 	return operand;
 }
 
-/* Sets *@relative if the flow's operand moves with the instruction's address. */
-static bool decode(const u8 *code, size_t size, u64 vaddr, struct full_insn *insn, bool *relative)
+/* The operand whose 32-bit number ends the instruction, if that is a distance or a register's value. */
+static int find_holder(const ZydisDecodedInstruction *details, const struct full_insn *insn)
 {
+	u32 last = details->length - sizeof(s32);
+	bool is_load = details->mnemonic == ZYDIS_MNEMONIC_MOV && !has_modrm(details);
+
+	if (details->raw.imm[0].size == 32 && details->raw.imm[0].offset == last)
+		return insn->flow.kind != INSN_PLAIN	       ? 0 :
+		       is_load && details->operand_width == 32 ? 1 :
+								 -1;
+	for (int i = 0; i < insn->nr_operands && !details->raw.imm[0].size; i++)
+		if (insn->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    insn->operands[i].reg == ZYDIS_REGISTER_RIP && details->raw.disp.offset == last)
+			return i;
+	return -1;
+}
+
+/* Sets @kept's facts about the instruction, but does not fill it. */
+static bool decode(const u8 *code, size_t size, u64 vaddr, struct full_insn *insn,
+		   struct kept_insn *kept)
+{
+	int holder;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 	ZydisDecodedInstruction details;
 	ZydisDecoderContext context;
@@ -202,7 +222,11 @@ static bool decode(const u8 *code, size_t size, u64 vaddr, struct full_insn *ins
 	for (int i = 0; i < MAX(details.operand_count, KEPT_OPERANDS); i++)
 		insn->operands[i] = i < details.operand_count ? compact(&operands[i]) :
 								(struct operand){ 0 };
-	*relative = classify(&details, vaddr + 1).operand != insn->flow.operand;
+	holder = find_holder(&details, insn);
+	kept->relative = classify(&details, vaddr + 1).operand != insn->flow.operand;
+	kept->length = details.length;
+	kept->key_length = details.length - (holder < 0 ? 0 : sizeof(s32));
+	kept->holder = holder;
 	return true;
 }
 
@@ -212,39 +236,74 @@ static u32 hash_code(const u8 *code, u32 length, u32 bits)
 	       (64 - bits);
 }
 
+static s32 number_in(const u8 *code, u32 length)
+{
+	s32 number;
+
+	memcpy(&number, code + length - sizeof(number), sizeof(number));
+	return number;
+}
+
+static bool recall(const struct kept_insn *kept, const u8 *code, size_t size, u64 vaddr,
+		   struct full_insn *insn)
+{
+	u32 bits = 8 * kept->key_length;
+	s32 number;
+
+	if (!kept->length || kept->length > size ||
+	    (bits <= 64 ? (load_u64(kept->code) ^ load_u64(code)) << (64 - bits) :
+			  (u64)memcmp(kept->code, code, kept->key_length)))
+		return false;
+	memcpy(insn, kept->insn, sizeof(kept->insn));
+	insn->flow.operand += kept->relative ? vaddr - kept->vaddr : 0;
+	if (kept->key_length == kept->length)
+		return true;
+	number = number_in(code, kept->length);
+	insn->operands[kept->holder].value = number;
+	if (kept->relative)
+		insn->flow.operand = vaddr + kept->length + number;
+	/* Zydis has its own ways of extending a constant's sign. */
+	else if (insn->operands[kept->holder].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		insn->flow.operand = number;
+	return kept->relative || number >= 0;
+}
+
+/* How many of the bytes say how long the key is. In these forms a number follows the opcode at once. */
+static u32 telling_bytes(const u8 *code)
+{
+	if ((code[0] & 0xfe) == 0xe8 || (code[0] & 0xf8) == 0xb8)
+		return 1;
+	return code[0] == 0x0f && (code[1] & 0xf0) == 0x80 ? 2 : 3;
+}
+
 /*
  * Decoding is most of the cost of following a function, and code repeats itself, so instructions are
- * kept by their bytes. How many those are is guessed from the first three. A wrong guess is only a
+ * kept by their bytes. How many those are is guessed from the first few. A wrong guess is only a
  * miss, as no instruction is a prefix of another.
  */
 bool unskew_insn_decode_full(const struct binary *binary, u64 vaddr, struct full_insn *insn)
 {
 	static struct kept_insn cache[1 << CACHE_BITS];
-	static u8 lengths[1 << GUESS_BITS];
-	u8 code[ZYDIS_MAX_INSTRUCTION_LENGTH] = { 0 };
-	size_t size = unskew_binary_read(binary, vaddr, code, sizeof(code));
-	u8 *guess = &lengths[hash_code(code, 3, GUESS_BITS)];
-	struct kept_insn *kept = &cache[hash_code(code, *guess, CACHE_BITS)];
-	bool relative;
+	static u8 key_lengths[1 << GUESS_BITS];
+	u8 room[ZYDIS_MAX_INSTRUCTION_LENGTH];
+	size_t size = sizeof(room);
+	const u8 *code = binary_code(binary, vaddr, room, &size);
+	u8 *guess = &key_lengths[hash_code(code, telling_bytes(code), GUESS_BITS)];
+	struct kept_insn fresh;
 
-	if (kept->length && kept->length <= size && !memcmp(kept->code, code, kept->length)) {
-		memcpy(insn, kept->insn, sizeof(kept->insn));
-		insn->flow.operand += kept->relative ? vaddr - kept->vaddr : 0;
+	if (recall(&cache[hash_code(code, *guess, CACHE_BITS)], code, size, vaddr, insn))
 		return true;
-	}
-	if (!decode(code, size, vaddr, insn, &relative))
+	if (!decode(code, size, vaddr, insn, &fresh))
 		return false;
-	*guess = insn->flow.length;
-	/* A far target seldom recurs, and what hlt does depends on where it is. */
-	if ((relative && *guess > SHORT_JUMP_LENGTH) || *guess > sizeof(kept->code) ||
-	    insn->nr_operands > KEPT_OPERANDS || insn->mnemonic == ZYDIS_MNEMONIC_HLT)
+	*guess = fresh.key_length;
+	/* What hlt does depends on where it is. */
+	if (fresh.length > sizeof(fresh.code) || insn->nr_operands > KEPT_OPERANDS ||
+	    insn->mnemonic == ZYDIS_MNEMONIC_HLT)
 		return true;
-	kept = &cache[hash_code(code, *guess, CACHE_BITS)];
-	kept->length = *guess;
-	kept->relative = relative;
-	kept->vaddr = vaddr;
-	memcpy(kept->code, code, sizeof(kept->code));
-	memcpy(kept->insn, insn, sizeof(kept->insn));
+	fresh.vaddr = vaddr;
+	memcpy(fresh.code, code, sizeof(fresh.code));
+	memcpy(fresh.insn, insn, sizeof(fresh.insn));
+	cache[hash_code(code, *guess, CACHE_BITS)] = fresh;
 	return true;
 }
 

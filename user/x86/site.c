@@ -274,7 +274,7 @@ static bool examine_switch(struct site *site)
 }
 
 /* A return address is examined at its call, which is the last instruction that is sure to run. */
-void unskew_site_examine_now(struct site *site)
+static void examine(struct site *site)
 {
 	u64 vaddr = site->vaddr - (site->is_return ? site->insn.length : 0);
 	const struct rule *stub;
@@ -308,6 +308,14 @@ void unskew_site_examine_now(struct site *site)
 	site->in_switch = site->switched ||
 			  (site->switches && (!site->is_return || !site->function ||
 					      unskew_frame_must_switch(site->function, vaddr)));
+}
+
+void unskew_site_examine_now(struct site *site)
+{
+	examine(site);
+	site->is_plain = !site->disputed && site->code && site->rule == site->cfi &&
+			 site->cfi->span && !site->role && !site->switches && !site->in_switch &&
+			 !site->loaded_sp && !site->generated;
 }
 
 struct site *unskew_space_site_uncached(const struct space *space, u64 address, bool is_return)

@@ -42,6 +42,7 @@ struct site {
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool generated; /* by a JIT compiler, whose code keeps to no ABI; see jit_rule.h */
 	bool examined;
+	bool is_plain; /* both rules agree on a frame that has all it saves in a row, and nothing switches */
 	u32 code_version; /* the binary's, at that time */
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool is_trampoline; /* a return address that no call pushed, and yet a frame */

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/perf/order.h"
 
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES 1536
+
 static struct timed_record *at(const struct perf_order *order, guint index)
 {
 	return &g_array_index(order->queue, struct timed_record, index);
@@ -79,6 +82,16 @@ void unskew_perf_order_end(struct perf_order *order)
 	order->ready = order->queue->len;
 }
 
+/* A sample's registers and innermost frames are at its start, and the size of its stack at its end. */
+static void prefetch(const struct raw_record *raw)
+{
+	const u8 *bytes = (const u8 *)raw->header;
+
+	for (size_t offset = 0; offset < MIN(raw->size, PREFETCHED_BYTES); offset += CACHE_LINE)
+		__builtin_prefetch(bytes + offset);
+	__builtin_prefetch(bytes + raw->size - 2 * sizeof(u64));
+}
+
 const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
 {
 	struct timed_record *record;
@@ -88,6 +101,8 @@ const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
 		return NULL;
 	record = at(order, order->head++);
 	order->held_bytes -= cost(record);
+	if (order->head < order->ready)
+		prefetch(&at(order, order->head)->raw);
 	if (!record->raw.lasting)
 		order->lent = (void *)record->raw.header;
 	return record;

@@ -7,6 +7,7 @@
 
 #define BUFFER_SIZE (256U << 10)
 #define MAX_PAYLOAD (256U << 20)
+#define RECORDS_AHEAD 3
 #define MAX_WINDOW_LOG 27 /* that of perf record -z 22 */
 /* Mapped pages count as our memory, so they are given back in steps of this size. */
 #define RELEASE_STEP (16U << 20)
@@ -225,6 +226,9 @@ static bool next_in_file(struct perf_input *input, struct raw_record *raw, GErro
 	if (!input->mapped)
 		return true;
 	input->reader->position = file->start;
+	/* Samples come in runs of one size, and each header would be a wait for memory. */
+	if (available(file) > RECORDS_AHEAD * raw->size)
+		__builtin_prefetch(file->data + file->start + RECORDS_AHEAD * raw->size);
 	if (file->start - input->released > RELEASE_STEP) {
 		input->released = file->start;
 		madvise(file->data, file->start, MADV_DONTNEED);
