@@ -307,15 +307,14 @@ class Perf(Case):
     def test_mappings_that_forks_multiply(self):
         def with_children(count):
             data = PerfData()
-            # Just over a power of two, where the arrays waste most.
-            for page in range(8200):
+            for page in range(100000):
                 data.mapping(b"[vsyscall]", 4096 * page, 4096)
             for child in range(count):
                 data.fork(100000 + child)
             data.sample(0x1000)
             return data.write()
 
-        self.assert_decoded(with_children(1000))
+        self.assert_decoded(with_children(10000))
         self.assert_refused(with_children(100000), "512 MiB for tasks")
 
     def test_minidebuginfo(self):

@@ -77,6 +77,9 @@ class PerfData:
     def fork(self, child: int) -> None:
         self.sideband(7, struct.pack("<IIIIQ", child, PID, child, PID, self.time))
 
+    def exit(self, child: int) -> None:
+        self.sideband(4, struct.pack("<IIIIQ", child, PID, child, PID, self.time))
+
     def lost(self, count: int) -> None:
         self.sideband(2, struct.pack("<QQ", 1, count))
 

@@ -58,7 +58,7 @@ FIXTURE_SETUP(decoder)
 	self->instructions = g_array_new(FALSE, FALSE, sizeof(u64));
 	self->returns = g_array_new(FALSE, FALSE, sizeof(u64));
 	dl_iterate_phdr(map_this_program, self->machine);
-	text = space_mapping_at(unskew_machine_thread(self->machine, PID, PID)->space, 0);
+	text = unskew_space_mapping_from(unskew_machine_thread(self->machine, PID, PID)->space, 0);
 	functions = unskew_functions_of(text->binary)->sorted;
 	for (guint i = 0; i < functions->len; i++) {
 		const struct function *function = functions->pdata[i];

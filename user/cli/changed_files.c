@@ -7,6 +7,7 @@
 #include "image/watch.h"
 
 #define CHECK_INTERVAL_US 20000
+#define CHECKS_APART 20
 
 /* This may run in a signal handler, so it cannot use unskew_say(). */
 static G_NORETURN void give_up(const char *what)
@@ -47,13 +48,15 @@ void unskew_changes_catch(void)
 
 void unskew_changes_check(bool is_last)
 {
-	static s64 checked;
+	static s64 next;
+	s64 start = g_get_monotonic_time();
 	const char *path;
 
-	if (!is_last && g_get_monotonic_time() - checked < CHECK_INTERVAL_US)
+	if (!is_last && start < next)
 		return;
 	path = unskew_watch_changed();
 	if (path)
 		give_up(path);
-	checked = g_get_monotonic_time();
+	/* With thousands of binaries a check is slow, and must not take most of the time. */
+	next = start + MAX(CHECK_INTERVAL_US, CHECKS_APART * (g_get_monotonic_time() - start));
 }

@@ -118,10 +118,9 @@ static void put_kernel(struct writer *writer)
 	text.offset = anchored ? machine->kernel_anchor_address : text.start;
 	if (text.end)
 		put_mapping(writer, KERNEL_PID, &text, name);
-	for (guint i = 0; i < space->mappings->len; i++)
-		if (space_mapping_at(space, i)->binary != machine->kernel)
-			put_mapping(writer, KERNEL_PID, space_mapping_at(space, i),
-				    space_mapping_at(space, i)->binary->path);
+	for_each_mapping(space, mapping)
+		if (mapping->binary != machine->kernel)
+			put_mapping(writer, KERNEL_PID, mapping, mapping->binary->path);
 	put_modules(writer, unskew_functions_of(machine->kernel)->sorted);
 }
 
@@ -149,9 +148,7 @@ static void put_context(struct writer *writer)
 	}
 	if (!is_news(writer, writer->spaces, record->pid, space->version))
 		return;
-	for (guint i = 0; i < space->mappings->len; i++) {
-		const struct mapping *mapping = space_mapping_at(space, i);
-
+	for_each_mapping(space, mapping) {
 		put_mapping(writer, record->pid, mapping,
 			    mapping->binary->kind == BINARY_ANONYMOUS ? "//anon" :
 									mapping->binary->path);

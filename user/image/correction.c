@@ -55,10 +55,10 @@ static struct mapping search_files(const struct space *space, struct code_copy p
 	struct mapping found = {};
 	u32 count = 0;
 
-	for (guint i = 0; i < space->mappings->len && count < 2; i++) {
-		struct binary *binary = space_mapping_at(space, i)->binary;
+	for_each_mapping(space, mapping) {
+		struct binary *binary = mapping->binary;
 
-		if (binary->jit || !g_hash_table_add(searched, binary) ||
+		if (count > 1 || binary->jit || !g_hash_table_add(searched, binary) ||
 		    !unskew_binary_load(binary))
 			continue;
 		for (guint k = 0; k < binary->segments->len; k++) {
@@ -98,9 +98,7 @@ static void narrow(struct mapping *mapping, u64 start, u64 end)
 /* Moved code may reach as far as its segment does, but is not taken to cover other mappings. */
 static void narrow_to_place(struct mapping *moved, const struct space *space, u64 address)
 {
-	for (guint i = 0; i < space->mappings->len; i++) {
-		const struct mapping *other = space_mapping_at(space, i);
-
+	for_each_mapping(space, other) {
 		if (other->end <= address)
 			narrow(moved, other->end, UINT64_MAX);
 		else if (other->start > address)

@@ -7,14 +7,18 @@
 #include "image/ocaml_names.h"
 #include "image/symbols.h"
 
-#define BLOCK_FUNCTIONS 512
+/* Most binaries have few functions, so the first blocks are small. */
+static guint block_size(guint index)
+{
+	return 8U << MIN(index, 6);
+}
 
 static void free_functions(struct functions *functions)
 {
 	for (guint i = 0; i < functions->blocks->len; i++) {
 		struct function *block = functions->blocks->pdata[i];
 
-		for (struct function *function = block; function < block + BLOCK_FUNCTIONS;
+		for (struct function *function = block; function < block + block_size(i);
 		     function++) {
 			g_clear_pointer(&function->exits, g_array_unref);
 			g_clear_pointer(&function->calls, g_array_unref);
@@ -51,11 +55,12 @@ struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size
 	struct function *function;
 
 	if (!functions->left_in_block) {
-		g_ptr_array_add(functions->blocks, g_new0(struct function, BLOCK_FUNCTIONS));
-		functions->left_in_block = BLOCK_FUNCTIONS;
+		functions->left_in_block = block_size(functions->blocks->len);
+		g_ptr_array_add(functions->blocks,
+				g_new0(struct function, functions->left_in_block));
 	}
 	function = functions->blocks->pdata[functions->blocks->len - 1];
-	function += BLOCK_FUNCTIONS - functions->left_in_block--;
+	function += block_size(functions->blocks->len - 1) - functions->left_in_block--;
 	*function = (struct function){
 		.start = start,
 		.end = start + MIN(size, UINT64_MAX - start),

@@ -14,12 +14,11 @@
 #define UNKNOWN_CODE "[unknown code]"
 #define JIT_DSO "//anon"
 
-/* Each fork copies the mappings, so a small file could ask for any amount of memory. */
+/* Each fork has its own list of mappings, so a small file could ask for any amount of memory. */
 #define MAX_SIZE_MIB 512
 /* What each takes, with its share of the tables. */
 #define THREAD_SIZE 512
 #define BINARY_SIZE 1024
-#define MAPPING_SIZE 64
 #define COMM_SIZE 64
 #define FUNCTION_SIZE 128
 #define PATCH_SIZE 16
@@ -92,9 +91,8 @@ bool unskew_machine_check_size(const struct machine *machine, GError **error)
 {
 	u64 size = (u64)g_hash_table_size(machine->threads) * THREAD_SIZE +
 		   (u64)g_hash_table_size(machine->comms) * COMM_SIZE +
-		   (u64)machine->binaries->len * BINARY_SIZE +
-		   machine->cache.nr_mappings * MAPPING_SIZE + machine->text_size +
-		   machine->jits.size;
+		   (u64)machine->binaries->len * BINARY_SIZE + machine->cache.mapping_bytes +
+		   machine->text_size + machine->jits.size;
 
 	if (size <= (u64)MAX_SIZE_MIB << 20)
 		return true;
@@ -271,9 +269,9 @@ static void seek_kernel_symbols(struct machine *machine)
 			    machine->kernel_anchor_address);
 	if (!machine->kernel->functions->sorted->len)
 		machine->symbols_problem = unskew_symbols_why_none(text);
-	for (guint i = 0; i < space->mappings->len; i++)
-		if (unskew_function_at(machine->kernel, space_mapping_at(space, i)->start))
-			space_mapping_at(space, i)->binary = machine->kernel;
+	for_each_mapping(space, mapping)
+		if (unskew_function_at(machine->kernel, mapping->start))
+			((struct mapping *)mapping)->binary = machine->kernel;
 }
 
 static const char *keep_comm(struct machine *machine, const char *name)
@@ -308,10 +306,8 @@ static struct space *fork_space(struct machine *machine, const struct space *par
 
 	if (!parent || !parent->jit)
 		return space;
+	space->jit = NULL;
 	jit_of(machine, space, record, parent->jit);
-	for (guint i = 0; i < space->mappings->len; i++)
-		if (space_mapping_at(space, i)->binary == parent->jit)
-			space_mapping_at(space, i)->binary = space->jit;
 	return space;
 }
 

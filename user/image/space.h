@@ -25,12 +25,12 @@ struct site_cache {
 		struct site *site;
 	} entries[1 << SITE_CACHE_BITS];
 	u64 last_version;
-	u64 nr_mappings; /* in all spaces together */
+	u64 mapping_bytes; /* of all spaces together */
 	u32 losses; /* how often mapping records have been lost so far */
 };
 
 struct space {
-	GArray *mappings; /* sorted, without overlaps */
+	GPtrArray *mappings; /* in runs, none of them empty; sorted, and without overlaps */
 	u64 code_size; /* of all that has been mapped, which is a rough measure of what is */
 	u64 version; /* changes with the mappings, and is never the same in two spaces */
 	struct site_cache *cache;
@@ -42,7 +42,7 @@ struct space {
 	bool corrected; /* it is one of those corrections */
 };
 
-/* A new space, with a copy of @parent's mappings unless that is NULL. Spaces are counted. */
+/* A new space, with @parent's mappings and JIT code unless that is NULL. Spaces are counted. */
 struct space *unskew_space_new(struct site_cache *cache, const struct space *kernel,
 			       const struct space *parent);
 struct space *unskew_space_get(struct space *space);
@@ -50,6 +50,8 @@ void unskew_space_put(struct space *space);
 /* Replaces whatever was there. */
 void unskew_space_map(struct space *space, const struct mapping *mapping);
 const struct mapping *unskew_space_mapping(const struct space *space, u64 address);
+/* The first of its own, not the kernel's, that ends behind @address; or NULL. */
+const struct mapping *unskew_space_mapping_from(const struct space *space, u64 address);
 /* Finds the run-time @address of a place in a binary. Returns false if it is not mapped. */
 bool unskew_space_address_of(const struct space *space, const struct binary *binary, u64 vaddr,
 			     u64 *address);
@@ -58,9 +60,8 @@ u64 unskew_mapping_bias(const struct mapping *mapping);
 /* Whether the binary has a segment that a loader would map in this way. */
 bool unskew_mapping_fits(const struct mapping *mapping);
 
-static inline struct mapping *space_mapping_at(const struct space *space, guint index)
-{
-	return &g_array_index(space->mappings, struct mapping, index);
-}
+#define for_each_mapping(space, each)                                                \
+	for (const struct mapping *each = unskew_space_mapping_from(space, 0); each; \
+	     each = unskew_space_mapping_from(space, each->end))
 
 #endif

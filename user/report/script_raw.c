@@ -88,8 +88,7 @@ static void append_mappings(GString *out, const struct space *space)
 {
 	g_autoptr(GString) id = g_string_new(NULL);
 
-	for (guint i = 0; i < space->mappings->len; i++) {
-		const struct mapping *mapping = space_mapping_at(space, i);
+	for_each_mapping(space, mapping) {
 		const struct build_id *build_id = &mapping->binary->build_id;
 
 		g_string_truncate(id, 0);

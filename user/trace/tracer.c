@@ -357,18 +357,15 @@ static void apply_mapping(struct tracer *tracer, const struct record *record)
 {
 	for (u32 i = 0; i < tracer->nr_cpus; i++) {
 		struct traced_cpu *cpu = &tracer->cpus[i];
+		const struct mapping *old;
 		const struct space *space;
 
 		if (!cpu->scout || !cpu->has_task || cpu->pid != record->pid)
 			continue;
 		space = unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid)->space;
-		for (guint m = 0; m < space->mappings->len; m++) {
-			const struct mapping *old = space_mapping_at(space, m);
-
-			if (old->start < record->mapping.start + record->mapping.size &&
-			    old->end > record->mapping.start)
-				cpu->remapped = record->time;
-		}
+		old = unskew_space_mapping_from(space, record->mapping.start);
+		if (old && old->start < record->mapping.start + record->mapping.size)
+			cpu->remapped = record->time;
 	}
 }
 

@@ -203,8 +203,7 @@ static void gather_function(struct gathering *gathering, struct function *functi
 		return;
 	names = unskew_linkage_names_of(function->binary, function->start);
 	gathering->exported |= names->len;
-	for (guint i = 0; i < gathering->space->mappings->len; i++) {
-		const struct mapping *mapping = space_mapping_at(gathering->space, i);
+	for_each_mapping(gathering->space, mapping) {
 		struct binary *binary = mapping->binary;
 
 		if (binary == function->binary)

@@ -163,9 +163,8 @@ static void reach_destination(struct reach *reach, const struct destination *des
 		reach_export(reach, reach->callee->binary, destination->import);
 	if (!reach->space)
 		return;
-	for (guint i = 0; i < reach->space->mappings->len && !reach->found; i++)
-		found |= reach_export(reach, space_mapping_at(reach->space, i)->binary,
-				      destination->import);
+	for_each_mapping(reach->space, mapping)
+		found |= reach->found || reach_export(reach, mapping->binary, destination->import);
 	if (!found)
 		reach_function(reach, NULL);
 }
