@@ -163,7 +163,7 @@ class FailedWrites(unittest.TestCase):
                 "script", "script --json --raw", "script --sample 1 --explain", "report",
                 "report --html -", "export --to folded", "export --to timeline", "compare",
                 "compare --html -", "check", "check --ktap", "check --json",
-                "annotate", "check --truth truth.jsonl", "check --binary bin/unskew")
+                "annotate -q", "check --truth truth.jsonl", "check --binary bin/unskew")
 
     def test_a_full_disk(self):
         for line in (*(f"{line} >/dev/full" for line in (*self.PRINTING, "export --to perf")),

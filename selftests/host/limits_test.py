@@ -203,7 +203,9 @@ class OwnFormat(Case):
             self.skipTest("each stream takes a file, and too few may be open")
         self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
         resource.setrlimit(resource.RLIMIT_NOFILE, (9000, limits[1]))
-        self.assert_decoded(streams(8192))
+        done = tool.unskew("script", "-i", streams(8192), preexec_fn=cap)
+        self.assertEqual(done.stdout.count("cycles:u"), 1)
+        self.assertRegex(done.stderr, r"\Aunskew: warning: the trace has no branches.*\n\Z")
         self.assertIn("more than 8192 traces",
                       tool.unskew("report", "-i", streams(8193), status=1, preexec_fn=cap).stderr)
 

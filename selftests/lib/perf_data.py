@@ -74,8 +74,8 @@ class PerfData:
     def comm(self, name: bytes, is_exec: bool = False) -> None:
         self.sideband(3, struct.pack("<II", PID, PID) + padded(name), MISC_USER | is_exec << 13)
 
-    def fork(self, child: int) -> None:
-        self.sideband(7, struct.pack("<IIIIQ", child, PID, child, PID, self.time))
+    def fork(self, child: int, parent: int = PID) -> None:
+        self.sideband(7, struct.pack("<IIIIQ", child, parent, child, parent, self.time))
 
     def exit(self, child: int) -> None:
         self.sideband(4, struct.pack("<IIIIQ", child, PID, child, PID, self.time))
@@ -99,8 +99,8 @@ class PerfData:
                       padded(path))
 
     def mapping(self, path: bytes, start: int, size: int, offset: int = 0,
-                identity: bytes = b"") -> None:
-        self.sideband(10, struct.pack("<IIQQQB3x20sII", PID, PID, start, size, offset,
+                identity: bytes = b"", pid: int = PID) -> None:
+        self.sideband(10, struct.pack("<IIQQQB3x20sII", pid, pid, start, size, offset,
                                       len(identity), identity, 5, 2) + padded(path),
                       (MISC_KERNEL if start >> 63 else MISC_USER) |
                       (MISC_BUILD_ID if identity else 0))

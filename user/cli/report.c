@@ -144,7 +144,7 @@ int unskew_cmd_report(int argc, char **argv)
 	g_auto(command_line_t) line = {
 		.summary = "Sums the samples by function, weighted by their periods.",
 		.examples = "  unskew report\n"
-			    "  unskew report --callers main\n"
+			    "  unskew report --callers _start\n"
 			    "  unskew report --sort tid,symbol --verdict exact\n"
 			    "  unskew report --html flames.html\n"
 			    "  unskew report -i perf.data --children --percent-limit 1\n",

@@ -329,12 +329,21 @@ static void add_machine(GPtrArray *machines, const struct capture_info *info)
 	g_ptr_array_add(machines, copy);
 }
 
+/* On a hybrid CPU, a level has the samples of two events. */
+static void add_time(void *event, void *data, void *decoder)
+{
+	struct pmu_time time =
+		totals_time_of(&((struct decoder *)decoder)->totals, GPOINTER_TO_UINT(event));
+	struct level *level = data;
+
+	level->pmu_time.enabled += time.enabled;
+	level->pmu_time.running += time.running;
+}
+
 static void add_losses(struct level *level, const struct totals *totals)
 {
 	for (int kind = 0; kind < NR_LOSS_KINDS; kind++)
 		level->losses[kind] += totals->losses[kind];
-	level->pmu_time.enabled += totals->pmu_time.enabled;
-	level->pmu_time.running += totals->pmu_time.running;
 }
 
 bool unskew_comparison_add(struct comparison *comparison, struct decoder *decoder, u32 set,
@@ -360,6 +369,7 @@ bool unskew_comparison_add(struct comparison *comparison, struct decoder *decode
 	g_hash_table_iter_init(&iterator, runs);
 	while (g_hash_table_iter_next(&iterator, &level, NULL))
 		add_losses(level, &decoder->totals);
+	g_hash_table_foreach(levels, add_time, decoder);
 	return !*error;
 }
 

@@ -133,6 +133,7 @@ struct decoder *unskew_decoder_new(struct reader *reader, const struct decoder_o
 	decoder->reconciler.evidence = &decoder->evidence;
 	decoder->evidence.foreign = reader->info.arch && strcmp(reader->info.arch, "x86_64") != 0;
 	decoder->event_labels = g_ptr_array_new();
+	decoder->totals.pmu_times = g_array_new(FALSE, TRUE, sizeof(struct pmu_time));
 	if (check_vmlinux(decoder, error) && find_span(decoder, error) &&
 	    open_trace(decoder, error))
 		return decoder;
@@ -153,6 +154,7 @@ void unskew_decoder_close(struct decoder *decoder)
 	unskew_reconciler_clear(&decoder->reconciler);
 	unskew_sieve_clear(&decoder->sieve);
 	g_ptr_array_unref(decoder->event_labels);
+	g_array_unref(decoder->totals.pmu_times);
 	unskew_stack_clear(&decoder->stack);
 	unskew_unhooked_clear(&decoder->unhooked);
 	unskew_machine_free(decoder->machine);
@@ -277,6 +279,19 @@ static void update_kernel_sites(struct machine *machine, const struct record *re
 		memset(machine->cache.entries, 0, sizeof(machine->cache.entries));
 }
 
+/* A perf.data has one time for all of its events. In a .usk, the worst of a round comes last. */
+static void note_time(struct decoder *decoder, const struct pmu_time *time)
+{
+	const struct capture_info *info = &decoder->reader->info;
+	GArray *times = decoder->totals.pmu_times;
+
+	decoder->totals.pmu_time = *time;
+	g_array_set_size(times, info->events->len);
+	for (u32 event = 0; event < times->len; event++)
+		if (info->from_perf || event == time->event)
+			g_array_index(times, struct pmu_time, event) = *time;
+}
+
 static void apply(struct decoder *decoder, const struct record *record)
 {
 	if (decoder->tracer)
@@ -287,7 +302,7 @@ static void apply(struct decoder *decoder, const struct record *record)
 	if (record->type == RECORD_LOSS)
 		decoder->totals.losses[record->loss.kind] += record->loss.count;
 	if (record->type == RECORD_PMU_TIME)
-		decoder->totals.pmu_time = record->pmu_time;
+		note_time(decoder, &record->pmu_time);
 }
 
 static bool decode_next(struct decoder *decoder, GError **error)

@@ -30,8 +30,16 @@ struct totals {
 	u64 unnamed_jit; /* samples with a frame in JIT code that has no name */
 	u64 ends[NR_ENDS];
 	u64 losses[NR_LOSS_KINDS];
-	struct pmu_time pmu_time;
+	struct pmu_time pmu_time; /* of the event that counted for the least of its time */
+	GArray *pmu_times; /* of each event, as far as the capture says; see totals_time_of() */
 };
+
+static inline struct pmu_time totals_time_of(const struct totals *totals, u32 event)
+{
+	return event < totals->pmu_times->len ?
+		       g_array_index(totals->pmu_times, struct pmu_time, event) :
+		       (struct pmu_time){};
+}
 
 struct decoder {
 	const struct decoder_options *options;

@@ -151,6 +151,25 @@ static void warn_of_kallsyms(const struct decoder *decoder, GPtrArray *warnings)
 						problem));
 }
 
+static void warn_of_time(const struct decoder *decoder, GPtrArray *warnings)
+{
+	const struct capture_info *info = &decoder->reader->info;
+	const GArray *times = decoder->totals.pmu_times;
+	bool several = !info->from_perf && info->events->len > 1 + !!decoder->options->trace.period;
+
+	for (u32 i = 0; i < (several ? times->len : MIN(times->len, 1)); i++) {
+		g_autofree char *counted =
+			unskew_pmu_time_describe(&g_array_index(times, struct pmu_time, i));
+
+		if (counted)
+			g_ptr_array_add(warnings,
+					g_strdup_printf("%s %s: " PMU_TIME_CAUSES,
+							several ? info_event(info, i)->name :
+								  "the event",
+							counted));
+	}
+}
+
 static void warn_of_jit(const struct decoder *decoder, GPtrArray *warnings)
 {
 	const GPtrArray *of_files = decoder->machine->jits.warnings;
@@ -238,7 +257,6 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 		[LOSS_TRACE] = "times the trace buffer was full",
 	};
 	GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
-	g_autofree char *counted = unskew_pmu_time_describe(&decoder->totals.pmu_time);
 
 	for (guint i = 0; i < decoder->reader->warnings->len; i++)
 		g_ptr_array_add(warnings, g_strdup(decoder->reader->warnings->pdata[i]));
@@ -247,9 +265,7 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 			g_ptr_array_add(warnings, g_strdup_printf("%" PRIu64 " %s",
 								  decoder->totals.losses[kind],
 								  losses[kind]));
-	if (counted)
-		g_ptr_array_add(warnings,
-				g_strdup_printf("the event %s: " PMU_TIME_CAUSES, counted));
+	warn_of_time(decoder, warnings);
 	if (percent(decoder->totals.ends[END_STACK_SWITCH], decoder->totals.samples) >= 1)
 		g_ptr_array_add(
 			warnings,

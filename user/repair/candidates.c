@@ -39,7 +39,7 @@ static void add_calls_in(struct candidates *candidates, struct function *functio
 	const GArray *calls = function->binary->elf ? unskew_calls_in(function) : NULL;
 
 	for (guint i = 0; calls && i < calls->len; i++) {
-		struct call *call = &g_array_index(calls, struct call, i);
+		struct call_site *call = &g_array_index(calls, struct call_site, i);
 		s32 own = cfa_offset == CFA_ANY ? CFA_ANY :
 						  unskew_call_cfa_offset(function->binary, call);
 

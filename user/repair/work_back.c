@@ -253,7 +253,7 @@ static void add_caller(struct work *work, const struct node *callee, const struc
 
 /* Tries a call in an anchor's function. Returns false unless it reaches the callee in this way. */
 static bool add_own_call(struct work *work, const struct node *callee, const struct frame *anchor,
-			 struct call *call, const struct callers *direct, struct way way)
+			 struct call_site *call, const struct callers *direct, struct way way)
 {
 	struct caller caller = { anchor->ip - anchor->site->vaddr + call->vaddr, NULL };
 	struct binary *binary = anchor->site->binary;
@@ -283,7 +283,7 @@ static void add_nearest(struct work *work, const struct node *callee, const stru
 		struct function *function = frame_function(anchor);
 		const GArray *list = function && function->binary->elf ? unskew_calls_in(function) :
 									 NULL;
-		struct call *calls = list ? (struct call *)list->data : NULL;
+		struct call_site *calls = list ? (struct call_site *)list->data : NULL;
 		size_t after;
 
 		if (!calls)

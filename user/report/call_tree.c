@@ -21,7 +21,7 @@ struct builder {
 	const struct call_tree *tree;
 	GHashTable *nodes;
 	struct call_node *root;
-	GPtrArray *path; /* of the current stack, from its leaf */
+	GArray *path; /* scratch */
 };
 
 static guint hash_node(const void *key)
@@ -45,7 +45,7 @@ static void free_node(void *data)
 }
 
 static struct call_node *child(struct builder *builder, struct call_node *parent,
-			       const struct profile_node *frame)
+			       const struct profile_label *frame)
 {
 	struct call_node key = { .parent = parent, .name = frame->name, .dso = frame->dso };
 	struct call_node *node = g_hash_table_lookup(builder->nodes, &key);
@@ -59,41 +59,38 @@ static struct call_node *child(struct builder *builder, struct call_node *parent
 	return node;
 }
 
-static void charge(struct call_node *node, const struct profile_node *leaf, bool is_self)
+static void charge(struct call_node *node, const struct profile_stack *stack, bool is_self)
 {
-	node->inclusive += node_weight(leaf);
-	node->self += is_self ? node_weight(leaf) : 0;
-	node->exact += leaf->weight[VERDICT_EXACT];
-	node->samples += leaf->samples;
+	node->inclusive += profile_weight(stack);
+	node->self += is_self ? profile_weight(stack) : 0;
+	node->exact += stack->weight[VERDICT_EXACT];
+	node->samples += stack->samples;
 }
 
 /*
  * A stack counts once, however often the row recurs in it. Callers are followed from the innermost
  * of those frames, as in perf, and callees from the outermost.
  */
-static void add_stack(struct builder *builder, const struct profile_node *group,
-		      const struct profile_node *leaf)
+static void add_stack(struct builder *builder, const struct profile_stack *stack)
 {
+	const u32 *path = unskew_profile_path(stack, builder->path);
 	const struct call_tree *tree = builder->tree;
+	int leaf = (int)builder->path->len - 1, step = tree->callees ? 1 : -1;
+	int start = tree->callees ? DEPTH_OF_FRAMES : leaf;
 	struct call_node *node = builder->root;
-	GPtrArray *path = builder->path;
-	int start = -1, step = tree->callees ? -1 : 1;
 
-	if (tree->self_only && !unskew_row_has(tree->table, tree->row, leaf, group))
-		return;
-	g_ptr_array_set_size(path, 0);
-	for (const struct profile_node *frame = leaf; frame != group; frame = frame->parent) {
-		if ((start < 0 || tree->callees) &&
-		    unskew_row_has(tree->table, tree->row, frame, group))
-			start = (int)path->len;
-		g_ptr_array_add(path, (void *)frame);
+	while (start >= DEPTH_OF_FRAMES && start <= leaf &&
+	       !unskew_row_has(tree->table, tree->row, path, start)) {
+		if (tree->self_only)
+			return;
+		start += step;
 	}
-	for (int i = start; i >= 0 && i < (int)path->len; i += step) {
+	for (int i = start; i >= DEPTH_OF_FRAMES && i <= leaf; i += step) {
 		if (i != start || !tree->row->key.name)
-			node = child(builder, node, path->pdata[i]);
+			node = child(builder, node, profile_label(&tree->table->profile, path[i]));
 		if (i == start && node != builder->root)
-			charge(builder->root, leaf, !start);
-		charge(node, leaf, tree->callees ? !i : !start);
+			charge(builder->root, stack, start == leaf);
+		charge(node, stack, (tree->callees ? i : start) == leaf);
 	}
 }
 
@@ -144,7 +141,7 @@ static void prune(struct builder *builder, struct call_node *node)
 	if (shown == children->len)
 		return;
 	rest = child(builder, node,
-		     &(struct profile_node){
+		     &(struct profile_label){
 			     .name = unskew_intern("[%u more]", children->len - shown) });
 	while (children->len > shown + 1) {
 		const struct call_node *small =
@@ -203,19 +200,13 @@ static void append_nodes(GString *out, struct builder *builder)
 void unskew_call_tree_append(GString *out, const struct call_tree *tree)
 {
 	g_autoptr(GHashTable) nodes = g_hash_table_new_full(hash_node, same_node, free_node, NULL);
-	g_autoptr(GPtrArray) path = g_ptr_array_new();
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
 	struct builder builder = { tree, nodes, g_new0(struct call_node, 1), path };
-	const struct profile_node *group = tree->event->first_child;
-	u32 depth = 0;
 
 	builder.root->name = tree->row->key.name;
 	builder.root->dso = tree->row->key.dso;
 	g_hash_table_add(nodes, builder.root);
-	while (group->name != tree->row->key.group)
-		group = group->next_sibling;
-	for (const struct profile_node *node = group; node;
-	     node = unskew_profile_next(group, node, &depth))
-		if (node->samples)
-			add_stack(&builder, group, node);
+	for (guint i = 0; i < tree->event->stacks->len; i++)
+		add_stack(&builder, profile_stack(tree->event, i));
 	append_nodes(out, &builder);
 }

@@ -7,7 +7,7 @@
 
 struct call_tree {
 	const struct table *table;
-	const struct profile_node *event;
+	const struct profile_event *event;
 	const struct row *row;
 	u64 whole; /* the weight that is 100% */
 	bool callees;

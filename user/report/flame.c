@@ -194,18 +194,16 @@ static void append_capture(GString *out, const struct decoder *decoder, const GE
 	unskew_json_text(out, "failure", failure ? failure->message : NULL);
 }
 
-/* Each profile is given up as soon as it is copied, as it is by far the larger of the two. */
 static void append_trees(GString *out, struct flame *flame)
 {
 	g_autoptr(flame_forest_t) forest = unskew_flame_forest_new();
 
-	for (int method = 0; method < NR_METHODS; method++) {
-		for (const struct profile_node *event = flame->profiles[method].root.first_child;
-		     event; event = event->next_sibling)
-			unskew_flame_forest_add(forest, unskew_method_names[method], event);
-		unskew_profile_clear(&flame->profiles[method]);
-	}
+	for (int method = 0; method < NR_METHODS; method++)
+		unskew_flame_forest_add(forest, unskew_method_names[method],
+					&flame->profiles[method]);
 	unskew_flame_forest_json(out, forest);
+	for (int method = 0; method < NR_METHODS; method++)
+		unskew_profile_clear(&flame->profiles[method]);
 }
 
 static int by_index(const void *a, const void *b)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A tree is kept as rows in depth-first order, beside running sums of the leaves' costs. All that a
- * frame calls is then one range of rows, and its cost is the difference of two sums. That makes it
- * cheap to write the trees again and again, ever more folded, until they fit.
+ * A tree is its event's stacks in order, beside running sums of their costs. All that a frame calls
+ * is then one range of stacks, and its cost is the difference of two sums. That makes it cheap to
+ * write the trees again and again, ever more folded, until they fit.
  */
 #include <math.h>
 
@@ -10,8 +10,6 @@
 #include "report/json.h"
 
 #define MAX_BYTES 9000000
-/* Rows at depth 0 are events, and at depth 1 threads. */
-#define FRAME_DEPTH 2
 #define NO_LABEL G_MAXUINT32
 
 /* The last is about one pixel of a wide screen. What can be seen is kept, whatever its size. */
@@ -28,18 +26,18 @@ struct cost {
 	u64 weight[NR_VERDICTS];
 };
 
-struct row {
-	u32 label;
+/* The stacks from @first to just before @end, which have the same labels down to @depth. */
+struct frame_range {
+	u32 first;
+	u32 end;
 	u32 depth;
-	u32 end; /* the first row that is not this one's callee, direct or not */
-	u32 sum; /* that of all rows before it */
 };
 
 /* Of the stacks that have a call, or with NO_LABEL as the caller, a function. */
 struct tally {
 	u32 caller;
 	u32 callee;
-	u32 counted_to; /* a stack counts once, so a recursion before this row adds nothing */
+	u32 counted_to; /* a stack counts once, so a recursion in one before this adds nothing */
 	u64 weight;
 	u64 self;
 	u64 self_samples;
@@ -47,8 +45,10 @@ struct tally {
 
 struct tree {
 	const char *view;
-	GArray *rows; /* and one more, whose sum is that of them all */
-	GArray *sums; /* of struct cost */
+	const struct profile_event *event;
+	u32 *labels; /* the forest's, by the profile's */
+	u32 *common; /* for each stack, how many labels it shares with the one before */
+	struct cost *sums; /* of all stacks before each, and last of them all */
 	GPtrArray *tallies;
 };
 
@@ -104,21 +104,9 @@ static u32 label_for(struct flame_forest *forest, const char *name, const char *
 	return label->index;
 }
 
-static struct row *row_at(const struct tree *tree, u32 index)
-{
-	return &g_array_index(tree->rows, struct row, index);
-}
-
-static u32 nr_rows(const struct tree *tree)
-{
-	return tree->rows->len - 1;
-}
-
-/* Adds the cost of the stacks whose leaves are the rows from @first to just before @end. */
 static void add_cost(struct cost *cost, const struct tree *tree, u32 first, u32 end)
 {
-	const struct cost *from = &g_array_index(tree->sums, struct cost, row_at(tree, first)->sum);
-	const struct cost *to = &g_array_index(tree->sums, struct cost, row_at(tree, end)->sum);
+	const struct cost *from = &tree->sums[first], *to = &tree->sums[end];
 
 	cost->samples += to->samples - from->samples;
 	for (int column = 0; column < NR_VERDICTS; column++)
@@ -134,59 +122,39 @@ static u64 cost_weight(const struct cost *cost)
 	return weight;
 }
 
-static struct cost self_cost(const struct tree *tree, u32 row)
+static u64 weight_of(const struct tree *tree, u32 first, u32 end)
 {
-	struct cost cost = { 0 };
-
-	add_cost(&cost, tree, row, row + 1);
-	return cost;
+	return cost_weight(&tree->sums[end]) - cost_weight(&tree->sums[first]);
 }
 
-static u64 total_weight(const struct tree *tree, u32 row)
+static int compare_stacks(const void *a, const void *b)
 {
-	struct cost cost = { 0 };
-
-	add_cost(&cost, tree, row, row_at(tree, row)->end);
-	return cost_weight(&cost);
+	return unskew_profile_compare(a, b, NULL);
 }
 
-/* Appends @row, which ends all of the @open rows that are at its depth or deeper. */
-static void add_row(struct tree *tree, GArray *open, struct row row)
+static void sum_stacks(struct tree *tree)
 {
-	for (guint depth = row.depth; depth < open->len; depth++)
-		row_at(tree, g_array_index(open, u32, depth))->end = tree->rows->len;
-	g_array_set_size(open, row.depth + 1);
-	g_array_index(open, u32, row.depth) = tree->rows->len;
-	row.sum = tree->sums->len - 1;
-	g_array_append_val(tree->rows, row);
-}
+	const GArray *stacks = tree->event->stacks;
 
-static void copy_rows(struct flame_forest *forest, struct tree *tree,
-		      const struct profile_node *event)
-{
-	g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(u32));
-	struct cost sum = { 0 };
-	u32 depth = 0;
+	g_array_sort(tree->event->stacks, compare_stacks);
+	tree->common = g_new0(u32, stacks->len + 1);
+	tree->sums = g_new0(struct cost, stacks->len + 1);
+	for (guint i = 0; i < stacks->len; i++) {
+		const struct profile_stack *stack = profile_stack(tree->event, i);
+		struct cost *sum = &tree->sums[i + 1];
 
-	g_array_append_val(tree->sums, sum);
-	for (const struct profile_node *node = event; node;
-	     node = unskew_profile_next(event, node, &depth)) {
-		add_row(tree, open,
-			(struct row){ .label = label_for(forest, node->name, node->dso),
-				      .depth = depth });
-		if (!node->samples)
-			continue;
-		sum.samples += node->samples;
+		if (i)
+			unskew_profile_compare(stack - 1, stack, &tree->common[i]);
+		sum->samples = sum[-1].samples + stack->samples;
 		for (int column = 0; column < NR_VERDICTS; column++)
-			sum.weight[column] += node->weight[column];
-		g_array_append_val(tree->sums, sum);
+			sum->weight[column] = sum[-1].weight[column] + stack->weight[column];
 	}
-	add_row(tree, open, (struct row){ .label = NO_LABEL });
 }
 
-static struct tally *charge(struct tree *tree, GHashTable *tallies, u32 caller, u32 row)
+static struct tally *charge(struct tree *tree, GHashTable *tallies, u32 caller, u32 callee,
+			    u32 stack)
 {
-	struct tally key = { .caller = caller, .callee = row_at(tree, row)->label };
+	struct tally key = { .caller = caller, .callee = callee };
 	struct tally *tally = g_hash_table_lookup(tallies, &key);
 
 	if (!tally) {
@@ -194,10 +162,9 @@ static struct tally *charge(struct tree *tree, GHashTable *tallies, u32 caller, 
 		g_hash_table_add(tallies, tally);
 		g_ptr_array_add(tree->tallies, tally);
 	}
-	if (row >= tally->counted_to) {
-		tally->weight += total_weight(tree, row);
-		tally->counted_to = row_at(tree, row)->end;
-	}
+	if (stack >= tally->counted_to)
+		tally->weight += weight_of(tree, stack, stack + 1);
+	tally->counted_to = stack + 1;
 	return tally;
 }
 
@@ -206,20 +173,21 @@ static void sum_functions(struct tree *tree)
 	g_autoptr(GHashTable) tallies = g_hash_table_new(hash_tally, same_tally);
 	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
 
-	for (u32 i = 0; i < nr_rows(tree); i++) {
-		const struct row *row = row_at(tree, i);
-		struct cost self = self_cost(tree, i);
-		struct tally *function;
+	for (u32 i = 0; i < tree->event->stacks->len; i++) {
+		const struct profile_stack *stack = profile_stack(tree->event, i);
+		const u32 *labels = unskew_profile_path(stack, path);
 
-		g_array_set_size(path, row->depth + 1);
-		g_array_index(path, u32, row->depth) = row->label;
-		if (row->depth < FRAME_DEPTH)
-			continue;
-		function = charge(tree, tallies, NO_LABEL, i);
-		function->self += cost_weight(&self);
-		function->self_samples += self.samples;
-		if (row->depth > FRAME_DEPTH)
-			charge(tree, tallies, g_array_index(path, u32, row->depth - 1), i);
+		for (u32 depth = DEPTH_OF_FRAMES; depth < path->len; depth++) {
+			u32 label = tree->labels[labels[depth]];
+			struct tally *function = charge(tree, tallies, NO_LABEL, label, i);
+
+			if (depth > DEPTH_OF_FRAMES)
+				charge(tree, tallies, tree->labels[labels[depth - 1]], label, i);
+			if (depth + 1 < path->len)
+				continue;
+			function->self += profile_weight(stack);
+			function->self_samples += stack->samples;
+		}
 	}
 }
 
@@ -227,8 +195,9 @@ static void clear_tree(void *data)
 {
 	struct tree *tree = data;
 
-	g_array_unref(tree->rows);
-	g_array_unref(tree->sums);
+	g_rc_box_release(tree->labels);
+	g_free(tree->common);
+	g_free(tree->sums);
 	g_ptr_array_unref(tree->tallies);
 }
 
@@ -252,19 +221,22 @@ void unskew_flame_forest_free(struct flame_forest *forest)
 	g_free(forest);
 }
 
-void unskew_flame_forest_add(struct flame_forest *forest, const char *view,
-			     const struct profile_node *event)
+void unskew_flame_forest_add(struct flame_forest *forest, const char *view, struct profile *profile)
 {
-	struct tree tree = {
-		.view = view,
-		.rows = g_array_new(FALSE, FALSE, sizeof(struct row)),
-		.sums = g_array_new(FALSE, FALSE, sizeof(struct cost)),
-		.tallies = g_ptr_array_new_with_free_func(g_free),
-	};
+	u32 *labels = g_rc_box_alloc((profile->labels->len + 1) * sizeof(u32));
 
-	copy_rows(forest, &tree, event);
-	sum_functions(&tree);
-	g_array_append_val(forest->trees, tree);
+	for (guint i = 0; i < profile->labels->len; i++)
+		labels[i] = label_for(forest, profile_label(profile, i)->name,
+				      profile_label(profile, i)->dso);
+	for (guint i = 0; i < profile->events->len; i++) {
+		struct tree tree = { view, profile->events->pdata[i], g_rc_box_acquire(labels),
+				     .tallies = g_ptr_array_new_with_free_func(g_free) };
+
+		sum_stacks(&tree);
+		sum_functions(&tree);
+		g_array_append_val(forest->trees, tree);
+	}
+	g_rc_box_release(labels);
 }
 
 static bool fits(const struct writer *writer)
@@ -294,23 +266,52 @@ static void write_row(struct writer *writer, u32 depth, u32 label, const struct 
 	json_close(writer->out, ']');
 }
 
+/* Queues the callees that have @least weight, the first of them last, and sums the others. */
+static struct cost queue_callees(const struct tree *tree, struct frame_range frame, u64 least,
+				 GArray *todo)
+{
+	struct cost folded = { 0 };
+
+	while (frame.end > frame.first) {
+		struct frame_range callee = { frame.end - 1, frame.end, frame.depth + 1 };
+
+		while (callee.first > frame.first && tree->common[callee.first] > callee.depth)
+			callee.first--;
+		if (weight_of(tree, callee.first, callee.end) < least)
+			add_cost(&folded, tree, callee.first, callee.end);
+		else
+			g_array_append_val(todo, callee);
+		frame.end = callee.first;
+	}
+	return folded;
+}
+
 static void write_rows(struct writer *writer, const struct tree *tree, u32 folded_label, u64 least)
 {
-	unskew_json_open(writer->out, "rows", '[');
-	for (u32 i = 0; i < nr_rows(tree) && fits(writer);) {
-		const struct row *row = row_at(tree, i);
-		struct cost self = self_cost(tree, i), folded = { 0 };
+	g_autoptr(GArray) todo = g_array_new(FALSE, FALSE, sizeof(struct frame_range));
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct frame_range frame = { 0, tree->event->stacks->len, DEPTH_OF_EVENT };
+	u32 in_path = G_MAXUINT32;
 
-		if (total_weight(tree, i) < least) {
-			i = row->end;
-			continue;
+	unskew_json_open(writer->out, "rows", '[');
+	for (g_array_append_val(todo, frame); todo->len && fits(writer);) {
+		struct cost self = { 0 }, folded;
+
+		frame = g_array_index(todo, struct frame_range, todo->len - 1);
+		g_array_set_size(todo, todo->len - 1);
+		if (in_path != frame.first)
+			unskew_profile_path(profile_stack(tree->event, frame.first), path);
+		in_path = frame.first;
+		/* A stack that ends at the frame comes before those that go on. */
+		if (path->len == frame.depth + 1) {
+			add_cost(&self, tree, frame.first, frame.first + 1);
+			frame.first++;
 		}
-		write_row(writer, row->depth, row->label, &self);
-		for (u32 callee = ++i; callee < row->end; callee = row_at(tree, callee)->end)
-			if (total_weight(tree, callee) < least)
-				add_cost(&folded, tree, callee, row_at(tree, callee)->end);
+		write_row(writer, frame.depth, tree->labels[g_array_index(path, u32, frame.depth)],
+			  &self);
+		folded = queue_callees(tree, frame, least, todo);
 		if (folded.samples)
-			write_row(writer, row->depth + 1, folded_label, &folded);
+			write_row(writer, frame.depth + 1, folded_label, &folded);
 	}
 	json_close(writer->out, ']');
 }
@@ -380,7 +381,8 @@ static bool write_forest(GString *out, const struct flame_forest *forest, double
 	unskew_json_open(out, "trees", '[');
 	for (guint i = 0; i < forest->trees->len; i++) {
 		const struct tree *tree = &g_array_index(forest->trees, struct tree, i);
-		u64 least = (u64)ceil(least_share * (double)total_weight(tree, 0));
+		u64 least = (u64)ceil(least_share *
+				      (double)weight_of(tree, 0, tree->event->stacks->len));
 
 		unskew_json_open(out, NULL, '{');
 		unskew_json_text(out, "view", tree->view);

@@ -12,9 +12,9 @@ struct flame_forest;
 
 struct flame_forest *unskew_flame_forest_new(void);
 void unskew_flame_forest_free(struct flame_forest *forest);
-/* Adds a copy of @event, which is a child of a profile's root. @view has to outlive the forest. */
+/* Adds a tree for each event, whose stacks it sorts. @view and @profile have to outlive the forest. */
 void unskew_flame_forest_add(struct flame_forest *forest, const char *view,
-			     const struct profile_node *event);
+			     struct profile *profile);
 /*
  * Adds the members "trees", "labels", "binaries" and "least_share" to an open object. If all of it
  * would make the page too large, whatever has less than "least_share" of its event is folded.

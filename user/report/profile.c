@@ -2,43 +2,96 @@
 #include "image/source.h"
 #include "report/profile.h"
 
-static guint hash_node(const void *key)
-{
-	const struct profile_node *node = key;
+#define PIECE_LABELS 32U
+#define SLAB_SIZE (256U << 10)
 
-	return ((uintptr_t)node->parent * 0x9e3779b97f4a7c15ULL + (uintptr_t)node->name +
-		(uintptr_t)node->line) >>
-	       4;
+struct path_piece {
+	const struct path_piece *parent;
+	u32 depth; /* of its first label */
+	u32 nr; /* all but a path's last piece are full */
+	u32 hash;
+	u32 stack; /* one more than the index of the stack that ends with it, or 0 */
+	u32 labels[];
+};
+
+struct numbered_label {
+	struct profile_label label;
+	u32 number;
+};
+
+static guint hash_label(const void *key)
+{
+	const struct profile_label *label = key;
+
+	return ((uintptr_t)label->name + 3 * (uintptr_t)label->dso + 5 * (uintptr_t)label->line) *
+		       0x9e3779b97f4a7c15ULL >>
+	       32;
 }
 
-static gboolean same_node(const void *a, const void *b)
+static gboolean same_label(const void *a, const void *b)
 {
-	return !memcmp(a, b, offsetof(struct profile_node, first_child));
+	return !memcmp(a, b, sizeof(struct profile_label));
+}
+
+static guint hash_piece(const void *piece)
+{
+	return ((const struct path_piece *)piece)->hash;
+}
+
+static gboolean same_piece(const void *left, const void *right)
+{
+	const struct path_piece *a = left, *b = right;
+
+	return a->parent == b->parent && a->nr == b->nr &&
+	       !memcmp(a->labels, b->labels, a->nr * sizeof(u32));
+}
+
+static void free_event(void *data)
+{
+	g_array_unref(((struct profile_event *)data)->stacks);
+	g_free(data);
 }
 
 void unskew_profile_init(struct profile *profile)
 {
 	*profile = (struct profile){
-		.nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL),
-		.labels = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.events = g_ptr_array_new_with_free_func(free_event),
+		.labels = g_ptr_array_new_with_free_func(g_free),
+		.label_set = g_hash_table_new(hash_label, same_label),
+		.pieces = g_hash_table_new(hash_piece, same_piece),
+		.slabs = g_ptr_array_new_with_free_func(g_free),
+		.site_places = g_array_new(FALSE, TRUE, sizeof(u32)),
+		.site_labels = g_array_new(FALSE, TRUE, sizeof(u32)),
+		.path = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
+	/* The place 0 is no site's. */
+	g_array_set_size(profile->site_labels, 1);
 }
 
 void unskew_profile_clear(struct profile *profile)
 {
-	g_hash_table_unref(profile->nodes);
-	g_hash_table_unref(profile->labels);
+	g_ptr_array_unref(profile->events);
+	g_ptr_array_unref(profile->labels);
+	g_hash_table_unref(profile->label_set);
+	g_hash_table_unref(profile->pieces);
+	g_ptr_array_unref(profile->slabs);
+	g_array_unref(profile->site_places);
+	g_array_unref(profile->site_labels);
+	g_array_unref(profile->path);
 }
 
-/* The nodes that one site stands for: its function, and then those that are inlined there. */
-struct labels {
-	const char *dso;
-	u32 nr;
-	struct label {
-		const char *name;
-		const char *line;
-	} list[];
-};
+static u32 number_of(struct profile *profile, const char *name, const char *dso, const char *line)
+{
+	struct numbered_label key = { { name, dso, line }, profile->labels->len };
+	struct numbered_label *known = g_hash_table_lookup(profile->label_set, &key);
+
+	if (!known) {
+		known = g_memdup2(&key, sizeof(key));
+		g_hash_table_add(profile->label_set, known);
+		g_ptr_array_add(profile->labels, known);
+	}
+	return known->number;
+}
 
 /* Code without line information is told apart by its offset, as in perf. */
 static const char *line_label(struct site *site, const GArray *source, guint index)
@@ -54,76 +107,148 @@ static const char *line_label(struct site *site, const GArray *source, guint ind
 			     site->vaddr - site->function->start);
 }
 
-static const struct labels *labels_of(struct profile *profile, struct site *site, bool inlines)
+/* A site stands for its function, and then for those that are inlined there. */
+static u32 add_site(struct profile *profile, struct site *site, bool inlines)
 {
-	struct labels *labels = g_hash_table_lookup(profile->labels, site);
-	const GArray *source;
-	u32 count;
+	const GArray *source = site && (inlines || profile->by_line) ? site_source_frames(site) :
+								       NULL;
+	const char *name = unskew_site_label(site),
+		   *dso = site ? g_intern_string(site_dso(site)) : name;
+	u32 count = source && inlines ? source->len : 1, place = profile->site_labels->len;
 
-	if (labels)
-		return labels;
-	source = site && (inlines || profile->by_line) ? site_source_frames(site) : NULL;
-	count = source && inlines ? source->len : 1;
-	labels = g_malloc0(sizeof(*labels) + count * sizeof(struct label));
-	labels->nr = count;
-	labels->list[0].name = unskew_site_label(site);
-	labels->dso = site ? g_intern_string(site_dso(site)) : labels->list[0].name;
-	for (u32 i = 1; i < count; i++)
-		labels->list[i].name = g_intern_string(
-			g_array_index(source, struct source_frame, count - 1 - i).name ?:
-											 "[unknown]");
-	for (u32 i = 0; i < count && profile->by_line; i++)
-		labels->list[i].line = line_label(site, source, count - 1 - i);
-	g_hash_table_insert(profile->labels, site, labels);
-	return labels;
-}
+	g_array_append_val(profile->site_labels, count);
+	for (u32 i = count; i--;) {
+		u32 number;
 
-static struct profile_node *child(struct profile *profile, struct profile_node *parent,
-				  const char *name, const char *dso, const char *line)
-{
-	struct profile_node key = { .parent = parent, .name = name, .dso = dso, .line = line };
-	struct profile_node *node = parent->last_used;
-
-	if (node && node->name == name && node->dso == dso && node->line == line)
-		return node;
-	node = g_hash_table_lookup(profile->nodes, &key);
-	if (!node) {
-		node = g_memdup2(&key, sizeof(key));
-		node->next_sibling = parent->first_child;
-		parent->first_child = node;
-		g_hash_table_add(profile->nodes, node);
+		if (i + 1 < count)
+			name = g_intern_string(g_array_index(source, struct source_frame, i).name ?:
+						       "[unknown]");
+		number = number_of(profile, name, dso,
+				   profile->by_line ? line_label(site, source, i) : NULL);
+		g_array_append_val(profile->site_labels, number);
 	}
-	parent->last_used = node;
-	return node;
+	return place;
 }
 
-static struct profile_node *add_frame(struct profile *profile, struct profile_node *node,
-				      const struct frame *frame, bool inlines)
+/* The count, and then the labels. */
+static const u32 *labels_of(struct profile *profile, struct site *site, bool inlines)
 {
-	const struct labels *labels = labels_of(profile, frame->site, inlines);
+	u32 number = site ? site->number : 0, *place;
 
-	if (frame->source == SOURCE_SKEW)
-		return child(profile, node, g_intern_static_string("[skew]"), NULL, NULL);
-	for (const struct label *label = labels->list; label < labels->list + labels->nr; label++)
-		node = child(profile, node, label->name, labels->dso, label->line);
-	return node;
+	if (G_UNLIKELY(number >= profile->site_places->len))
+		g_array_set_size(profile->site_places, 2 * number + 1);
+	place = &g_array_index(profile->site_places, u32, number);
+	if (G_UNLIKELY(!*place))
+		*place = add_site(profile, site, inlines);
+	return &g_array_index(profile->site_labels, u32, *place);
+}
+
+static u32 plain_label(struct profile *profile, const char *name)
+{
+	return number_of(profile, g_intern_string(name), NULL, NULL);
+}
+
+/* Fills the scratch path, and returns its length. */
+static u32 make_path(struct profile *profile, const struct decoder *decoder, const char *group,
+		     const struct stack *stack)
+{
+	GArray *path = profile->path;
+	u32 nr = DEPTH_OF_FRAMES;
+
+	if (path->len < nr + 1 + stack->nr)
+		g_array_set_size(path, nr + 1 + stack->nr);
+	g_array_index(path, u32, DEPTH_OF_EVENT) =
+		number_of(profile, decoder->event_label, NULL, NULL);
+	g_array_index(path, u32, DEPTH_OF_GROUP) = plain_label(profile, group);
+	if (stack->end != END_ROOT) {
+		char name[32];
+
+		stpcpy(stpcpy(stpcpy(name, "["), unskew_end_names[stack->end]), "]");
+		g_array_index(path, u32, nr++) = plain_label(profile, name);
+	}
+	for (u32 i = stack->nr; i--;) {
+		const u32 *labels;
+
+		if (G_UNLIKELY(stack->frames[i].source == SOURCE_SKEW)) {
+			g_array_index(path, u32, nr++) = plain_label(profile, "[skew]");
+			continue;
+		}
+		labels = labels_of(profile, stack->frames[i].site, decoder->options->inlines);
+		if (G_UNLIKELY(path->len < nr + labels[0] + i))
+			g_array_set_size(path, nr + labels[0] + i);
+		for (u32 k = 1; k <= labels[0]; k++)
+			g_array_index(path, u32, nr++) = labels[k];
+	}
+	return nr;
+}
+
+/* The key is made where a new piece would lie, so that keeping it takes no copy. */
+static struct path_piece *piece_for(struct profile *profile, const struct path_piece *parent,
+				    const u32 *labels, u32 nr)
+{
+	size_t size = sizeof(struct path_piece) + (nr + nr % 2) * sizeof(u32);
+	struct path_piece *key, *known;
+	u64 hash = (uintptr_t)parent;
+
+	if (profile->left_in_slab < size) {
+		g_ptr_array_add(profile->slabs, g_malloc(SLAB_SIZE));
+		profile->left_in_slab = SLAB_SIZE;
+	}
+	key = (void *)((u8 *)profile->slabs->pdata[profile->slabs->len - 1] + SLAB_SIZE -
+		       profile->left_in_slab);
+	for (u32 i = 0; i < nr; i++) {
+		key->labels[i] = labels[i];
+		hash = (hash + labels[i]) * 0x9e3779b97f4a7c15ULL;
+	}
+	*key = (struct path_piece){ parent, parent ? parent->depth + parent->nr : 0, nr, hash >> 32,
+				    0 };
+	known = g_hash_table_lookup(profile->pieces, key);
+	if (known)
+		return known;
+	g_hash_table_add(profile->pieces, key);
+	profile->left_in_slab -= size;
+	return key;
+}
+
+static struct profile_event *event_for(struct profile *profile, const struct decoder *decoder)
+{
+	struct profile_event *event;
+	int place = 0;
+
+	for (guint i = 0; i < profile->events->len; i++) {
+		event = profile->events->pdata[i];
+		if (event->name == decoder->event_label)
+			return event;
+		place += event->index < decoder->record->sample.event;
+	}
+	event = g_new(struct profile_event, 1);
+	*event = (struct profile_event){ decoder->event_label, decoder->record->sample.event,
+					 g_array_new(FALSE, FALSE, sizeof(struct profile_stack)) };
+	g_ptr_array_insert(profile->events, place, event);
+	return event;
 }
 
 void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
 			      const char *group, const struct stack *stack, enum verdict column)
 {
-	struct profile_node *node =
-		child(profile, &profile->root, decoder->event_label, NULL, NULL);
+	GArray *stacks = event_for(profile, decoder)->stacks;
+	u32 nr = make_path(profile, decoder, group, stack), done = 0;
+	struct path_piece *piece = NULL;
+	struct profile_stack *sum;
 
-	node = child(profile, node, g_intern_string(group), NULL, NULL);
-	if (stack->end != END_ROOT)
-		node = child(profile, node, unskew_intern("[%s]", unskew_end_names[stack->end]),
-			     NULL, NULL);
-	for (u32 i = stack->nr; i--;)
-		node = add_frame(profile, node, &stack->frames[i], decoder->options->inlines);
-	node->samples++;
-	node->latency += decoder->record->sample.data.latency;
-	node->weight[column] += decoder->record->sample.period;
+	do {
+		piece = piece_for(profile, piece, &g_array_index(profile->path, u32, done),
+				  MIN(nr - done, PIECE_LABELS));
+		done += piece->nr;
+	} while (done < nr);
+	if (!piece->stack) {
+		g_array_append_vals(stacks, &(struct profile_stack){ .last = piece }, 1);
+		piece->stack = stacks->len;
+	}
+	sum = &g_array_index(stacks, struct profile_stack, piece->stack - 1);
+	sum->samples++;
+	sum->latency += decoder->record->sample.data.latency;
+	sum->weight[column] += decoder->record->sample.period;
 }
 
 void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
@@ -138,15 +263,32 @@ void unskew_profile_add(struct profile *profile, const struct decoder *decoder)
 	unskew_profile_add_stack(profile, decoder, &decoder->stack, decoder->judgement.verdict);
 }
 
-const struct profile_node *unskew_profile_next(const struct profile_node *top,
-					       const struct profile_node *node, u32 *depth)
+const u32 *unskew_profile_path(const struct profile_stack *stack, GArray *path)
 {
-	if (node->first_child) {
-		++*depth;
-		return node->first_child;
+	g_array_set_size(path, stack->last->depth + stack->last->nr);
+	for (const struct path_piece *piece = stack->last; piece; piece = piece->parent)
+		memcpy(&g_array_index(path, u32, piece->depth), piece->labels,
+		       piece->nr * sizeof(u32));
+	return (const u32 *)path->data;
+}
+
+int unskew_profile_compare(const struct profile_stack *a, const struct profile_stack *b,
+			   u32 *common)
+{
+	const struct path_piece *first = a->last, *second = b->last;
+	int by_length = COMPARE(first->depth + first->nr, second->depth + second->nr);
+	u32 i = 0;
+
+	while (first->parent != second->parent) {
+		if (first->depth > second->depth)
+			first = first->parent;
+		else
+			second = second->parent;
 	}
-	for (; node != top; node = node->parent, --*depth)
-		if (node->next_sibling)
-			return node->next_sibling;
-	return NULL;
+	while (i < MIN(first->nr, second->nr) && first->labels[i] == second->labels[i])
+		i++;
+	if (common)
+		*common = first->depth + i;
+	return i < MIN(first->nr, second->nr) ? COMPARE(first->labels[i], second->labels[i]) :
+						by_length;
 }

@@ -1,36 +1,59 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sums stacks into a call tree by name: events at the top, then thread names, then frames. */
+/*
+ * Sums equal stacks, by the names of their frames. A stack is a path of labels from the root: its
+ * event, its group, which is usually the thread's name, and then its frames. Paths are kept in
+ * pieces, which they share as far as they are equal. That takes one search for many frames, and
+ * little more than four bytes for a frame that is not shared.
+ */
 #ifndef UNSKEW_REPORT_PROFILE_H
 #define UNSKEW_REPORT_PROFILE_H
 
 #include "decode/decoder.h"
 #include "decode/label.h"
 
-struct profile_node {
-	struct profile_node *parent;
-	const char *name; /* these three are interned: compare the pointers */
-	const char *dso; /* NULL for a node that is no function */
+enum {
+	DEPTH_OF_EVENT,
+	DEPTH_OF_GROUP,
+	DEPTH_OF_FRAMES
+};
+
+/* All are interned: compare the pointers. */
+struct profile_label {
+	const char *name;
+	const char *dso; /* NULL for one that is no function */
 	const char *line; /* NULL unless the profile is @by_line */
-	struct profile_node *first_child;
-	struct profile_node *last_used; /* of its children */
-	struct profile_node *next_sibling;
-	/* Of the stacks whose leaf this is. The weight is the sum of their periods. */
+};
+
+struct profile_stack {
+	const struct path_piece *last;
 	u64 samples;
 	u64 latency;
-	u64 weight[NR_VERDICTS];
+	u64 weight[NR_VERDICTS]; /* the sum of their periods */
+};
+
+struct profile_event {
+	const char *name;
+	u32 index; /* in the capture */
+	GArray *stacks;
 };
 
 struct profile {
-	struct profile_node root;
-	GHashTable *nodes;
-	/* By site, so a profile must not be added to once its decoder is closed. */
-	GHashTable *labels;
-	bool by_line; /* a function has a node for each of its source lines */
+	GPtrArray *events; /* in the capture's order */
+	GPtrArray *labels;
+	bool by_line; /* a function has a label for each of its source lines */
+	GHashTable *label_set;
+	GHashTable *pieces;
+	GPtrArray *slabs; /* the pieces' memory */
+	size_t left_in_slab;
+	/* By a site's number: where its labels are in @site_labels, behind their count. */
+	GArray *site_places;
+	GArray *site_labels;
+	GArray *path; /* scratch */
 };
 
 void unskew_profile_init(struct profile *profile);
 void unskew_profile_clear(struct profile *profile);
-/* Adds the decoder's stack. One without a root hangs from a node such as "[no-cfi]". */
+/* Adds the decoder's stack. One without a root hangs from a label such as "[no-cfi]". */
 void unskew_profile_add(struct profile *profile, const struct decoder *decoder);
 /* The same for another stack of the decoder's sample, with its weight in the given column. */
 void unskew_profile_add_stack(struct profile *profile, const struct decoder *decoder,
@@ -38,16 +61,29 @@ void unskew_profile_add_stack(struct profile *profile, const struct decoder *dec
 /* The same, under any @group in the place of the thread's name. */
 void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
 			      const char *group, const struct stack *stack, enum verdict column);
-/* The next node of a depth-first walk below @top, or NULL. *@depth follows it. */
-const struct profile_node *unskew_profile_next(const struct profile_node *top,
-					       const struct profile_node *node, u32 *depth);
+/* Makes @path the u32 numbers of the stack's labels, and returns them. */
+const u32 *unskew_profile_path(const struct profile_stack *stack, GArray *path);
+/* Orders two stacks by those numbers, and says how many they have in @common, unless that is NULL. */
+int unskew_profile_compare(const struct profile_stack *a, const struct profile_stack *b,
+			   u32 *common);
 
-static inline u64 node_weight(const struct profile_node *node)
+static inline const struct profile_label *profile_label(const struct profile *profile, u32 number)
+{
+	return profile->labels->pdata[number];
+}
+
+static inline const struct profile_stack *profile_stack(const struct profile_event *event,
+							guint index)
+{
+	return &g_array_index(event->stacks, struct profile_stack, index);
+}
+
+static inline u64 profile_weight(const struct profile_stack *stack)
 {
 	u64 sum = 0;
 
 	for (int verdict = 0; verdict < NR_VERDICTS; verdict++)
-		sum += node->weight[verdict];
+		sum += stack->weight[verdict];
 	return sum;
 }
 

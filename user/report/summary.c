@@ -14,7 +14,7 @@
 /* One table, for one event. */
 struct section {
 	const struct table *table;
-	const struct profile_node *event;
+	const struct profile_event *event;
 	struct event_rows sums;
 	u64 whole; /* the weight that is 100% */
 	bool has_verdicts;
@@ -78,7 +78,7 @@ static void append_header(GString *out, const struct decoder *decoder)
 		decoder->number, losses[LOSS_SAMPLES],
 		percent(losses[LOSS_SAMPLES], losses[LOSS_SAMPLES] + decoder->number),
 		losses[LOSS_THROTTLES], losses[LOSS_CHUNKS]);
-	append_fact(out, "Counter:", counted);
+	append_fact(out, "Counter:", totals->samples ? NULL : counted);
 	append_fact(out, "Filter:", decoder->options->filter.description);
 	if (decoder->options->filter.description)
 		g_string_append_printf(out,
@@ -181,9 +181,11 @@ static void append_rows(GString *out, const struct section *section, guint count
 			break;
 		g_string_append_printf(out, "%8.2f%% %9.2f%% %9" PRIu64, self, inclusive,
 				       row->samples);
-		if (has_latency)
+		if (has_latency && !row->samples)
+			g_string_append_printf(out, " %8s", "-");
+		else if (has_latency)
 			g_string_append_printf(out, " %8.1f",
-					       (double)row->latency / (double)(row->samples ?: 1));
+					       (double)row->latency / (double)row->samples);
 		append_cells(out, (const char *const *)row->cells, widths, keys->nr);
 		if (options->graphs && section->table->has_stacks)
 			append_graph(out, section, row, options);
@@ -214,10 +216,12 @@ static void append_trees(GString *out, const struct section *section, const char
 static void append_data(GString *out, const struct table *table, const struct section *of,
 			guint most, const struct report_options *options)
 {
-	struct section section = { table, table->profile.root.first_child, .whole = of->whole };
+	struct section section = { table, .whole = of->whole };
 
-	while (section.event && section.event->name != of->event->name)
-		section.event = section.event->next_sibling;
+	for (guint i = 0; i < table->profile.events->len; i++)
+		if (((struct profile_event *)table->profile.events->pdata[i])->name ==
+		    of->event->name)
+			section.event = table->profile.events->pdata[i];
 	if (!section.event)
 		return;
 	section.sums = unskew_table_rows(table, section.event, false);
@@ -231,10 +235,13 @@ static void append_data(GString *out, const struct table *table, const struct se
 static void append_event_facts(GString *out, const struct section *section,
 			       const struct decoder *decoder)
 {
+	struct pmu_time time = totals_time_of(&decoder->totals, section->event->index);
+	g_autofree char *counted = unskew_pmu_time_describe(&time);
 	const struct event_rows *sums = &section->sums;
 
 	g_string_append(out, "#\n");
 	append_fact(out, "Event:", section->event->name);
+	append_fact(out, "Counter:", counted);
 	g_string_append_printf(out, "# Weight:   %" PRIu64 " events in %" PRIu64 " samples",
 			       sums->weight, sums->samples);
 	if (section->whole != sums->weight)
@@ -254,7 +261,7 @@ static void append_event_facts(GString *out, const struct section *section,
 }
 
 static void append_event(GString *out, const struct summary *summary, const struct decoder *decoder,
-			 const struct profile_node *event, GPtrArray *labels)
+			 const struct profile_event *event, GPtrArray *labels)
 {
 	const struct report_options *options = summary->options;
 	struct section section = {
@@ -294,9 +301,9 @@ bool unskew_summary_text(GString *out, const struct summary *summary, const stru
 	g_autoptr(GPtrArray) labels = g_ptr_array_new();
 
 	append_header(out, decoder);
-	for (const struct profile_node *event = summary->table.profile.root.first_child; event;
-	     event = event->next_sibling)
-		append_event(out, summary, decoder, event, labels);
+	for (guint i = 0; i < summary->table.profile.events->len; i++)
+		append_event(out, summary, decoder, summary->table.profile.events->pdata[i],
+			     labels);
 	return is_among(summary->options->callers, labels, error) &&
 	       is_among(summary->options->callees, labels, error);
 }

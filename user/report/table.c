@@ -109,25 +109,25 @@ static void free_row(void *data)
 	g_free(row);
 }
 
-/* A node that is no function, such as "[skew]", has a row only where frames are not told apart. */
-static bool key_of(const struct table *table, const struct profile_node *node, const char *group,
-		   struct row_key *key)
+/* A label that is no function, such as "[skew]", has a row only where frames are not told apart. */
+static bool key_of(const struct table *table, u32 number, u32 group, struct row_key *key)
 {
+	const struct profile_label *label = profile_label(&table->profile, number);
+
 	*key = (struct row_key){
-		.group = group,
-		.dso = table->mask & BIT(KEY_DSO) ? node->dso : NULL,
-		.name = table->mask & BIT(KEY_SYMBOL) ? node->name : NULL,
-		.line = node->line,
+		.group = profile_label(&table->profile, group)->name,
+		.dso = table->mask & BIT(KEY_DSO) ? label->dso : NULL,
+		.name = table->mask & BIT(KEY_SYMBOL) ? label->name : NULL,
+		.line = label->line,
 	};
-	return node->dso || !(table->mask & FRAME_KEYS);
+	return label->dso || !(table->mask & FRAME_KEYS);
 }
 
-bool unskew_row_has(const struct table *table, const struct row *row,
-		    const struct profile_node *node, const struct profile_node *group)
+bool unskew_row_has(const struct table *table, const struct row *row, const u32 *path, u32 depth)
 {
 	struct row_key key;
 
-	return key_of(table, node, group->name, &key) && same_key(&key, &row->key);
+	return key_of(table, path[depth], path[DEPTH_OF_GROUP], &key) && same_key(&key, &row->key);
 }
 
 static char **cells_of(const struct table *table, const struct row_key *key)
@@ -155,6 +155,7 @@ static char **cells_of(const struct table *table, const struct row_key *key)
 struct summing {
 	const struct table *table;
 	GHashTable *rows;
+	struct row **last_rows; /* by label */
 	struct event_rows *result;
 };
 
@@ -172,33 +173,44 @@ static struct row *row_for(struct summing *summing, const struct row_key *key)
 	return row;
 }
 
-static void charge(struct summing *summing, const struct profile_node *group,
-		   const struct profile_node *leaf)
+/* Most frames are in the group that their label was last seen in. */
+static struct row *row_of_frame(struct summing *summing, const u32 *path, u32 depth)
 {
-	struct event_rows *result = summing->result;
-	u64 weight = node_weight(leaf);
+	struct row **last = &summing->last_rows[path[depth]];
 	struct row_key key;
 
-	for (const struct profile_node *node = leaf; node != group->parent; node = node->parent) {
-		struct row *row;
+	if (!key_of(summing->table, path[depth], path[DEPTH_OF_GROUP], &key))
+		return NULL;
+	if (!*last || (*last)->key.group != key.group)
+		*last = row_for(summing, &key);
+	return *last;
+}
 
-		if (!key_of(summing->table, node, group->name, &key))
+static void charge(struct summing *summing, const struct profile_stack *stack, GArray *path)
+{
+	const u32 *labels = unskew_profile_path(stack, path);
+	struct event_rows *result = summing->result;
+	u64 weight = profile_weight(stack);
+
+	for (u32 depth = DEPTH_OF_GROUP; depth < path->len; depth++) {
+		struct row *row = row_of_frame(summing, labels, depth);
+
+		if (!row)
 			continue;
-		row = row_for(summing, &key);
-		if (node == leaf) {
+		if (depth + 1 == path->len) {
 			row->self += weight;
-			row->samples += leaf->samples;
-			row->latency += leaf->latency;
+			row->samples += stack->samples;
+			row->latency += stack->latency;
 		}
-		if (row->last_leaf != leaf)
+		if (row->last_stack != stack)
 			row->inclusive += weight;
-		row->last_leaf = leaf;
+		row->last_stack = stack;
 	}
-	result->samples += leaf->samples;
+	result->samples += stack->samples;
 	result->weight += weight;
-	result->has_latency |= !!leaf->latency;
+	result->has_latency |= !!stack->latency;
 	for (int verdict = 0; verdict < NR_VERDICTS; verdict++)
-		result->weight_by_verdict[verdict] += leaf->weight[verdict];
+		result->weight_by_verdict[verdict] += stack->weight[verdict];
 }
 
 static int compare_rows(const void *left, const void *right, void *by_inclusive)
@@ -213,22 +225,17 @@ static int compare_rows(const void *left, const void *right, void *by_inclusive)
 	return order ?: g_strcmp0(a->key.line, b->key.line) ?: strcmp(a->key.group, b->key.group);
 }
 
-struct event_rows unskew_table_rows(const struct table *table, const struct profile_node *event,
+struct event_rows unskew_table_rows(const struct table *table, const struct profile_event *event,
 				    bool by_inclusive)
 {
 	g_autoptr(GHashTable) rows = g_hash_table_new(hash_key, same_key);
 	struct event_rows result = { .rows = g_ptr_array_new_with_free_func(free_row) };
-	struct summing summing = { table, rows, &result };
+	g_autofree struct row **last_rows = g_new0(struct row *, table->profile.labels->len);
+	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
+	struct summing summing = { table, rows, last_rows, &result };
 
-	for (const struct profile_node *group = event->first_child; group;
-	     group = group->next_sibling) {
-		u32 depth = 0;
-
-		for (const struct profile_node *node = group; node;
-		     node = unskew_profile_next(group, node, &depth))
-			if (node->samples)
-				charge(&summing, group, node);
-	}
+	for (guint i = 0; i < event->stacks->len; i++)
+		charge(&summing, profile_stack(event, i), path);
 	g_ptr_array_sort_with_data(result.rows, compare_rows, GINT_TO_POINTER(by_inclusive));
 	return result;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Sums samples by the keys of --sort. Keys of the whole sample, such as its thread, make the name
- * of a group in the profile. Keys of a frame are applied when the rows are drawn from that tree.
+ * of a group in the profile. Keys of a frame are applied when the rows are drawn from that.
  */
 #ifndef UNSKEW_REPORT_TABLE_H
 #define UNSKEW_REPORT_TABLE_H
@@ -51,7 +51,7 @@ struct row {
 	u64 inclusive; /* a stack counts once, however often the row recurs in it */
 	u64 samples; /* these two go with @self */
 	u64 latency;
-	const struct profile_node *last_leaf;
+	const struct profile_stack *last_stack;
 };
 
 struct event_rows {
@@ -73,11 +73,10 @@ bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **e
 void unskew_table_init(struct table *table, struct sort_keys keys, bool needs_stacks);
 void unskew_table_clear(struct table *table);
 void unskew_table_add(struct table *table, const struct decoder *decoder);
-/* For a child of the profile's root, the costliest first. */
-struct event_rows unskew_table_rows(const struct table *table, const struct profile_node *event,
+/* For one of the profile's events, the costliest first. */
+struct event_rows unskew_table_rows(const struct table *table, const struct profile_event *event,
 				    bool by_inclusive);
-/* Whether @node, which is below @group, is one of the row's frames. */
-bool unskew_row_has(const struct table *table, const struct row *row,
-		    const struct profile_node *node, const struct profile_node *group);
+/* Whether the label at @depth of a stack's @path is one of the row's frames. */
+bool unskew_row_has(const struct table *table, const struct row *row, const u32 *path, u32 depth);
 
 #endif

@@ -10,7 +10,7 @@
 
 static void note_call(struct function *function, const struct insn *insn, u64 next)
 {
-	struct call call = { next, UNSEEN, UNSEEN };
+	struct call_site call = { next, UNSEEN, UNSEEN };
 
 	if (insn_is_call(insn))
 		g_array_append_val(function->calls, call);
@@ -19,13 +19,13 @@ static void note_call(struct function *function, const struct insn *insn, u64 ne
 const GArray *unskew_calls_in(struct function *function)
 {
 	if (!function->calls) {
-		function->calls = g_array_new(FALSE, FALSE, sizeof(struct call));
+		function->calls = g_array_new(FALSE, FALSE, sizeof(struct call_site));
 		unskew_flow_sweep(function, note_call);
 	}
 	return function->calls;
 }
 
-s32 unskew_call_cfa_offset(struct binary *binary, struct call *call)
+s32 unskew_call_cfa_offset(struct binary *binary, struct call_site *call)
 {
 	if (call->cfa_offset == UNSEEN) {
 		const struct rule *rule = unskew_cfi_rule(binary, call->vaddr - 1);
@@ -40,7 +40,7 @@ s32 unskew_call_cfa_offset(struct binary *binary, struct call *call)
 	return call->cfa_offset;
 }
 
-bool unskew_call_leads_anywhere(struct binary *binary, struct call *call)
+bool unskew_call_leads_anywhere(struct binary *binary, struct call_site *call)
 {
 	struct reached reached;
 	struct site site;
@@ -77,7 +77,7 @@ const GArray *unskew_pointer_calls(struct binary *binary)
 		const GArray *calls = unskew_calls_in(functions->pdata[i]);
 
 		for (guint k = 0; k < calls->len; k++) {
-			struct call *call = &g_array_index(calls, struct call, k);
+			struct call_site *call = &g_array_index(calls, struct call_site, k);
 
 			if (unskew_call_leads_anywhere(binary, call))
 				g_array_append_val(binary->pointer_calls, call->vaddr);

@@ -81,6 +81,7 @@ void unskew_site_init(struct site *site, struct binary *binary, u64 vaddr, bool 
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 {
 	struct site *site = unskew_site_find(binary, vaddr, is_return);
+	static u32 count;
 
 	if (site)
 		return site;
@@ -91,6 +92,7 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 			g_hash_table_unref);
 	site = g_new(struct site, 1);
 	unskew_site_init(site, binary, vaddr, is_return);
+	site->number = ++count;
 	g_hash_table_insert(binary->sites, site_key(vaddr, is_return), site);
 	return site;
 }
@@ -144,11 +146,13 @@ void unskew_sites_reread(struct binary *binary, u64 start, u32 size, bool replac
 	sites = sites_in(binary, from, to);
 	for (guint i = 0; i < sites->len; i++) {
 		struct site *site = sites->pdata[i];
+		u32 number = site->number;
 
 		if (!replaced && site->insn.kind != INSN_UNKNOWN)
 			continue;
 		g_free(site->block);
 		unskew_site_init(site, binary, site->vaddr, site->is_return);
+		site->number = number;
 	}
 }
 

@@ -29,6 +29,7 @@ struct site {
 	struct binary *binary;
 	struct function *function;
 	u64 vaddr;
+	u32 number; /* from 1, among all the sites that binaries keep: for tables of upper layers */
 	/* Use unskew_site_examine() before these nine. Each rule may be NULL. */
 	const struct rule *cfi; /* what the table says */
 	const struct rule *code; /* what the instructions show */
