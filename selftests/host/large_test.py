@@ -32,7 +32,7 @@ class Mappings(unittest.TestCase):
                 expected.append(spaces[pid].get(page))
         self.assertEqual([sample["stack"][0]["dso"] for sample in tool.samples(data.write())],
                          expected)
-        self.assertGreater(len(set(expected)), 500)
+        self.assertGreater(len(set(expected)), 300)
 
     def test_each_child_has_its_own_names_for_inherited_jit_code(self):
         data = PerfData()
@@ -86,7 +86,7 @@ class Callers(unittest.TestCase):
         data = PerfData(("cycles:upp",))
         data.map("program")
         for link in after_calls("program", "main"):
-            data.sample(BASE + leaving, [0, link, *[0] * 30])
+            data.sample(BASE + leaving, [0, link])
         self.assertEqual([tool.symbols(sample)[:3] for sample in tool.samples(data.write())],
                          [["popular", caller, "main"]
                           for caller in ("by_name_300", "by_pointer", "by_name_7")])

@@ -158,7 +158,8 @@ enum stack_end unskew_infer_caller(struct walk *walk, const struct guesser *gues
 		    (callers->through_dlsym && choice.support != SUPPORTED))
 			consider(walk, FIT_INDIRECT, &choice);
 	}
-	choice.ballot.total += choice.untried;
+	if (choice.support != SUPPORTED)
+		choice.ballot.total += choice.untried;
 	winner = unskew_ballot_winner(&choice.ballot);
 	evidence_note(evidence,
 		      "the return address of frame %u is lost; %u calls fit the stack, and %s",

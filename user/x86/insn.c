@@ -189,16 +189,21 @@ static struct operand compact(const ZydisDecodedOperand *from)
 static int find_holder(const ZydisDecodedInstruction *details, const struct full_insn *insn)
 {
 	u32 last = details->length - sizeof(s32);
-	bool is_load = details->mnemonic == ZYDIS_MNEMONIC_MOV && !has_modrm(details);
+	bool loads_register = details->mnemonic == ZYDIS_MNEMONIC_MOV && !has_modrm(details) &&
+			      details->operand_width == 32;
+	bool immediate = details->raw.imm[0].size == 32 && details->raw.imm[0].offset == last &&
+			 (insn->flow.kind != INSN_PLAIN || loads_register);
+	bool distance = !details->raw.imm[0].size && details->raw.disp.offset == last;
 
-	if (details->raw.imm[0].size == 32 && details->raw.imm[0].offset == last)
-		return insn->flow.kind != INSN_PLAIN	       ? 0 :
-		       is_load && details->operand_width == 32 ? 1 :
-								 -1;
-	for (int i = 0; i < insn->nr_operands && !details->raw.imm[0].size; i++)
-		if (insn->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
-		    insn->operands[i].reg == ZYDIS_REGISTER_RIP && details->raw.disp.offset == last)
+	for (int i = 0; i < insn->nr_operands; i++) {
+		const struct operand *operand = &insn->operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ?
+			    immediate :
+			    operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+				    operand->reg == ZYDIS_REGISTER_RIP && distance)
 			return i;
+	}
 	return -1;
 }
 
