@@ -32,7 +32,9 @@ SYSCALLS = f"-- {tool.WORKLOADS}/syscalls {SAMPLES // 8}"
 # So often that they meet in one PMI. IBS counts the kernel too, and so needs a longer period.
 TRIO = ("-e cycles:upp,instructions/period=701/upp -e branches/period=211/u -c 1009" if HAS_PEBS
         else "-e cycles:upp -e '{instructions/period=701/,branches/period=211/}:u' -c 20011")
-BOTH_LEVELS = f"-e cycles:pp,instructions:{'pp' * HAS_PEBS} -c {10007 * guest.KERNEL_COST}"
+# On AMD the counters run on through each other's handlers.
+BOTH_LEVELS = (f"-e cycles:pp,instructions:pp -c {10007 * guest.KERNEL_COST}" if HAS_PEBS
+               else f"-e cycles:pp,instructions -c {100003 * guest.KERNEL_COST}")
 RIVALS = [f"branches/period={1000003 + 2 * n}/u" for n in range(10)]
 STALL = f'''-- sh -c 'kill -STOP $PPID; "$0" 20000; kill -CONT $PPID' {tool.WORKLOADS}/calls'''
 UNITS = {"cycles": "cycles", "instructions": "instructions", "branches": "branches",
@@ -90,7 +92,7 @@ def setUpModule():
     if HAS_PEBS and CHOSEN:
         boot.record("kernel trace", f"{BOTH_LEVELS} -e intel_pt// -m ,64M {SYSCALLS}")
         boot.record("all CPUs",
-                    "-e cycles:upp,instructions:upp -c 100003 -a --call-graph fp -- true")
+                    f"-e cycles:upp,instructions:upp -c 20011 -a --call-graph fp {CALLS}")
     for cpu in LOAD_CPUS if HAS_PEBS else ():
         record_loads(cpu)
     boot.record("rivals", f"-e {','.join(RIVALS)},task-clock/period={10**12}/u --stack-size 0 "
@@ -189,8 +191,8 @@ class Events(ScoredCase):
             r"(\d+) samples of (\S+), (\d+) lost", log_of(recording))}
         kept = Counter(unit_of(sample["event"]) for sample in recording.samples)
         # IBS interrupts the kernel too, and the module drops those samples.
-        true = Counter(line["counts"] for line in truth_of(recording)
-                       if HAS_PEBS or not line["event"] or not int(line["event"]["ip"], 16) >> 63)
+        true = Counter(line["counts"] for line in truth_of(recording) if "counts" in line and (
+            HAS_PEBS or not line["event"] or not int(line["event"]["ip"], 16) >> 63))
         self.assertEqual({unit: sum(counts) for unit, counts in said.items()}, true)
         self.assertEqual({unit: samples for unit, (samples, _) in said.items()}, kept)
         lost = sum(lost for _, lost in said.values())

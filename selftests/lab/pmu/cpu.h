@@ -278,7 +278,8 @@ struct truth_record {
 
 struct truth {
 	struct truth_record recorded[NR_COUNTERS], raised[NR_COUNTERS];
-	u64 raised_status; /* less what the handler has acknowledged */
+	u64 raised_status;
+	u64 told; /* the status bits of plain counters that have their line, and are yet to be cleared */
 	GString *landing; /* the members that describe the last PMI */
 	u64 landing_tsc, landing_instructions;
 };

@@ -246,9 +246,12 @@ static bool write_lines(struct cpu *cpu, u64 status, struct truth_record *record
 	return any;
 }
 
+/* While this NMI was blocked, the last one's handler may have served its plain counters. */
 static void write_raised(struct cpu *cpu)
 {
-	if (!write_lines(cpu, cpu->truth.raised_status, cpu->truth.raised))
+	u64 status = (cpu->truth.raised_status & STATUS_PRECISE) | (cpu->status & ~STATUS_PRECISE);
+
+	if (!write_lines(cpu, status, cpu->truth.raised))
 		write_line(cpu, cpu->truth.raised_status, -1, NULL);
 }
 
@@ -283,20 +286,18 @@ void truth_pmi(struct cpu *cpu, const struct boundary *at)
 		}
 	}
 	forget_all(truth->raised);
+	truth->told = cpu->status & ~STATUS_PRECISE;
 }
 
 void truth_acknowledge(struct cpu *cpu, u64 status)
 {
 	struct truth *truth = &cpu->truth;
 
-	if (cpu->pmi.in_flight)
-		return;
 	if (cpu->pmi.in_handler && truth->landing && settings.following)
-		write_lines(cpu, status & (~truth->raised_status | STATUS_PRECISE),
-			    truth->recorded);
+		write_lines(cpu, status & ~truth->told, truth->recorded);
 	if (status & STATUS_PRECISE)
 		forget_all(truth->recorded);
-	truth->raised_status &= ~status;
+	truth->told &= ~status;
 }
 
 void truth_finish(void *unused)
