@@ -20,8 +20,8 @@ from scoring import SAMPLES, Boot, ScoredCase
 
 CHOSEN = os.environ.get("UNSKEW_TEST_CPU")
 CPU = CHOSEN or "skylake"
-# The default run adds loads on Golden Cove, whose driver wants a helper event for them.
-LOAD_CPUS = (CHOSEN,) if CHOSEN else (CPU, "sapphirerapids")
+# The default run adds Golden Cove, whose records hold the LBR, and whose loads need a helper event.
+CPUS = (CHOSEN,) if CHOSEN else (CPU, "sapphirerapids")
 KERNEL = os.environ.get("UNSKEW_TEST_KERNEL")
 GENERAL_COUNTERS = {"skylake": 4, "zen4": 6}.get(CPU, 8)
 HAS_PEBS = CPU != "zen4"
@@ -63,7 +63,7 @@ class TimedBoot(Boot):
             recording.truth.write_text("".join(line for tsc, line in lines if start <= tsc < end))
 
 
-boots = {cpu: TimedBoot(cpu) for cpu in LOAD_CPUS}
+boots = {cpu: TimedBoot(cpu) for cpu in CPUS}
 boot = boots[CPU]
 
 
@@ -82,8 +82,9 @@ def record_loads(cpu):
 
 def setUpModule():
     boot.record("0:0", f"{TRIO} {CALLS}")
-    boot.shell("labctl window 1:256")
-    boot.record("branches", f"{TRIO} -b {CALLS}")
+    for each in boots.values():
+        each.shell("labctl window 1:256")
+        each.record("branches", f"{TRIO} -b {CALLS}")
     if HAS_PEBS:
         boot.record("calls", f"{TRIO} --call-graph lbr {CALLS}")
         boot.record("trace", f"{TRIO} -e intel_pt//u {CALLS}")
@@ -93,7 +94,7 @@ def setUpModule():
         boot.record("kernel trace", f"{BOTH_LEVELS} -e intel_pt// -m ,64M {SYSCALLS}")
         boot.record("all CPUs",
                     f"-e cycles:upp,instructions:upp -c 20011 -a --call-graph fp {CALLS}")
-    for cpu in LOAD_CPUS if HAS_PEBS else ():
+    for cpu in CPUS if HAS_PEBS else ():
         record_loads(cpu)
     boot.record("rivals", f"-e {','.join(RIVALS)},task-clock/period={10**12}/u --stack-size 0 "
                 f"-m 16 -- {tool.WORKLOADS}/calls 300000", "taskset 1")
@@ -170,7 +171,8 @@ class Events(ScoredCase):
     @needs_pebs
     def test_a_plain_event_never_gets_the_branches_of_another_instant(self):
         """The newest branch leads straight to the PMI, and no function of `calls` is longer."""
-        samples = [sample for sample in tool.samples(boot["branches"].capture, "--raw")
+        samples = [sample for each in boots.values()
+                   for sample in tool.samples(each["branches"].capture, "--raw")
                    if not sample["precise"] and sample["lbr"] and "main" in tool.symbols(sample)
                    and not int(sample["lbr"][0]["to"], 16) >> 63]
         self.assertGreater(len(samples), 100)
