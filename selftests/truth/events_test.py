@@ -35,6 +35,7 @@ TRIO = ("-e cycles:upp,instructions/period=701/upp -e branches/period=211/u -c 1
 # On AMD the counters run on through each other's handlers.
 BOTH_LEVELS = (f"-e cycles:pp,instructions:pp -c {10007 * guest.KERNEL_COST}" if HAS_PEBS
                else f"-e cycles:pp,instructions -c {100003 * guest.KERNEL_COST}")
+VSYSCALL = tool.WORKLOADS / "vsyscall"
 RIVALS = [f"branches/period={1000003 + 2 * n}/u" for n in range(10)]
 STALL = f'''-- sh -c 'kill -STOP $PPID; "$0" 20000; kill -CONT $PPID' {tool.WORKLOADS}/calls'''
 UNITS = {"cycles": "cycles", "instructions": "instructions", "branches": "branches",
@@ -48,7 +49,7 @@ class TimedBoot(Boot):
 
     def __init__(self, cpu):
         super().__init__(cpu, "--quick", "--cpu", cpu, "--smp", str(1 + (cpu == "alderlake")),
-                         *(("--kernel", KERNEL) if KERNEL else ()))
+                         "--append", "vsyscall=emulate", *(("--kernel", KERNEL) if KERNEL else ()))
 
     def record(self, name, arguments, prefix=""):
         self.add(name, ".usk", f"{prefix} unskew record -o CAPTURE 2>CAPTURE.log {arguments}")
@@ -78,6 +79,8 @@ def record_loads(cpu):
     if cpu == CPU:
         boots[cpu].record("loads of the kernel", f"-d -e {loads}:kpp -c {3001 * guest.KERNEL_COST} "
                           f"--stack-size 0 {SYSCALLS}")
+    if cpu == CPU and not guest.KERNEL:
+        boots[cpu].record("vsyscall", f"-d -e {loads}:upp -c 211 -- {VSYSCALL} 10000")
 
 
 def setUpModule():
@@ -90,8 +93,9 @@ def setUpModule():
         boot.record("trace", f"{TRIO} -e intel_pt//u {CALLS}")
         boot.record("clock", f"{TRIO} -e intel_pt//u,cpu-clock/freq=200/u {CALLS}")
     boot.record("kernel", f"{BOTH_LEVELS} {SYSCALLS}")
-    if HAS_PEBS and CHOSEN:
+    if HAS_PEBS:
         boot.record("kernel trace", f"{BOTH_LEVELS} -e intel_pt// -m ,64M {SYSCALLS}")
+    if HAS_PEBS and CHOSEN:
         boot.record("all CPUs",
                     f"-e cycles:upp,instructions:upp -c 20011 -a --call-graph fp {CALLS}")
     for cpu in CPUS if HAS_PEBS else ():
@@ -181,11 +185,14 @@ class Events(ScoredCase):
         self.assertEqual(astray, [])
 
     def test_events_that_count_each_others_handlers(self):
-        for name in ("kernel", *("kernel trace", "all CPUs") * bool(HAS_PEBS and CHOSEN)):
+        for name in ("kernel", *("kernel trace",) * HAS_PEBS,
+                     *("all CPUs",) * bool(HAS_PEBS and CHOSEN)):
             with self.subTest(name):
                 late = sum(line["window"] < 0 for line in truth_of(boot[name]))
                 tap.note(f"{name}: {late} records were taken after their PMI had landed")
                 self.assert_honest(boot[name])
+                if HAS_PEBS and name != "all CPUs":
+                    self.assertGreater(late, 0)
 
     def test_each_events_losses_are_counted(self):
         recording = boot["stalled"]
@@ -265,6 +272,12 @@ class Data(ScoredCase):
         self.assertGreater(len(pops), 50)
         self.assertEqual({int(sample["pebs"]["sp"], 16) - int(sample["data"]["address"], 16)
                           for sample in pops}, {8})
+
+    @unittest.skipIf(guest.KERNEL, "the kernel may have no vsyscall page")
+    def test_a_user_only_event_withholds_a_kernel_address(self):
+        seen = Counter((int(line["data"]["address"], 16) >> 63, sample["data"]["address"] == "0x0")
+                       for sample, line in paired(boot["vsyscall"]))
+        self.assertEqual(set(seen), {(1, True), (0, False)})
 
     def test_an_event_of_the_kernel_gets_its_addresses(self):
         recording = boot["loads of the kernel"]

@@ -21,15 +21,32 @@ static void add_option(GString *line, const char *option, const char *value)
 	add_word(line, value);
 }
 
+static void add_term(GString *event, const char *term)
+{
+	if (!g_str_has_suffix(event->str, "/"))
+		g_string_append(event, "//");
+	g_string_truncate(event, event->len - 1);
+	g_string_append_printf(event, "%s%s/", g_str_has_suffix(event->str, "/") ? "" : ",", term);
+}
+
+/* perf would give a clock the counters' period and their LBR. */
+static void set_clock_apart(GString *text, const struct event *clock,
+			    const struct record_options *options)
+{
+	if (!options->period && !options->frequency && !clock->period && !clock->frequency)
+		add_term(text, "freq=" G_STRINGIFY(DEFAULT_CLOCK_FREQUENCY));
+	if (options->lbr != LBR_OFF)
+		add_term(text, options->lbr == LBR_ANY ? "branch_type=no" : "call-graph=no");
+}
+
 /* Where the CPU needs a helper beside mem-loads, perf wants to be told, in a group. */
-static void add_event(GString *line, const struct event *event, const char *rate)
+static void add_event(GString *line, const struct event *event,
+		      const struct record_options *options, bool any_counter)
 {
 	g_autoptr(GString) text = g_string_new(event->stem);
 
-	if (rate && g_str_has_suffix(text->str, "/"))
-		g_string_append_printf(g_string_truncate(text, text->len - 1), ",%s/", rate);
-	else if (rate)
-		g_string_append_printf(text, "/%s/", rate);
+	if (event->is_clock && any_counter)
+		set_clock_apart(text, event, options);
 	if (!g_str_has_suffix(text->str, "/"))
 		g_string_append_c(text, ':');
 	if (event->user != event->kernel)
@@ -58,13 +75,8 @@ static void add_events(GString *line, const struct record_options *options)
 	unskew_event_list_parse(&list, PMU_DIRECTORY, options->event ?: usual, NULL);
 	for (unsigned int i = 0; i < list.nr; i++)
 		any_counter |= !list.events[i].is_clock;
-	for (const struct event *event = list.events; event < list.events + list.nr; event++) {
-		bool own_rate = event->is_clock && any_counter && !has_rate && !event->period &&
-				!event->frequency;
-
-		add_event(line, event,
-			  own_rate ? "freq=" G_STRINGIFY(DEFAULT_CLOCK_FREQUENCY) : NULL);
-	}
+	for (unsigned int i = 0; i < list.nr; i++)
+		add_event(line, &list.events[i], options, any_counter);
 	if (options->period || (!has_rate && any_counter))
 		g_string_append_printf(line, " -c %" PRIu64, options->period ?: DEFAULT_PERIOD);
 	else

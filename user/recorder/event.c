@@ -244,7 +244,8 @@ static bool split(char *text, struct spelling *spelling, GError **error)
 			text);
 	if (strchr(close ?: text, ',') || strchr(text, '{'))
 		return unskew_misuse(
-			error, "-e: '%s' names several events; only record takes more than one",
+			error,
+			"-e: '%s' names several events, or has a stray brace; write them like A,B or {A,B}",
 			text);
 	spelling->modifiers = *end ? end + 1 : end;
 	*end = '\0';
