@@ -118,7 +118,7 @@ int unskew_cmd_check(int argc, char **argv)
 			    "  unskew check --binary /bin/true --known\n"
 			    "  unskew check --truth truth.jsonl\n",
 	};
-	g_autoptr(decoder_t) decoder = NULL;
+	struct decoder *decoder = NULL;
 	g_autoptr(GError) error = NULL;
 
 	unskew_options_add(&line, options);

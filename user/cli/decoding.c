@@ -133,12 +133,10 @@ const char *unskew_decoding_input(const struct decoding *decoding)
 struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
 				     GError **error)
 {
-	g_autoptr(decoder_t) decoder =
-		unskew_decoder_open(unskew_decoding_input(decoding), &decoding->options, error);
+	static struct decoder *decoder;
 
-	if (!decoder || !unskew_result_spares(output, decoder->reader->fd, error))
-		return NULL;
-	return g_steal_pointer(&decoder);
+	decoder = unskew_decoder_open(unskew_decoding_input(decoding), &decoding->options, error);
+	return decoder && unskew_result_spares(output, decoder->reader->fd, error) ? decoder : NULL;
 }
 
 void unskew_decoding_finish(const struct decoding *decoding, const struct decoder *decoder)

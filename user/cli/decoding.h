@@ -19,7 +19,10 @@ bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line,
 			   char **argv, GError **error);
 /* The first capture. If that is perf's default and not ours, it says so. */
 const char *unskew_decoding_input(const struct decoding *decoding);
-/* Refuses a capture that writing to @output, which may be NULL, would destroy. */
+/*
+ * Refuses a capture that writing to @output, which may be NULL, would destroy. The decoder lasts to
+ * the end of the program, since freeing it piece by piece would take a twentieth of the time.
+ */
 struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
 				     GError **error);
 /* Ends the progress line, and prints the decoder's warnings. */

@@ -90,7 +90,7 @@ int unskew_cmd_export(int argc, char **argv)
 			"  unskew export --to perf -o repaired.data && perf report -i repaired.data\n"
 			"  unskew export --to timeline -o timeline.json\n",
 	};
-	g_autoptr(decoder_t) decoder = NULL;
+	struct decoder *decoder = NULL;
 	g_autoptr(GError) error = NULL;
 
 	unskew_options_add(&line, options);

@@ -149,7 +149,7 @@ int unskew_cmd_report(int argc, char **argv)
 			    "  unskew report --html flames.html\n"
 			    "  unskew report -i perf.data --children --percent-limit 1\n",
 	};
-	g_autoptr(decoder_t) decoder = NULL;
+	struct decoder *decoder = NULL;
 	g_autoptr(GError) error = NULL;
 
 	unskew_options_add(&line, options);

@@ -102,7 +102,7 @@ int unskew_cmd_script(int argc, char **argv)
 			    "  unskew script --verdict exact --time 0%-10%\n"
 			    "  unskew script --sample 42 --explain\n",
 	};
-	g_autoptr(decoder_t) decoder = NULL;
+	struct decoder *decoder = NULL;
 	g_autoptr(GError) error = NULL;
 
 	unskew_options_add(&line, options);

@@ -281,9 +281,14 @@ static enum step_end call_kernel(struct pt_flow *flow, struct pt_step *step)
 static inline enum step_end begin_step(struct pt_flow *flow, const struct space *space,
 				       struct pt_step *step)
 {
+	struct block *block =
+		block_behind(flow->last_block, flow->ip != flow->last_end, space, flow->ip);
+
+	flow->last_block = block && block->lasts ? block : NULL;
+	flow->last_end = block ? flow->ip + block->size : 0;
 	step->ip = flow->ip;
-	step->site = space_site(space, flow->ip, false);
-	step->block = step->site ? site_block(step->site) : NULL;
+	step->site = block ? block->first : space_site(space, flow->ip, false);
+	step->block = block;
 	step->count = 0;
 	step->time = flow->time;
 	step->begins_transaction = false;

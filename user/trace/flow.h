@@ -39,6 +39,8 @@ struct pt_flow {
 	bool entered; /* the waiting span is the kernel's, and user code has just led there */
 
 	struct token next; /* read ahead */
+	struct block *last_block; /* of the last step, if it lasts */
+	u64 last_end;
 	u32 steps_without_packet;
 	u64 returns[PT_RETURN_STACK];
 	u32 return_top;

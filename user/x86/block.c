@@ -33,7 +33,7 @@ static void describe_kernel_block(struct block *block, const struct insn *last)
 	block->thunk_call = !block->makes_no_frame && unskew_is_retpoline(kernel, vaddr);
 }
 
-const struct block *unskew_block_make(struct site *site)
+struct block *unskew_block_make(struct site *site)
 {
 	bool kernel = site->binary->kind == BINARY_KERNEL;
 	struct insn last = site->insn;
@@ -56,6 +56,8 @@ const struct block *unskew_block_make(struct site *site)
 	block = g_malloc0(sizeof(*block) + count);
 	block->size = end - site->vaddr;
 	block->count = count;
+	block->lasts = site->binary->kind == BINARY_FILE;
+	block->first = site;
 	block->kind = last.kind;
 	block->target = (s64)(last.operand - site->vaddr);
 	block->last = unskew_site_get(site->binary, end - last.length, false);

@@ -6,6 +6,8 @@
 #include "x86/jumps.h"
 #include "x86/strays.h"
 
+#define KNOWN_FIT_BITS 12
+
 struct reach {
 	const struct space
 		*space; /* whose binaries may export a name, besides the callee's; or NULL */
@@ -214,8 +216,8 @@ static bool has_hidden_entrance(const struct reach *reach)
 	return function_is_cold(callee) || !frame_is_empty(binary, callee->start);
 }
 
-enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,
-				  struct function *callee)
+static enum fit find_fit(const struct space *space, const struct site *caller,
+			 struct function *callee)
 {
 	struct reached reached;
 	struct reach reach = { .callee = callee, .reached = &reached };
@@ -235,4 +237,28 @@ enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *
 	if (reach.found)
 		return FIT_DIRECT;
 	return reached.any_other || has_hidden_entrance(&reach) ? FIT_INDIRECT : FIT_NO;
+}
+
+/* A site remembers one callee. Tail calls give some many, and those are remembered here. */
+enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *caller,
+				  struct function *callee)
+{
+	static struct known_fit {
+		u32 caller;
+		enum fit fit;
+		const struct function *callee;
+		u64 version;
+	} known[1 << KNOWN_FIT_BITS];
+	struct known_fit *entry =
+		&known[((uintptr_t)callee + caller->number) * 0x9e3779b97f4a7c15ULL >>
+		       (64 - KNOWN_FIT_BITS)];
+
+	if (!caller->number || caller->binary->kind != BINARY_FILE ||
+	    caller->insn.kind != INSN_CALL)
+		return find_fit(space, caller, callee);
+	if (entry->caller != caller->number || entry->callee != callee ||
+	    entry->version != space->version)
+		*entry = (struct known_fit){ caller->number, find_fit(space, caller, callee),
+					     callee, space->version };
+	return entry->fit;
 }
