@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Files that are large in one way each, at two sizes, to show that no cost outgrows its input."""
 
+import argparse
 import random
 import shutil
 from pathlib import Path
 from typing import Callable
 
-from measure import UNSKEW, WORKLOADS, best, heading, row, run
+import targets
+from measure import RATIOS, best, heading, ratios, row, run
 from perf_data import BASE, PID, PerfData, after_calls, code_segments, symbol_addresses
+from tool import UNSKEW, WORKLOADS
 
 ARENA = 0x10000000
 PAGE = 4096
@@ -85,19 +88,21 @@ CASES: dict[str, tuple[Callable[[int], PerfData], int, tuple[str, ...]]] = {
 }
 
 
-def bench() -> None:
-    heading("Folded stacks from made-up files, and from ones a tenth as large", "what there is much of",
-            "how many", "CPU seconds", "MB")
+def bench(_: argparse.Namespace) -> None:
+    heading("Folded stacks of made-up files / of ones a tenth as large", "what there is much of",
+            "how many", *RATIOS)
     for name, (make, count, options) in CASES.items():
         small, large = (best(UNSKEW, "export", "--to", "folded", *options, "-i",
                              make(size).write("scaling.data")) for size in (count // 10, count))
-        row(name, f"{count:,}",
-            f"{large.seconds:.2f} / {small.seconds:.2f} = {large.seconds / small.seconds:.1f}",
-            f"{large.megabytes:.0f} / {small.megabytes:.0f} = "
-            f"{large.megabytes / small.megabytes:.1f}")
-    page = run(UNSKEW, "report", "--html", "-", "--stacks", "naive", "-i", "scaling.data",
-               output="page.html")
-    print(f"\nThe flame page of the last has {Path('page.html').stat().st_size / 1e6:.1f} MB, and takes "
-          f"{page.seconds:.1f} s and {page.megabytes:.0f} MB.")
+        row(name, f"{count:,}", *ratios(large, small))
+        targets.SCALING.hold("CPU", name, large.seconds / small.seconds, 12)
+        targets.SCALING.hold("memory", name, large.megabytes / small.megabytes, 12)
+    # The last file has the most stacks.
+    targets.SCALING.hold("MB", name, large.megabytes, 1000)
+    page = run(UNSKEW, "report", "--html", "page.html", *options, "-i", "scaling.data")
+    size = Path("page.html").stat().st_size / 1e6
+    print(f"\nThe flame page of the last has {size:.1f} MB, and takes {page.seconds:.1f} s and "
+          f"{page.megabytes:.0f} MB.")
+    targets.SCALING.hold("MB of the page", name, size, 10)
     Path("scaling.data").unlink()
     shutil.rmtree("libraries")
