@@ -38,6 +38,8 @@ BOTH_LEVELS = (f"-e cycles:pp,instructions:pp -c {10007 * guest.KERNEL_COST}" if
 VSYSCALL = tool.WORKLOADS / "vsyscall"
 RIVALS = [f"branches/period={1000003 + 2 * n}/u" for n in range(10)]
 STALL = f'''-- sh -c 'kill -STOP $PPID; "$0" 20000; kill -CONT $PPID' {tool.WORKLOADS}/calls'''
+# The kernel's unwinder may say so once, if a window has overwritten the frames of a record.
+STALE_FRAMES = "WARNING: (can't|missing|stack)"
 UNITS = {"cycles": "cycles", "instructions": "instructions", "branches": "branches",
          "mem-loads": "timed-loads", "mem_inst_retired.all_loads": "loads", "r81d0": "loads"}
 LEVELS = {"L1": 1, "L2": 2, "L3": 3, "RAM": 0xd}  # as PERF_MEM_LVLNUM_*
@@ -49,6 +51,7 @@ class TimedBoot(Boot):
 
     def __init__(self, cpu):
         super().__init__(cpu, "--quick", "--cpu", cpu, "--smp", str(1 + (cpu == "alderlake")),
+                         "--allow-warning", STALE_FRAMES,
                          "--append", "vsyscall=emulate", *(("--kernel", KERNEL) if KERNEL else ()))
 
     def record(self, name, arguments, prefix=""):
@@ -84,6 +87,8 @@ def record_loads(cpu):
 
 
 def setUpModule():
+    if (CPU, KERNEL) == ("zen4", "6.1"):
+        raise unittest.SkipTest("IBS cannot follow a task before Linux 6.2")
     boot.record("0:0", f"{TRIO} {CALLS}")
     for each in boots.values():
         each.shell("labctl window 1:256")
