@@ -35,6 +35,8 @@ def setUpModule():
         boot.record(name, f"{SPARSE} {options} --pt-timing tsc -- taskset 1 {W}/threads 30000")
     boot.record("coarse tree", f"{SPARSE} --pt-timing tsc -- {W}/tree 5000")
     boot.record("nonlocal", f"-e instructions:upp -c 2003 --pt -- {W}/nonlocal 4")
+    # Some samples fall just behind a longjmp() out of a handler in which there was none.
+    boot.record("nonlocal sparse", f"-e instructions:upp -c 7001 --pt -- {W}/nonlocal 40")
     boot.record("signals", f"-e instructions:upp -c 2003 --pt -- {W}/signals 10")
     boot.record("fibers", f"-e instructions:upp -c 211 --pt -- {W}/fibers 100")
     boot.record("dlopen", f"{SPARSE} -- sh -c '{W}/reload 500; true'")
@@ -157,8 +159,8 @@ class Synthesized(unittest.TestCase):
             self.assertEqual(len(roles), len(dict(roles)), roles)
 
     def test_nonlocal_exits_and_signals_are_right_or_unknown(self):
-        for name in ("nonlocal", "signals"):
-            grades = score(name, "--itrace=i3")
+        for name, period in (("nonlocal", 3), ("signals", 3), ("nonlocal sparse", 101)):
+            grades = score(name, f"--itrace=i{period}")
             self.assertLessEqual(set(grades), {"right", "unknown"})
             self.assertGreater(share(grades), 90)
 

@@ -21,7 +21,7 @@ struct resumption {
 	struct link *seen; /* its top at that time, which returns and samples fill in; or NULL */
 	struct link *base; /* for a part, the stack that has taken it over */
 	u32 tid;
-	bool may_be_new; /* it went on at a function's start, as a stack that has never run does */
+	bool may_be_new; /* it went on where none of them waits, as a stack that has never run does */
 };
 
 enum settlement {

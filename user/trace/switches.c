@@ -271,6 +271,8 @@ static void land(struct traced_thread *thread, const struct space *space,
 	}
 	leave_stack(thread, keeps);
 	resume(thread, NULL);
+	/* The frame that a longjmp() lands in may be one of those that a gap or a signal hides. */
+	thread->resumption.may_be_new = !keeps && !is_awaited;
 	if (is_awaited || (keeps && as_return && insn_is_call(&as_return->insn)))
 		unskew_traced_return(thread, space, step->to, true);
 }
