@@ -319,6 +319,21 @@ class Perf(Case):
         self.assert_decoded(with_children(10000))
         self.assert_refused(with_children(100000), "512 MiB for tasks")
 
+    def test_an_fde_that_is_far_larger_than_its_code(self):
+        tool.run("gcc", "-nostdlib", "-shared", "-o", "vast.so", "-xassembler", "-", input="""
+            .type leaf, @function
+            leaf: .cfi_startproc; ret; .cfi_endproc; .size leaf, 1
+            .cfi_startproc; .skip 0x1234, 0x90; .cfi_endproc
+        """)
+        image, length = Path("vast.so").read_bytes(), struct.pack("<I", 0x1234)
+        self.assertEqual(image.count(length), 1)
+        Path("vast.so").write_bytes(image.replace(length, struct.pack("<I", 2**31 - 1)))
+        data = PerfData(["cycles:upp"])
+        data.map("vast.so")
+        data.sample(symbol_addresses("vast.so")["leaf"], [0])
+        [sample] = tool.samples(data.write(), preexec_fn=cap)
+        self.assertEqual((tool.symbols(sample), sample["end"]), (["leaf"], "unknown-caller"))
+
     def test_minidebuginfo(self):
         def name_with(size):
             packer, image = lzma.LZMACompressor(preset=0), Path("restorer.so").read_bytes()

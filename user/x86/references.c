@@ -15,6 +15,7 @@
 #define REFERENCE_LENGTH 5
 #define BUCKET_BITS 8
 #define MAX_SPAN BIT(30)
+#define FIRST_READ BIT(20)
 
 typedef u8 bytes16 __attribute__((vector_size(16)));
 
@@ -115,17 +116,30 @@ static void scan_constants(struct reference_index *index, const u8 *code, u64 si
 	}
 }
 
+/* An FDE may claim any size, so @room grows only while there is code to fill it. */
+static u64 read_function(const struct function *function, GByteArray *room)
+{
+	u64 claimed = MIN(function->end - function->start, MAX_SPAN);
+
+	for (u64 wanted = MIN(claimed, FIRST_READ);; wanted = MIN(claimed, 2 * wanted)) {
+		u64 size;
+
+		if (room->len < wanted + 2 * sizeof(bytes16))
+			g_byte_array_set_size(room, wanted + 2 * sizeof(bytes16));
+		size = unskew_binary_read(function->binary, function->start, room->data + 1,
+					  wanted);
+		if (size < wanted || wanted == claimed)
+			return size;
+	}
+}
+
 static void scan_function(struct reference_index *index, const struct function *function,
 			  GByteArray *room)
 {
-	u64 size = MIN(function->end - function->start, MAX_SPAN);
-	u8 *code;
+	u64 size = read_function(function, room);
+	u8 *code = room->data + 1;
 
-	if (room->len < size + 2 * sizeof(bytes16))
-		g_byte_array_set_size(room, size + 2 * sizeof(bytes16));
 	room->data[0] = 0;
-	code = room->data + 1;
-	size = unskew_binary_read(function->binary, function->start, code, size);
 	memset(code + size, 0, sizeof(bytes16));
 	for (u64 block = 0; block < size; block += sizeof(bytes16)) {
 		for (u32 found = find_candidates(code + block, index->of_jumps); found;
