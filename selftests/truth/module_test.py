@@ -77,8 +77,9 @@ class Module(unittest.TestCase):
     def test_an_open_session_holds_it(self):
         self.assertRegex(output("busy"), "status 1")
 
-    def test_without_it_one_line_says_so(self):
-        self.assertRegex(output("unloaded"), r"\Aunskew: .*not loaded.*modprobe.*\nstatus 1\n\Z")
+    def test_without_it_record_says_so_and_offers_perf(self):
+        self.assertRegex(output("unloaded"), r"\Aunskew: .*not loaded.*modprobe.*\n"
+                         r"unskew: perf needs no module.*\n  perf record -e .*\nstatus 1\n\Z")
         self.assertRegex(output("unloaded-doctor"), r"module +no: .*modprobe(.*\n)+status 1")
 
     def test_lockdown_is_honoured(self):
