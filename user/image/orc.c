@@ -60,6 +60,15 @@ void unskew_orc_remove(struct binary *binary, u64 start, u64 end, struct binary 
 	}
 }
 
+/* Among entries that are out of order, a search could find another than the kernel's did. */
+static bool is_in_order(const struct orc_record *record)
+{
+	for (u32 i = 1; i < record->nr; i++)
+		if (record->entries[i].start < record->entries[i - 1].start)
+			return false;
+	return true;
+}
+
 void unskew_orc_add(struct binary *binary, const struct orc_record *record)
 {
 	u64 end = record->address + MIN(record->size, ~record->address);
@@ -67,7 +76,7 @@ void unskew_orc_add(struct binary *binary, const struct orc_record *record)
 	struct piece *piece;
 
 	unskew_orc_remove(binary, record->address, end, NULL);
-	if (!size || end == record->address)
+	if (!size || end == record->address || !is_in_order(record))
 		return;
 	piece = g_malloc(sizeof(*piece) + size);
 	*piece = (struct piece){ record->address, end, record->nr };
