@@ -69,11 +69,11 @@ class Cases(ScoredCase):
         self.assert_right(recording, 99.9)
         self.assertTrue(recording.inside(function), f"no sample in {function}")
 
-    def test_1_14_calls_returns_pushes_pops_and_tail_jumps(self):
+    def test_calls_returns_pushes_pops_and_tail_jumps_are_right(self):
         self.assert_all_right("calls", "tail")
         self.assert_every_instruction(boot["calls"], ("leaf", "small", "tail", "saves"))
 
-    def test_2_frames_larger_than_the_copy(self):
+    def test_a_frame_larger_than_the_copy_cuts_the_stack(self):
         recording = boot["big_frames-probed"]
         self.assert_honest(recording)
         self.assertEqual(recording.method()["wrong"], 0)
@@ -93,15 +93,15 @@ class Cases(ScoredCase):
             self.assertGreaterEqual(tool.symbols(sample).index("main"), depth)
             self.assertIn("fp", {frame["source"] for frame in sample["stack"]})
 
-    def test_2_3_frame_pointers_carry_on_where_the_copy_ends(self):
+    def test_frame_pointers_carry_on_where_the_copy_ends(self):
         self.assert_carried_on_by_fp("big_frames-fp", "holds_130k", 2)
         self.assert_carried_on_by_fp("deep-fp", "descend", 3000)
 
-    def test_4_vdso_of_another_kernel(self):
+    def test_the_vdso_of_another_kernel_is_unwound(self):
         self.assert_all_right("vdso", "read_clock")
         self.assertIn("[vdso]", {sample["stack"][0]["dso"] for sample in boot["vdso"].samples})
 
-    def test_5_10_plts_and_linkers(self):
+    def test_each_linkers_plt_is_unwound(self):
         for name in ("plt-ibt", "plt-none", *LINKED):
             with self.subTest(name):
                 self.assert_all_right(name, "call_library")
@@ -109,7 +109,7 @@ class Cases(ScoredCase):
                     self.assertTrue(any(len(sample["stack"]) > 6
                                         for sample in boot[name].inside("call_library")))
 
-    def test_6_signal_handlers(self):
+    def test_signal_handlers_lead_back_to_the_root(self):
         self.assert_all_right("restorer", "bare_restorer")
         recording = boot["signals"]
         self.assert_honest(recording)
@@ -118,7 +118,7 @@ class Cases(ScoredCase):
                           if "syscall" not in str(sample["stack"][0]["symbol"])} - {"stack-cut"},
                          {"root"})
 
-    def test_7_frame_pointer_walk_keeps_the_direct_caller(self):
+    def test_frame_pointer_walk_keeps_the_direct_caller(self):
         recording = boot["calls-frameless-leaves"]
         self.assert_honest(recording)
         self.assertEqual(recording.method("fp")["wrong"], 0)
@@ -127,12 +127,12 @@ class Cases(ScoredCase):
             if tool.symbols(sample)[0] in ("leaf", "small", "saves"):
                 self.assertIn("main", tool.symbols(sample))
 
-    def test_8_realigned_stacks(self):
+    def test_realigned_stacks_are_right(self):
         self.assert_all_right("realign", "realigned")
         self.assert_all_right("realign-forced", "realigned")
         self.assert_every_instruction(boot["realign"], ("realigned",))
 
-    def test_9_bad_cfi_gives_the_true_stack_and_never_exact(self):
+    def test_bad_cfi_gives_the_true_stack_and_never_exact(self):
         recording = boot["bad_cfi"]
         self.assert_all_right("bad_cfi", "no_fde")
         self.assertEqual(recording.method()["wrong"], 0)
@@ -142,20 +142,20 @@ class Cases(ScoredCase):
                    if callee["symbol"] == "leaf" and caller["symbol"] in FAULTY[:3]]
         self.assertEqual({sample["verdict"] for sample in by_code}, {"checked"})
 
-    def test_10_debug_frame_only(self):
+    def test_debug_frame_serves_without_eh_frame(self):
         self.assert_all_right("calls-debug-frame", "saves")
 
-    def test_12_another_library_at_the_same_address(self):
+    def test_libraries_at_one_address_are_told_apart(self):
         self.assert_all_right("reload", "first_work")
         pages = [{int(sample["ip"], 16) // 4096 for sample in boot["reload"].inside(name)}
                  for name in ("first_work", "second_work")]
         self.assertEqual(pages[0], pages[1])
 
-    def test_12_another_mount_namespace_and_a_deleted_file(self):
+    def test_files_that_are_deleted_or_in_another_mount_namespace_are_found(self):
         self.assert_all_right("namespace", "saves")
         self.assert_all_right("deleted", "saves")
 
-    def test_12_another_build_is_refused_unless_the_capture_embeds_it(self):
+    def test_another_build_is_refused_unless_the_capture_embeds_it(self):
         shutil.copy(W / "calls-fp", boot.directory / "moved")
         self.assert_all_right("embedded", "saves")
         self.assertEqual(boot["plain"].inside("saves"), [])
@@ -164,14 +164,14 @@ class Cases(ScoredCase):
         self.assertTrue(any("saves" in tool.symbols(sample) for sample
                             in tool.samples(boot["plain"].capture, "--binaries", W)))
 
-    def test_13_nonlocal_exits(self):
+    def test_nonlocal_exits_give_no_false_proof(self):
         self.assert_honest(boot["nonlocal"])
         self.assertTrue(boot["nonlocal"].inside("coroutine"))
 
-    def test_15_retpolines_and_return_thunks(self):
+    def test_retpolines_and_return_thunks_are_right(self):
         self.assert_all_right("calls-retpoline", "__x86_return_thunk")
 
-    def test_18_return_address_in_a_register(self):
+    def test_a_return_address_in_a_register_is_found(self):
         recording = boot["vfork"]
         self.assert_honest(recording)
         self.assertEqual(recording.method()["wrong"], 0)
