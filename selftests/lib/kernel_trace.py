@@ -11,8 +11,7 @@ import tool
 sys.path.append(str(tool.SELFTESTS / "lab"))
 from lab import build  # noqa: E402
 
-LAB_OPTIONS: list[object] = ["--smp", "2", "--truth", "truth", "--trace-truth", "trace-truth",
-                             "--share", tool.WORKLOADS, "--share", build.OUTPUT]
+LAB_OPTIONS: list[object] = ["--smp", "2", "--truth", "truth", "--trace-truth", "trace-truth"]
 SYSCALLS = tool.WORKLOADS / "syscalls"
 LOAD = build.LOAD
 

@@ -15,7 +15,7 @@ from edit_orc import CALL, END_OF_STACK, REGS, Edit
 from findings import check
 
 sys.path.append(str(tool.SELFTESTS / "lab"))
-from lab import build, sweep  # noqa: E402
+from lab import sweep  # noqa: E402
 
 CAPTURE = "sweep.usk"
 BUGS = (*kernel_bugs.PLANTED,
@@ -38,7 +38,7 @@ class Planted(unittest.TestCase):
         edits = [edit for bug in BUGS for edit in bug.edits]
         script = (edit_orc.load(edit_orc.build(Path("module"), "6.12"), edits)
                   + edit_orc.plant(edits) + sweep.record(CAPTURE, parts=kernel_bugs.LOAD))
-        guest.run(["--kernel", "6.12", "--truth", "truth", "--share", build.OUTPUT,
+        guest.run(["--kernel", "6.12", "--truth", "truth",
                    "--allow-warning", sweep.UNWINDER_WARNING], "sh", "-ec", script)
         cls.result = check(CAPTURE, "--only", "kernel")
         done = tool.unskew("check", "--json", "-i", CAPTURE, "--truth", "truth", status=None)
