@@ -1,30 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 
-BUILD ?= build
-
 include user/flags.mk
+
+# One spelling, however it was given, since the dependency files name the objects by it.
+override BUILD := $(patsubst $(CURDIR)/%,%,$(UNSKEW_BUILD))
+WITH_LIB := PYTHONPATH=$(CURDIR)/selftests/lib
 
 sources := $(wildcard user/*/*.c user/*/*/*.c)
 objects := $(sources:%.c=$(BUILD)/%.o)
 cli_objects := $(filter $(BUILD)/user/cli/%,$(objects))
 
-.PHONY: all test test-all test-debug stepper sweep switching jits kernel-bugs gate-trials fuzz demo \
-	kernel-trace bench clean
+.PHONY: all library test test-all test-debug stepper sweep switching jits kernel-bugs gate-trials \
+	fuzz demo kernel-trace bench clean
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unskew
 
+library: $(BUILD)/libunskew.a
+
 $(BUILD)/unskew: $(cli_objects) $(BUILD)/libunskew.a
-	$(CC) $(CFLAGS) -o $@ $^ $(USER_LIBS)
+	$(call step,LINK,$@)$(CC) $(CFLAGS) -o $@ $^ $(USER_LIBS)
 
 $(BUILD)/libunskew.a: $(filter-out $(cli_objects),$(objects))
-	@$(RM) $@
-	@$(AR) qcs $@ $^
+	$(Q)$(RM) $@
+	$(call step,AR,$@)$(AR) qcs $@ $^
 
 $(BUILD)/%.o: %.c user/flags.mk
 	@mkdir -p $(@D)
-	@echo "  CC      $<"
-	@$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call step,CC,$<)$(CC) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(addprefix $(BUILD)/user/,report/page.o report/flame.o compare/comparison_page.o): \
 	$(wildcard user/*/pages/*)
@@ -49,44 +52,44 @@ stepper:
 	selftests/install-packages test
 	$(MAKE) all
 	$(MAKE) -C selftests all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/stepper/sweep $(PROGRAMS)
+	$(WITH_LIB) selftests/stepper/sweep $(PROGRAMS)
 
 # Every instruction of a dozen foreign programs, in the lab. PROGRAMS picks some.
 sweep:
 	selftests/install-packages sweep
 	$(MAKE) all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/sweeps $(PROGRAMS)
+	$(WITH_LIB) selftests/bench/sweeps $(PROGRAMS)
 
 # Node and Java in the lab. PROGRAMS picks some.
 jits:
 	selftests/install-packages jits
 	$(MAKE) all
 	$(MAKE) -C selftests all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/jits $(PROGRAMS)
+	$(WITH_LIB) selftests/bench/jits $(PROGRAMS)
 
 # Go, OCaml and boost.context in the lab, beside perf. PROGRAMS picks some, and may add --sweep.
 switching:
 	selftests/install-packages test
 	$(MAKE) all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/switching $(PROGRAMS)
+	$(WITH_LIB) selftests/bench/switching $(PROGRAMS)
 
 # Bugs that the kernel's unwinder has had, brought back in the lab. WAYS picks some.
 kernel-bugs:
 	selftests/install-packages kernel
 	$(MAKE) all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-bugs $(WAYS)
+	$(WITH_LIB) selftests/bench/kernel-bugs $(WAYS)
 
 # Synthesized kernel stacks against the truth, on each kernel. KERNELS picks some.
 kernel-trace: all
 	$(MAKE) -C selftests
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/kernel-trace $(KERNELS)
+	$(WITH_LIB) selftests/bench/kernel-trace $(KERNELS)
 
 # The gate, ten times on an unchanged kernel and on twenty planted faults. KERNEL picks another.
 gate-trials:
 	selftests/install-packages kernel
 	$(MAKE) all
 	$(RM) -r $(BUILD)/gate-trials
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/gate-trials -o $(BUILD)/gate-trials \
+	$(WITH_LIB) selftests/bench/gate-trials -o $(BUILD)/gate-trials \
 		$(or $(KERNEL),$$(selftests/lab/build-kernel))
 
 fuzz:
@@ -101,7 +104,7 @@ bench:
 	selftests/install-packages test
 	$(MAKE) all
 	$(MAKE) -C selftests all
-	PYTHONPATH=$(CURDIR)/selftests/lib selftests/bench/bench $(PARTS)
+	$(WITH_LIB) selftests/bench/bench $(PARTS)
 
 clean:
 	$(RM) -r $(BUILD)

@@ -8,6 +8,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
+import guest
 import tap
 import tool
 
@@ -26,6 +27,7 @@ class Corpus(unittest.TestCase):
     def test_sample_counts(self):
         self.assertEqual({path: len(tool.samples(path)) for path in self.counts}, self.counts)
 
+    @guest.needs_lab
     def test_ips_and_times_agree_with_perf(self):
         compared = 0
         for path, count in self.counts.items():
@@ -40,6 +42,7 @@ class Corpus(unittest.TestCase):
             compared += sum(theirs.values())
         self.assertGreater(compared, sum(self.counts.values()) / 2)
 
+    @guest.needs_lab
     def test_traces_parse_branch_for_branch_and_their_binaries_are_said_to_be_missing(self):
         streams = []
         for path in (path for path in self.counts if "intel_pt" in path.name):

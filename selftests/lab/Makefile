@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The software PMU, its guest command and the stock load. The runner calls this with both variables set.
 
-OUTPUT ?= $(abspath ../../build/lab)
+OUTPUT ?= $(or $(UNSKEW_BUILD),$(abspath ../../build))/lab
 QEMU_INCLUDE ?= $(shell ./setup qemu-include)
+PKG_CONFIG ?= pkg-config
 
-LAB_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes
+LAB_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes \
+	$(if $(filter 1,$(WERROR)),-Werror)
 PMU_CFLAGS = $(LAB_CFLAGS) -isystem $(QEMU_INCLUDE) \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags glib-2.0))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0))
 
 all: $(OUTPUT)/softpmu.so $(OUTPUT)/labctl $(OUTPUT)/load
 

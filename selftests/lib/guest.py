@@ -6,11 +6,15 @@ $UNSKEW_KERNEL puts that kernel in the place of every other, and $UNSKEW_SEED se
 
 import os
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 from typing import Any
 
 import tool
+
+sys.path.append(str(tool.SELFTESTS / "lab"))
+from lab import apt  # noqa: E402
 
 KERNEL = os.environ.get("UNSKEW_KERNEL")
 SEED = os.environ.get("UNSKEW_SEED", "1")
@@ -28,6 +32,8 @@ def _config() -> list[str]:
     config = Path(KERNEL or "/", ".config")
     return config.read_text().splitlines() if config.exists() else []
 
+
+needs_lab = unittest.skipIf(apt.lacking(), apt.lacking() or "")
 
 HAS_ORC = "CONFIG_UNWINDER_FRAME_POINTER=y" not in _config()
 needs_orc = unittest.skipUnless(HAS_ORC, "the kernel unwinds by frame pointers")

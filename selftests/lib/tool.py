@@ -2,12 +2,13 @@
 """Runs unskew and other programs for a test."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any, Optional
 
 SELFTESTS = Path(__file__).resolve().parent.parent
-BUILD = SELFTESTS.parent / "build"
+BUILD = Path(os.path.abspath(os.environ.get("UNSKEW_BUILD") or SELFTESTS.parent / "build"))
 WORKLOADS = BUILD / "selftests/workloads"
 UNSKEW = BUILD / "unskew"
 

@@ -14,7 +14,7 @@ import tool
 
 TOP = tool.SELFTESTS.parent
 # Always the same place, because the installed lab's build is cached by its path.
-PREFIX = TOP / "build/selftests/prefix"
+PREFIX = tool.BUILD / "selftests/prefix"
 MANUAL = PREFIX / "share/doc/unskew"
 
 

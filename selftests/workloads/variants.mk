@@ -5,7 +5,7 @@
 define variant
 WORKLOADS += $(W)/$1
 $(W)/$1: workloads/$2.c $(WORKLOAD_DEPS) | $(W)
-	@$$(CC) $$(WORKLOAD_FLAGS) $3 -o $$@ $$<
+	$(Q)$$(CC) $$(WORKLOAD_FLAGS) $3 -o $$@ $$<
 endef
 
 comma := ,

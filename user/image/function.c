@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Debian gives libiberty's headers a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 #undef ARRAY_SIZE /* libiberty has its own */
 
 #include "base/sorted.h"

@@ -2,10 +2,11 @@
 """Downloads from Debian through an apt state of our own, with apt's signature checks."""
 
 import os
+import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, Optional, Sequence
 
 from . import cache
 from .process import LabError, call, environment, say
@@ -37,6 +38,15 @@ Acquire::Retries "3";
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 """
+
+
+def lacking() -> Optional[str]:
+    """Why nothing can be fetched on this machine, or None."""
+    missing = [name for name in ("apt-get", "dpkg-deb") if not shutil.which(name)]
+    if not missing:
+        return None
+    return (f"the lab is made of Debian's packages, and there is no {' or '.join(missing)}; "
+            "run it on Debian 12 or 13, or in a container of one")
 
 
 def mirror() -> str:
@@ -88,5 +98,7 @@ class Apt:
 
 @contextmanager
 def session(suites: Sequence[str], kind: str = "deb") -> Iterator[Apt]:
+    if reason := lacking():
+        raise LabError(reason)
     with tempfile.TemporaryDirectory(prefix="apt.", dir=cache.directory()) as state:
         yield Apt(Path(state), suites, kind)

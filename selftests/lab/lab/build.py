@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Brings what a guest needs from this checkout up to date, all under build/."""
+"""Brings what a guest needs from this checkout up to date, in its build directory."""
 
 import hashlib
 import os

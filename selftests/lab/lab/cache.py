@@ -27,7 +27,8 @@ def _installed_build() -> Path:
     return directory() / f"build-{digest.hexdigest()[:12]}"
 
 
-BUILD = _installed_build() if INSTALLED else TOP / "build"
+BUILD = (_installed_build() if INSTALLED else
+         Path(os.path.abspath(os.environ.get("UNSKEW_BUILD") or TOP / "build")))
 
 
 @contextmanager
