@@ -3,8 +3,8 @@
 # Inputs gather in build/fuzz/corpus/, and one that fails is kept as build/fuzz/TARGET-*.
 
 TOP := $(abspath ../..)
-OUTPUT := $(TOP)/build/fuzz
-TARGETS ?= usk perf pt unwind jit go
+ALL_TARGETS := usk perf pt unwind jit go orc sframe
+TARGETS ?= $(ALL_TARGETS)
 FUZZ_SECONDS ?= 1200
 
 CC := clang
@@ -12,9 +12,11 @@ CFLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recov
 	-Wno-missing-field-initializers
 include $(TOP)/user/flags.mk
 
+OUTPUT := $(UNSKEW_BUILD)/fuzz
 LIBRARY := $(OUTPUT)/libunskew.a
 FUZZ_CC = $(CC) $(USER_CFLAGS) -DKEPT_CAPTURE='"$(TOP)/selftests/formats/version-1.usk"' \
-	-DGO_PROGRAM='"$(OUTPUT)/go-program"'
+	-DGO_PROGRAM='"$(OUTPUT)/go-program"' -DBINARIES='"$(OUTPUT)/binaries"' \
+	-DSFRAME_PROGRAMS='"$(TOP)/selftests/formats/frames-binutils-"'
 
 .PHONY: all library $(TARGETS)
 .SECONDARY:
@@ -22,14 +24,16 @@ FUZZ_CC = $(CC) $(USER_CFLAGS) -DKEPT_CAPTURE='"$(TOP)/selftests/formats/version
 all: $(TARGETS)
 
 library:
-	@$(MAKE) -C $(TOP) BUILD=$(OUTPUT) CC=$(CC) CFLAGS='$(CFLAGS)' $(LIBRARY)
+	@$(MAKE) -C $(TOP) BUILD=$(OUTPUT) CC=$(CC) CFLAGS='$(CFLAGS)' library
 
 $(LIBRARY): library ;
 
-$(OUTPUT)/%_fuzz: %_fuzz.c decode.c decode.h $(LIBRARY)
-	@$(FUZZ_CC) -fsanitize=fuzzer -o $@ $(filter-out %.h,$^) $(USER_LIBS)
+$(OUTPUT)/%_fuzz: %_fuzz.c decode.c decode.h reports.c reports.h $(LIBRARY)
+	$(call step,LINK,$@)$(FUZZ_CC) -fsanitize=fuzzer -o $@ $(filter-out %.h,$^) $(USER_LIBS)
 
-$(OUTPUT)/unwind_fuzz: lift.c lift.h
+$(OUTPUT)/unwind_fuzz $(OUTPUT)/orc_fuzz: lift.c lift.h
+
+$(OUTPUT)/orc_fuzz $(OUTPUT)/seeds: orc_input.h
 
 $(OUTPUT)/go_fuzz: | $(OUTPUT)/go-program
 
@@ -38,18 +42,24 @@ $(OUTPUT)/go-program: | $(LIBRARY)
 	go build -ldflags='-s -w' -o $@ $@.go
 
 $(OUTPUT)/seeds: seeds.c $(LIBRARY)
-	@$(FUZZ_CC) -o $@ $^ $(USER_LIBS)
+	$(call step,LINK,$@)$(FUZZ_CC) -o $@ $(filter-out %.h,$^) $(USER_LIBS)
 
-$(OUTPUT)/corpus/.seeded: perf-seeds jit-seeds | $(OUTPUT)/seeds
-	mkdir -p $(addprefix $(@D)/,usk perf pt unwind jit go)
+# What the perf target's seeds are recordings of, so that it has code and lines to annotate.
+$(OUTPUT)/binaries/calls: ../workloads/calls.c
+	@mkdir -p $(@D)
+	$(call step,CC,$<)$(CC) -O2 -g -D_GNU_SOURCE -o $@ $<
+
+$(OUTPUT)/corpus/.seeded: perf-seeds jit-seeds seeds.c $(OUTPUT)/binaries/calls | $(OUTPUT)/seeds
+	mkdir -p $(addprefix $(@D)/,$(ALL_TARGETS))
 	cd $(@D) && $(OUTPUT)/seeds
-	cd $(@D)/perf && $(CURDIR)/perf-seeds
+	cd $(@D)/perf && $(CURDIR)/perf-seeds $(OUTPUT)/binaries/calls 200000
 	cd $(@D)/jit && $(CURDIR)/jit-seeds
 	touch $@
 
 LENGTH := -max_len=65536
 # Four bytes make one flip, and libFuzzer would take hours to work up to more than a few.
 unwind go: LENGTH := -max_len=256 -len_control=0
+orc sframe: LENGTH := -max_len=4096
 
 # GLib's own allocator would hide errors and leaks from ASan.
 $(TARGETS): %: $(OUTPUT)/%_fuzz $(OUTPUT)/corpus/.seeded

@@ -6,6 +6,7 @@
 #include "check/audit.h"
 #include "decode.h"
 #include "report/print.h"
+#include "reports.h"
 
 /* A few bytes can stand for any number of samples, which is slow but no fault. */
 #define MAX_SAMPLES 300
@@ -31,23 +32,27 @@ static char *path_of(int fd)
 	return g_strdup_printf("/proc/self/fd/%d", fd);
 }
 
-static void decode_samples(struct decoder *decoder, GError **error)
+static void decode_samples(struct decoder *decoder, size_t choice, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GHashTable) texts = site_texts_new();
 	struct findings findings;
+	struct reports reports;
 	struct audit audit;
 
+	reports_init(&reports, choice);
 	unskew_findings_init(&findings);
 	unskew_audit_init(&audit, decoder, &findings);
 	while (decoder->totals.samples < MAX_SAMPLES && unskew_decoder_next(decoder, error)) {
 		unskew_json_sample(g_string_truncate(out, 0), texts, decoder);
+		reports_add(&reports, decoder);
 		unskew_audit_sample(&audit);
 		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
 			continue;
 		unskew_reconcile(&decoder->reconciler, decoder->totals.samples % NR_METHODS,
 				 &decoder->stack);
 	}
+	reports_finish(&reports, decoder);
 	unskew_audit_clear(&audit);
 	unskew_findings_finish(&findings);
 	unskew_findings_clear(&findings);
@@ -58,8 +63,10 @@ void decode(int fd, struct tracer_options trace)
 {
 	/* Nothing lies under this root, so that an input cannot make it open the machine's files. */
 	const struct decoder_options options = { .paths.symfs = "/dev/null",
+						 .paths.binaries = (char *[]){ BINARIES, NULL },
 						 .inlines = true,
 						 .trace = trace };
+	size_t size = lseek(fd, 0, SEEK_END);
 	g_autofree char *path = path_of(fd);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(decoder_t) decoder = NULL;
@@ -69,7 +76,7 @@ void decode(int fd, struct tracer_options trace)
 	close(fd);
 	g_assert_true(!decoder != !error);
 	if (decoder)
-		decode_samples(decoder, &error);
+		decode_samples(decoder, size, &error);
 }
 
 static int edited_copy(const char *path, edit_t *edit, struct cursor input)

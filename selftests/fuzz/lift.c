@@ -3,7 +3,7 @@
 #include "lift.h"
 
 #define PROGRAM 0x400000
-#define KERNEL 0xffffffff80000000ULL
+#define KERNEL (LIFTED_PROGRAM - PROGRAM)
 #define MAX_WORDS 8192
 #define MAX_LINKS 8
 

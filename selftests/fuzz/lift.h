@@ -4,6 +4,8 @@
 
 #include "capture/record.h"
 
+#define LIFTED_PROGRAM 0xffffffff80400000ULL
+
 /* What @record then points to lasts until the next call. */
 void lift_into_kernel(struct record *record);
 

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Takes the kept capture apart into the first inputs of usk/ and pt/, in the current directory. */
+/* Writes the first inputs of usk/, pt/, orc/ and sframe/, in the current directory. */
 #include <zstd.h>
 
 #include "capture/usk/usk_chunk.h"
+#include "image/elf_file.h"
+#include "orc_input.h"
 
 static void save(const char *target, size_t number, const void *bytes, size_t size)
 {
@@ -43,9 +45,44 @@ static void save_traces(void)
 	unskew_reader_close(reader);
 }
 
+/* For each of the kernel's layouts, frames of several sizes all over the program. */
+static void save_orc_tables(void)
+{
+	static const u8 bases_and_flags[][2] = { { 5, 0 }, { 5, ORC_CALL }, { 3, ORC_CALL } };
+	struct orc_input inputs[32];
+
+	for (size_t layout = 0; layout < ARRAY_SIZE(bases_and_flags); layout++) {
+		const u8 *call = bases_and_flags[layout];
+
+		for (size_t i = 0; i < ARRAY_SIZE(inputs); i++)
+			inputs[i] = (struct orc_input){ i ? 32 : 0x400,
+							{ 8 + i % 3 * 8, 0, call[0], call[1] } };
+		save("orc", layout, inputs, sizeof(inputs));
+	}
+}
+
+static void save_sframe(size_t number, const char *program)
+{
+	g_autofree char *image = NULL;
+	GElf_Shdr header;
+	gsize size;
+	Elf *elf;
+
+	g_assert_true(g_file_get_contents(program, &image, &size, NULL));
+	elf_version(EV_CURRENT);
+	elf = elf_memory(image, size);
+	g_assert_nonnull(unskew_elf_section(elf, ".sframe", &header));
+	save("sframe", number, image + header.sh_offset, header.sh_size);
+	elf_end(elf);
+}
+
 int main(void)
 {
 	save_chunks();
 	save_traces();
+	save_orc_tables();
+	save_sframe(0, SFRAME_PROGRAMS "2.44");
+	save_sframe(1, SFRAME_PROGRAMS "2.45");
+	save_sframe(2, SFRAME_PROGRAMS "2.46");
 	return 0;
 }
