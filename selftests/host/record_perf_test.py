@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """perf's spellings in `record`, and the perf command that it shows where there is no module."""
 
+import os
 import shlex
 import shutil
 import unittest
@@ -60,7 +61,8 @@ class WithoutTheModule(unittest.TestCase):
         script = f"""{tool.WORKLOADS}/calls 20000000 >"it's $0.txt" """
         line = offered(shlex.join(["-e", "{cpu-clock,task-clock/freq=500/}:u", "-o", "a b.data",
                                    "--stack-size", "16k", "--", "sh", "-c", script, "\\$x"]))
-        done = tool.run("sh", "-c", line, status=None)
+        # perf keeps a copy of each binary under $HOME, where later decoders would find it.
+        done = tool.run("sh", "-c", line, status=None, env={**os.environ, "HOME": os.getcwd()})
         if "perf_event_paranoid" in done.stderr and done.returncode:
             self.skipTest("perf may not sample here")
         self.assertTrue(Path("it's \\$x.txt").read_text(), done.stderr)

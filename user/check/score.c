@@ -162,7 +162,7 @@ static enum grade score_row(struct row *row, const struct decoder *decoder,
 		unskew_grade_blame(&grading,
 				   whole || grading.common < expected->nr ? faults[grade] :
 									    NR_FAULT_KINDS,
-				   decoder->totals.samples, &row->misses);
+				   decoder->number, &row->misses);
 	return grade;
 }
 
