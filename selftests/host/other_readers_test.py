@@ -70,7 +70,7 @@ def hotspot_samples():
         return strings[binaries.get(number, -1)]
 
     def less_echo(frames):
-        """Version 1.3 repeats a kernel sample's IP ahead of the user frames, in perf's files too."""
+        """Version 1.3 repeats a kernel sample's IP ahead of the user frames, for perf too."""
         first_user = next((n for n, (ip, _) in enumerate(frames) if not ip >> 63), 0)
         if first_user > 1 and frames[first_user - 1] == frames[0]:
             del frames[first_user - 1]

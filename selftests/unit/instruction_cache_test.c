@@ -25,7 +25,7 @@ static bool has_same_numbers(const struct full_insn *insn, const u8 *code, size_
 		if ((operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY ||
 		     operands[i].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) &&
 		    insn->operands[i].value != CLAMP(number, INT32_MIN, INT32_MAX))
-			{printf("%lx %d %ld %d\n",load_u64(code),i,number,insn->operands[i].value); return false;}
+			return false;
 	}
 	return insn->mnemonic == details.mnemonic;
 }

@@ -4,6 +4,10 @@
 #include "trace/kernel_history.h"
 #include "trace/kernel_task.h"
 
+/* Where each CPU has the stacks of its NMIs, with four levels of page tables or five. */
+#define CPU_ENTRY_AREA 0xfffffe0000000000ULL
+#define ENTRY_AREA_BITS 39
+
 /* No CPU retires more instructions in a cycle, fused pairs counted as two. */
 #define MAX_RETIRED 16
 #define NOT_AS_GUESSED BIT(32)
@@ -240,11 +244,15 @@ static void append_user_frames(struct reconciler *reconciler, struct stack *stac
 
 /*
  * On the way into another event's PMI a counter can still overflow, and that PMI then takes its
- * record. The module walks from a record's SP unless that is on the NMI's own stack.
+ * record. The module walks from a record's SP unless that is on the NMI's own stack. A lone event
+ * meets only the rare PMIs of the watchdog or the trace buffer, so there that stack has to be seen.
  */
 static bool may_follow_its_pmi(const struct evidence *evidence)
 {
-	return evidence->event->shares_pmis && !window_is_empty(evidence) &&
+	bool in_entry_area = evidence->sample->pebs.value[REG_SP] >> ENTRY_AREA_BITS ==
+			     CPU_ENTRY_AREA >> ENTRY_AREA_BITS;
+
+	return (evidence->event->shares_pmis || in_entry_area) && !window_is_empty(evidence) &&
 	       !(evidence->sample->flags & SAMPLE_WINDOW_EMPTY) &&
 	       evidence->sample->chains[CHAIN_KERNEL_PEBS].stop == CHAIN_ABSENT;
 }
