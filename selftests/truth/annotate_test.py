@@ -34,7 +34,9 @@ def true_offsets(recording, symbol):
     table = tool.run("nm", "-SD" if "python" in binary else "-S", binary).stdout
     [(start, size)] = [(int(words[0], 16), int(words[1], 16))
                        for words in map(str.split, table.splitlines()) if words[-1] == symbol]
-    addresses = (int((line["event"] or line["pmi"])["ip"], 16) - bias for line in lines)
+    # A PMI that lands in the kernel is charged to the place that the kernel was entered from.
+    places = (line["event"] or line["user"] or line["pmi"] for line in lines)
+    addresses = (int(place["ip"], 16) - bias for place in places)
     return dict(Counter(address for address in addresses if start <= address < start + size))
 
 

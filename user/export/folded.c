@@ -10,7 +10,7 @@ struct text {
 /* Escaping a name takes longer than all else that is done for its frame, so it is done once. */
 static struct text *escape_labels(const struct profile *profile, GString *all)
 {
-	struct text *texts = g_new(struct text, profile->labels->len);
+	struct text *texts = g_new0(struct text, profile->labels->len);
 
 	for (guint i = 0; i < profile->labels->len; i++) {
 		texts[i].start = all->len;

@@ -317,7 +317,7 @@ static void examine(struct site *site)
 void unskew_site_examine_now(struct site *site)
 {
 	examine(site);
-	site->is_plain = !site->disputed && site->code && site->rule == site->cfi &&
+	site->is_plain = !site->disputed && site->code && site->cfi && site->rule == site->cfi &&
 			 site->cfi->span && !site->role && !site->switches && !site->in_switch &&
 			 !site->loaded_sp && !site->generated;
 }
