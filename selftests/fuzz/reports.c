@@ -44,7 +44,8 @@ void reports_finish(struct reports *reports, const struct decoder *decoder)
 	/* Like the command, this shows the hottest. */
 	if (functions->len) {
 		unskew_annotation_text(out, annotation, functions->pdata[0], "/dev/null");
-		unskew_annotation_json(out, NULL, annotation, functions->pdata[0]);
+		g_ptr_array_set_size(functions, 1);
+		unskew_annotation_json(out, annotation, functions);
 	}
 	unskew_annotation_clear(annotation);
 }

@@ -51,6 +51,13 @@ void unskew_text_append_json(GString *out, const char *text)
 	g_string_append_c(out, '"');
 }
 
+void unskew_text_append_vprintf(GString *out, const char *format, va_list args)
+{
+	g_autofree char *text = g_strdup_vprintf(format, args);
+
+	unskew_text_append(out, text, "");
+}
+
 void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args)
 {
 	char *line = g_strdup_vprintf(format, args);

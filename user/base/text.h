@@ -7,6 +7,8 @@
 
 /* Control characters, invalid UTF-8 and the characters in @reserved become \xNN. */
 void unskew_text_append(GString *out, const char *text, const char *reserved);
+/* The same for a formatted text, with nothing reserved. */
+void unskew_text_append_vprintf(GString *out, const char *format, va_list args) __printf(2, 0);
 /*
  * Appends a quoted JSON string, or null. It is safe inside an HTML script element as well. A byte
  * that is not UTF-8 becomes the four characters \xNN.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
+#include "base/sums.h"
 #include "cli/decoding.h"
 #include "report/annotation.h"
 #include "report/json.h"
@@ -46,8 +47,7 @@ static int by_samples(const void *a, const void *b, void *counts)
 {
 	const char *first = *(char *const *)a, *second = *(char *const *)b;
 
-	return COMPARE(GPOINTER_TO_SIZE(g_hash_table_lookup(counts, second)), GPOINTER_TO_SIZE(g_hash_table_lookup(counts, first))) ?:
-		       strcmp(first, second);
+	return COMPARE(sums_get(counts, second), sums_get(counts, first)) ?: strcmp(first, second);
 }
 
 static bool fail_unsampled(const struct annotation *annotation, GError **error)
@@ -73,11 +73,8 @@ static void append_json(GString *out, const struct annotate *annotate, const GPt
 {
 	unskew_json_open(out, NULL, '{');
 	unskew_json_text(out, "filter", annotate->decoding.options.filter.description);
-	unskew_annotation_json_columns(out, &annotate->annotation);
-	unskew_json_open(out, "functions", '[');
-	for (guint i = 0; i < functions->len; i++)
-		unskew_annotation_json(out, NULL, &annotate->annotation, functions->pdata[i]);
-	append_literal(out, "]}\n");
+	unskew_annotation_json(out, &annotate->annotation, functions);
+	append_literal(out, "}\n");
 }
 
 static void append_text_of(GString *out, const struct annotate *annotate,

@@ -18,14 +18,12 @@
 static __printf(2, 3) void report(const char *subject, const char *format, ...)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	g_autofree char *text = NULL;
 	va_list args;
 
-	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
-	va_end(args);
 	g_string_printf(line, "%-*s ", LABEL_WIDTH, subject);
-	unskew_text_append(line, text, "");
+	va_start(args, format);
+	unskew_text_append_vprintf(line, format, args);
+	va_end(args);
 	unskew_print(g_string_append_c(line, '\n'));
 }
 

@@ -37,13 +37,11 @@ void unskew_progress_end(void)
 void unskew_say(const char *format, ...)
 {
 	g_autoptr(GString) line = g_string_new("unskew: ");
-	g_autofree char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
+	unskew_text_append_vprintf(line, format, args);
 	va_end(args);
-	unskew_text_append(line, text, "");
 	fprintf(stderr, "%s\n", line->str);
 }
 

@@ -2,6 +2,7 @@
 #include "base/parse.h"
 #include "cli/record_perf.h"
 #include "recorder/event_list.h"
+#include "recorder/trial.h"
 
 /* A perf record's size has 16 bits. */
 #define PERF_MAX_STACK_SIZE 65528U
@@ -67,12 +68,11 @@ static void add_event(GString *line, const struct event *event,
 /* perf has other default rates, so unskew's are spelled out. */
 static void add_events(GString *line, const struct record_options *options)
 {
-	const char *usual = options->pt_kernel ? "cycles:P" : unskew_event_default(PMU_DIRECTORY);
 	bool has_rate = options->period || options->frequency, any_counter = false;
 	struct event_list list;
 
 	/* The recorder has parsed them before it missed the module. */
-	unskew_event_list_parse(&list, PMU_DIRECTORY, options->event ?: usual, NULL);
+	unskew_event_list_parse(&list, PMU_DIRECTORY, unskew_events_asked_for(options), NULL);
 	for (unsigned int i = 0; i < list.nr; i++)
 		any_counter |= !list.events[i].is_clock;
 	for (unsigned int i = 0; i < list.nr; i++)

@@ -273,13 +273,6 @@ static void add_methods(struct intake *intake, struct level *level, struct ratio
 	}
 }
 
-static void add_to(GHashTable *sums, struct cost_item *item, u64 amount)
-{
-	u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, item));
-
-	g_hash_table_insert(sums, item, GSIZE_TO_POINTER(sum + amount));
-}
-
 static void add_sample(struct intake *intake)
 {
 	const struct decoder *decoder = intake->decoder;
@@ -292,8 +285,8 @@ static void add_sample(struct intake *intake)
 	run->samples++;
 	run->weight += period;
 	for (int grain = 0; grain < NR_GRAINS; grain++) {
-		add_to(run->weights, site->items[grain], period);
-		add_to(level->item_samples, site->items[grain], 1);
+		sums_add(run->weights, site->items[grain], period);
+		sums_add(level->item_samples, site->items[grain], 1);
 	}
 	unskew_annotation_add(&level->family->annotation, decoder, level->column);
 	unskew_distance_add(&decoder->reconciler, &decoder->reader->info, level->histograms,

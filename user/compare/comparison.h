@@ -3,6 +3,7 @@
 #ifndef UNSKEW_COMPARE_COMPARISON_H
 #define UNSKEW_COMPARE_COMPARISON_H
 
+#include "base/sums.h"
 #include "compare/distance.h"
 #include "compare/interval.h"
 #include "decode/decoder.h"
@@ -126,7 +127,7 @@ static inline bool contrast_is_repeated(const struct contrast *contrast)
 
 static inline u64 item_samples(const struct level *level, const struct cost_item *item)
 {
-	return GPOINTER_TO_SIZE(g_hash_table_lookup(level->item_samples, item));
+	return sums_get(level->item_samples, item);
 }
 
 #endif

@@ -138,11 +138,8 @@ static void append_annotated(GString *out, const struct family *family)
 	unskew_json_text(out, "family", family->name);
 	unskew_json_text(out, "text", why);
 	unskew_json_bool(out, "effect", family->most_shifted->is_effect);
-	unskew_annotation_json_columns(out, &family->annotation);
-	unskew_json_open(out, "functions", '[');
-	for (guint i = 0; i < family->annotated->len; i++)
-		unskew_annotation_json(out, NULL, &family->annotation, family->annotated->pdata[i]);
-	g_string_append(out, "]}");
+	unskew_annotation_json(out, &family->annotation, family->annotated);
+	json_close(out, '}');
 }
 
 static void append_families(GString *out, const GPtrArray *families)

@@ -23,13 +23,11 @@ static void __printf(3, 4)
 	append_cell(GString *out, const struct level *level, const char *format, ...)
 {
 	g_autoptr(GString) cell = g_string_new(NULL);
-	g_autofree char *text = NULL;
 	va_list args;
 
 	va_start(args, format);
-	text = g_strdup_vprintf(format, args);
+	unskew_text_append_vprintf(cell, format, args);
 	va_end(args);
-	unskew_text_append(cell, text, "");
 	g_string_append_printf(out, " %*s", (int)MAX(CELL_WIDTH - 1, strlen(level->name) + 1),
 			       cell->str);
 }

@@ -13,7 +13,7 @@ static struct estimate cost_of(const struct level *level, const struct cost_item
 
 	for (guint i = 0; i < level->runs->len; i++) {
 		const struct run *run = level->runs->pdata[i];
-		u64 weight = GPOINTER_TO_SIZE(g_hash_table_lookup(run->weights, item));
+		u64 weight = sums_get(run->weights, item);
 
 		unskew_estimate_add(&estimate, (double)weight / (double)MAX(run->weight, 1),
 				    run->samples);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/parse.h"
+#include "base/sums.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "decode/decoder.h"
@@ -175,11 +176,9 @@ static bool passes(struct decoder *decoder, enum filter_kind kind)
 static void note_left_out(struct decoder *decoder)
 {
 	GHashTable **weights = &decoder->sieve.weights_left_out;
-	u64 weight = unskew_sieve_weight_left_out(&decoder->sieve, decoder->event_label);
 
 	*weights = *weights ?: g_hash_table_new(NULL, NULL);
-	g_hash_table_insert(*weights, (void *)decoder->event_label,
-			    GSIZE_TO_POINTER(weight + decoder->record->sample.period));
+	sums_add(*weights, decoder->event_label, decoder->record->sample.period);
 }
 
 bool unskew_filter_keeps(struct decoder *decoder)
@@ -202,9 +201,7 @@ bool unskew_filter_keeps(struct decoder *decoder)
 
 u64 unskew_sieve_weight_left_out(const struct sieve *sieve, const char *event_label)
 {
-	GHashTable *weights = sieve->weights_left_out;
-
-	return weights ? GPOINTER_TO_SIZE(g_hash_table_lookup(weights, event_label)) : 0;
+	return sieve->weights_left_out ? sums_get(sieve->weights_left_out, event_label) : 0;
 }
 
 static int compare_names(const void *a, const void *b)

@@ -44,9 +44,11 @@ static void try_event(const struct event *event, int codes[MAX_EVENT_COUNTERS], 
 	trial->fd = -1;
 }
 
-/* Samples mend a traced stack, so they are taken wherever the trace is. */
-static const char *default_event(const struct record_options *options)
+const char *unskew_events_asked_for(const struct record_options *options)
 {
+	if (options->event)
+		return options->event;
+	/* Samples mend a traced stack, so they are taken wherever the trace is. */
 	return options->pt_kernel ? "cycles:P" : unskew_event_default(PMU_DIRECTORY);
 }
 
@@ -96,8 +98,7 @@ static bool highest_level_is_taken(const struct event_list *list, unsigned int i
 bool unskew_trial_choose_events(struct event_list *list, const struct record_options *options,
 				GError **error)
 {
-	if (!unskew_event_list_parse(list, PMU_DIRECTORY, options->event ?: default_event(options),
-				     error))
+	if (!unskew_event_list_parse(list, PMU_DIRECTORY, unskew_events_asked_for(options), error))
 		return false;
 	for (unsigned int i = 0; i < list->nr; i++) {
 		struct event *event = &list->events[i];
@@ -135,8 +136,7 @@ bool unskew_trial_list_levels(const struct record_options *options, GArray *leve
 	bool ibs = unskew_pmu_has_ibs(PMU_DIRECTORY), ready;
 	struct event event;
 
-	if (unskew_event_parse(&event, PMU_DIRECTORY, options->event ?: default_event(options),
-			       error)) {
+	if (unskew_event_parse(&event, PMU_DIRECTORY, unskew_events_asked_for(options), error)) {
 		fit(&event, options);
 		trial.fd = unskew_device_open(&trial.module, error);
 	}

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/sums.h"
 #include "report/annotation.h"
 #include "report/disassembly.h"
 
@@ -150,12 +151,7 @@ void unskew_annotation_add(struct annotation *annotation, const struct decoder *
 
 	add_cost(&annotation_column(annotation, column)->all, decoder);
 	if (!function) {
-		const char *label = unskew_site_label(site);
-		size_t count =
-			GPOINTER_TO_SIZE(g_hash_table_lookup(annotation->other_labels, label));
-
-		g_hash_table_insert(annotation->other_labels, (void *)label,
-				    GSIZE_TO_POINTER(count + 1));
+		sums_add(annotation->other_labels, unskew_site_label(site), 1);
 		return;
 	}
 	add_cost(cost_for(function->costs, column), decoder);
@@ -204,8 +200,9 @@ static void list_code(struct annotated_function *listed, const struct function *
 	}
 }
 
-double unskew_annotation_share(const struct annotation *annotation,
-			       const struct annotated_function *function)
+/* In percent, of the column in which it has the most. */
+static double largest_share(const struct annotation *annotation,
+			    const struct annotated_function *function)
 {
 	double most = 0;
 
@@ -224,7 +221,7 @@ void unskew_annotation_end_capture(struct annotation *annotation, double least_p
 	while (g_hash_table_iter_next(&each, &key, &listed)) {
 		const struct function *function = key;
 
-		if (unskew_annotation_share(annotation, listed) >= least_percent &&
+		if (largest_share(annotation, listed) >= least_percent &&
 		    unskew_function_starting_at(function->binary, function->start) == function)
 			list_code(listed, function);
 	}
@@ -234,8 +231,8 @@ void unskew_annotation_end_capture(struct annotation *annotation, double least_p
 
 static int by_share(const void *left, const void *right, void *annotation)
 {
-	return COMPARE(unskew_annotation_share(annotation, *(void *const *)right),
-		       unskew_annotation_share(annotation, *(void *const *)left));
+	return COMPARE(largest_share(annotation, *(void *const *)right),
+		       largest_share(annotation, *(void *const *)left));
 }
 
 GPtrArray *unskew_annotation_find(const struct annotation *annotation, const char *label)

@@ -66,17 +66,13 @@ void unskew_annotation_add(struct annotation *annotation, const struct decoder *
 void unskew_annotation_end_capture(struct annotation *annotation, double least_percent);
 /* The functions with @label, or with NULL all of them, the hottest first. */
 GPtrArray *unskew_annotation_find(const struct annotation *annotation, const char *label);
-/* In percent, of the column in which it has the most. */
-double unskew_annotation_share(const struct annotation *annotation,
-			       const struct annotated_function *function);
 
 /* Source files are read under @symfs, which may be NULL. */
 void unskew_annotation_text(GString *out, const struct annotation *annotation,
 			    const struct annotated_function *function, const char *symfs);
-/* The member "columns", by which a function's arrays are indexed. */
-void unskew_annotation_json_columns(GString *out, const struct annotation *annotation);
-void unskew_annotation_json(GString *out, const char *key, const struct annotation *annotation,
-			    const struct annotated_function *function);
+/* Adds the members "functions", and "columns", by which each function's arrays are indexed. */
+void unskew_annotation_json(GString *out, const struct annotation *annotation,
+			    const GPtrArray *functions);
 
 static inline struct annotation_column *annotation_column(const struct annotation *annotation,
 							  u32 index)

@@ -32,7 +32,7 @@ static void append_line(GString *out, const struct annotation *annotation,
 	json_close(out, '}');
 }
 
-void unskew_annotation_json_columns(GString *out, const struct annotation *annotation)
+static void append_columns(GString *out, const struct annotation *annotation)
 {
 	unskew_json_open(out, "columns", '[');
 	for (u32 i = 0; i < annotation->columns->len; i++) {
@@ -49,10 +49,10 @@ void unskew_annotation_json_columns(GString *out, const struct annotation *annot
 	json_close(out, ']');
 }
 
-void unskew_annotation_json(GString *out, const char *key, const struct annotation *annotation,
+static void append_function(GString *out, const struct annotation *annotation,
 			    const struct annotated_function *function)
 {
-	unskew_json_open(out, key, '{');
+	unskew_json_open(out, NULL, '{');
 	unskew_json_text(out, "symbol", function->label);
 	unskew_json_text(out, "dso", function->dso);
 	append_costs(out, annotation, function->costs);
@@ -65,4 +65,14 @@ void unskew_annotation_json(GString *out, const char *key, const struct annotati
 	     node = g_tree_node_next(node))
 		append_line(out, annotation, function, g_tree_node_value(node));
 	g_string_append(out, "]}");
+}
+
+void unskew_annotation_json(GString *out, const struct annotation *annotation,
+			    const GPtrArray *functions)
+{
+	append_columns(out, annotation);
+	unskew_json_open(out, "functions", '[');
+	for (guint i = 0; i < functions->len; i++)
+		append_function(out, annotation, functions->pdata[i]);
+	json_close(out, ']');
 }

@@ -16,11 +16,12 @@ struct printer {
 static char **lines_of(struct printer *printer, const char *file)
 {
 	char **lines = g_hash_table_lookup(printer->files, file);
-	g_autofree char *path = g_build_filename(printer->symfs ?: "", file, NULL);
+	g_autofree char *path = NULL;
 	g_autofree char *text = NULL;
 
 	if (lines)
 		return lines;
+	path = g_build_filename(printer->symfs ?: "", file, NULL);
 	/* The debug information may name anything, and reading a FIFO would block. */
 	if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		g_file_get_contents(path, &text, NULL, NULL);
