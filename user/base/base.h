@@ -22,6 +22,8 @@ typedef int64_t s64;
 #define BIT(n) (1ULL << (n))
 #define ARRAY_SIZE(array) G_N_ELEMENTS(array)
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* A product with this has well-mixed upper bits, which serve as a hash. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 #define __printf(format, first) G_GNUC_PRINTF(format, first)
 
 #define UNSKEW_ERROR g_quark_from_static_string("unskew")

@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finds a place in a sorted array. bsearch() and GLib find only equal keys. */
+/* Arrays in the order of an address. bsearch() and GLib find only equal keys, and sort slowly. */
 #ifndef UNSKEW_BASE_SORTED_H
 #define UNSKEW_BASE_SORTED_H
 
 #include "base/base.h"
+
+struct keyed {
+	u64 key;
+	void *item;
+};
+
+/* Equal keys stay in their order. */
+void unskew_sort_keyed(struct keyed *list, size_t nr);
 
 /* Orders items that start with a u64. */
 static inline int sorted_compare_u64(const void *a, const void *b)
@@ -15,17 +23,14 @@ static inline int sorted_compare_u64(const void *a, const void *b)
 static inline size_t sorted_count_up_to(const void *items, size_t nr, size_t size,
 					u64 (*key_of)(const void *item), u64 limit)
 {
-	size_t low = 0, high = nr;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (key_of((const u8 *)items + middle * size) <= limit)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	if (!nr)
+		return 0;
+	/* In this form the compiler needs no branch, which would be mispredicted half the time. */
+	for (; nr > 1; nr -= nr / 2)
+		low += key_of((const u8 *)items + (low + nr / 2) * size) <= limit ? nr / 2 : 0;
+	return low + (key_of((const u8 *)items + low * size) <= limit);
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include "reconcile/meet_kernel.h"
 
 #define PROGRESS_INTERVAL 256
+#define SAVED_REGS_SIZE (6 * sizeof(u64))
 #define TRACE_CONFIG_PASS_THROUGH BIT(0)
 #define TRACE_CONFIG_BRANCHES BIT(13)
 
@@ -186,10 +187,28 @@ static void count_sample(struct decoder *decoder)
 	}
 }
 
+/*
+ * A walk waits for memory at each frame before it knows where the next one is. But most frames
+ * are where they were in the last sample, and those can be fetched all at once.
+ */
+static void prefetch_frames(const struct stack *last, const struct stack_copy *copy)
+{
+	for (u32 i = 0; i < last->nr; i++) {
+		u64 slot = last->frames[i].cfa - sizeof(u64);
+
+		if (!stack_copy_covers(copy, slot))
+			continue;
+		__builtin_prefetch(copy->data + (slot - copy->base));
+		if (stack_copy_covers(copy, slot - SAVED_REGS_SIZE))
+			__builtin_prefetch(copy->data + (slot - SAVED_REGS_SIZE - copy->base));
+	}
+}
+
 static void decode_sample(struct decoder *decoder, const struct record *record)
 {
 	struct evidence *evidence = &decoder->evidence;
 
+	prefetch_frames(&decoder->stack, &record->sample.user_stack);
 	decoder->record = record;
 	decoder->thread = unskew_machine_sampled(decoder->machine, record);
 	evidence->event = info_event(&decoder->reader->info, record->sample.event);

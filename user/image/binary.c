@@ -35,6 +35,7 @@ void unskew_binary_free(struct binary *binary)
 		part->release(part->data);
 	}
 	g_array_unref(binary->parts);
+	unskew_arena_clear(&binary->arena);
 	unskew_sparse_clear(&binary->code);
 	elf_end(binary->debug);
 	elf_end(binary->elf);

@@ -6,6 +6,7 @@
 #ifndef UNSKEW_IMAGE_BINARY_H
 #define UNSKEW_IMAGE_BINARY_H
 
+#include "base/arena.h"
 #include "base/sparse.h"
 #include "image/elf_file.h"
 #include "image/identity.h"
@@ -62,6 +63,7 @@ struct binary {
 	struct segment unsure_code; /* these two: see kernel_changes.h */
 	GHashTable *patched;
 
+	struct arena arena;
 	GArray *parts; /* what unskew_binary_own() was given */
 	struct functions *functions;
 	struct linkage *linkage;

@@ -39,6 +39,14 @@ static const u8 *find_entries(Elf *elf, u64 *base, u32 *count)
 	return NULL;
 }
 
+bool unskew_eh_has_header(Elf *elf)
+{
+	u32 count = 0;
+	u64 base;
+
+	return find_entries(elf, &base, &count) && count;
+}
+
 bool unskew_eh_header_is_unsorted(Elf *elf)
 {
 	u32 count = 0;

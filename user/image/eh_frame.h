@@ -18,6 +18,8 @@ struct eh_table {
 
 /* Of struct eh_table, the newest first. The first is the start of .eh_frame, and may be empty. */
 GArray *unskew_eh_tables_of(Elf *elf);
+/* Whether .eh_frame_hdr has a table of the FDEs. */
+bool unskew_eh_has_header(Elf *elf);
 /* Whether a binary search of .eh_frame_hdr goes wrong. Older lld sorts its offsets as unsigned. */
 bool unskew_eh_header_is_unsorted(Elf *elf);
 /* An ELF image that has nothing but @table, as its .eh_frame, for libdw to read. */

@@ -22,16 +22,19 @@ static void free_functions(struct functions *functions)
 {
 	for (guint i = 0; i < functions->blocks->len; i++) {
 		struct function *block = functions->blocks->pdata[i];
+		guint used = block_size(i) -
+			     (i + 1 == functions->blocks->len ? functions->left_in_block : 0);
 
-		for (struct function *function = block; function < block + block_size(i);
-		     function++) {
+		for (struct function *function = block; function < block + used; function++) {
 			g_clear_pointer(&function->exits, g_array_unref);
 			g_clear_pointer(&function->calls, g_array_unref);
+			g_clear_pointer(&function->rows, g_array_unref);
 			g_free(function->frames);
 			g_free(function->name);
 		}
 	}
 	g_ptr_array_unref(functions->sorted);
+	g_array_unref(functions->starts);
 	g_ptr_array_unref(functions->blocks);
 	g_string_chunk_free(functions->strings);
 	g_free(functions);
@@ -45,7 +48,8 @@ struct functions *unskew_functions_of(struct binary *binary)
 		return functions;
 	functions = g_new0(struct functions, 1);
 	functions->sorted = g_ptr_array_new();
-	functions->blocks = g_ptr_array_new_with_free_func(g_free);
+	functions->starts = g_array_new(FALSE, FALSE, sizeof(u64));
+	functions->blocks = g_ptr_array_new();
 	functions->strings = g_string_chunk_new(4096);
 	binary->functions = unskew_binary_own(binary, functions, free_functions);
 	if (unskew_binary_load(binary))
@@ -62,7 +66,8 @@ struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size
 	if (!functions->left_in_block) {
 		functions->left_in_block = block_size(functions->blocks->len);
 		g_ptr_array_add(functions->blocks,
-				g_new0(struct function, functions->left_in_block));
+				unskew_arena_alloc(&binary->arena,
+						   functions->left_in_block * sizeof(*function)));
 	}
 	function = functions->blocks->pdata[functions->blocks->len - 1];
 	function += block_size(functions->blocks->len - 1) - functions->left_in_block--;
@@ -78,13 +83,11 @@ struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size
 }
 
 /* Among aliases the best comes first, by perf's rules. */
-static int compare_functions(const void *left, const void *right)
+static int compare_aliases(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-	const struct function *a = *(struct function *const *)left;
-	const struct function *b = *(struct function *const *)right;
+	const struct function *a = ((const struct keyed *)left)->item;
+	const struct function *b = ((const struct keyed *)right)->item;
 
-	if (a->start != b->start)
-		return COMPARE(a->start, b->start);
 	if (!a->symbol || !b->symbol)
 		return COMPARE(!a->symbol, !b->symbol);
 	return COMPARE(b->is_plt, a->is_plt)				       ?:
@@ -115,65 +118,85 @@ static bool settle_overlap(struct function *last, const struct function *next)
 
 void unskew_functions_sort(struct binary *binary)
 {
-	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
-	int kept = 0;
+	struct functions *functions = unskew_functions_of(binary);
+	GPtrArray *sorted = functions->sorted;
+	guint count = sorted->len, kept = 0;
+	g_autofree struct keyed *list = NULL;
 
-	g_ptr_array_sort(sorted, compare_functions);
-	for (guint i = 0; i < sorted->len; i++)
-		if (!kept || settle_overlap(sorted->pdata[kept - 1], sorted->pdata[i]))
-			sorted->pdata[kept++] = sorted->pdata[i];
-	g_ptr_array_set_size(sorted, kept);
-	binary->functions->last_found = NULL;
+	if (count == functions->starts->len)
+		return;
+	list = g_new(struct keyed, count);
+	for (guint i = 0; i < count; i++)
+		list[i] = (struct keyed){ ((struct function *)sorted->pdata[i])->start,
+					  sorted->pdata[i] };
+	unskew_sort_keyed(list, count);
+	g_array_set_size(functions->starts, count);
+	for (guint i = 0, end = 0; i < count; i++) {
+		if (i == end) {
+			while (end < count && list[end].key == list[i].key)
+				end++;
+			if (end - i > 1)
+				g_qsort_with_data(&list[i], (int)(end - i), sizeof(*list),
+						  compare_aliases, NULL);
+		}
+		if (kept && !settle_overlap(sorted->pdata[kept - 1], list[i].item))
+			continue;
+		g_array_index(functions->starts, u64, kept) = list[i].key;
+		sorted->pdata[kept++] = list[i].item;
+	}
+	g_ptr_array_set_size(sorted, (int)kept);
+	g_array_set_size(functions->starts, kept);
+	functions->last_found = NULL;
 }
 
-static u64 start_of(const void *function)
+static guint count_up_to(const struct functions *functions, u64 vaddr)
 {
-	return (*(struct function *const *)function)->start;
-}
-
-static guint count_up_to(const GPtrArray *sorted, u64 vaddr)
-{
-	return sorted_count_up_to(sorted->pdata, sorted->len, sizeof(void *), start_of, vaddr);
+	return sorted_count_up_to(functions->starts->data, functions->starts->len, sizeof(u64),
+				  load_u64, vaddr);
 }
 
 struct function *unskew_functions_insert(struct binary *binary, u64 start, u64 size,
 					 const char *symbol)
 {
-	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
-	guint at = count_up_to(sorted, start);
 	struct function *function = unskew_functions_add(binary, start, size, symbol);
+	GPtrArray *sorted = binary->functions->sorted;
+	guint at = count_up_to(binary->functions, start);
 
 	g_ptr_array_insert(sorted, (int)at, g_ptr_array_steal_index(sorted, sorted->len - 1));
+	g_array_insert_val(binary->functions->starts, at, start);
 	return function;
+}
+
+static void bequeath(struct function *function, struct binary *heir)
+{
+	function->binary = heir;
+	g_ptr_array_add(unskew_functions_of(heir)->sorted, function);
+	g_array_append_val(heir->functions->starts, function->start);
 }
 
 void unskew_functions_remove(struct binary *binary, u64 start, u64 end, struct binary *heir)
 {
-	GPtrArray *sorted = unskew_functions_of(binary)->sorted;
-	guint first = count_up_to(sorted, start - 1), after = count_up_to(sorted, end - 1);
-	struct function *before = first ? sorted->pdata[first - 1] : NULL;
+	struct functions *functions = unskew_functions_of(binary);
+	guint first = count_up_to(functions, start - 1), after = count_up_to(functions, end - 1);
+	struct function *before = first ? functions->sorted->pdata[first - 1] : NULL;
 
 	if (before)
 		before->end = MIN(before->end, start);
-	for (guint i = first; heir && i < after; i++) {
-		((struct function *)sorted->pdata[i])->binary = heir;
-		g_ptr_array_add(unskew_functions_of(heir)->sorted, sorted->pdata[i]);
+	for (guint i = first; heir && i < after; i++)
+		bequeath(functions->sorted->pdata[i], heir);
+	if (after > first) {
+		g_ptr_array_remove_range(functions->sorted, first, after - first);
+		g_array_remove_range(functions->starts, first, after - first);
 	}
-	if (after > first)
-		g_ptr_array_remove_range(sorted, first, after - first);
-	binary->functions->last_found = NULL;
+	functions->last_found = NULL;
 }
 
-struct function *unskew_function_at(struct binary *binary, u64 vaddr)
+struct function *unskew_function_search(struct binary *binary, u64 vaddr)
 {
 	struct functions *functions = unskew_functions_of(binary);
-	struct function *function = functions->last_found;
-	guint count;
+	guint count = count_up_to(functions, vaddr);
+	struct function *function = count ? functions->sorted->pdata[count - 1] : NULL;
 
-	if (function && function->start <= vaddr && vaddr < function->end)
-		return function;
-	count = count_up_to(functions->sorted, vaddr);
-	function = count ? functions->sorted->pdata[count - 1] : NULL;
 	functions->last_found = function && vaddr < function->end ? function : NULL;
 	return functions->last_found;
 }
@@ -187,10 +210,10 @@ struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr)
 
 struct function *unskew_function_after(struct binary *binary, u64 vaddr)
 {
-	const GPtrArray *sorted = unskew_functions_of(binary)->sorted;
-	guint count = count_up_to(sorted, vaddr);
+	const struct functions *functions = unskew_functions_of(binary);
+	guint count = count_up_to(functions, vaddr);
 
-	return count < sorted->len ? sorted->pdata[count] : NULL;
+	return count < functions->starts->len ? functions->sorted->pdata[count] : NULL;
 }
 
 /* Without parameters, as perf shows names. libiberty tries Rust's schemes first. */

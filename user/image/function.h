@@ -20,8 +20,9 @@ struct function {
 	bool rewritten; /* its code is no longer all that of @load */
 	u8 go_flags; /* see go_table.h; 0 for all but Go code */
 	u8 kernel_role; /* 0 until unwind/kernel_names.c has looked at it */
-	/* What x86/ has found out about it, in the file of each name. */
+	/* What has been found out about it, in the file of each name. */
 	bool jumps_indirectly; /* calls.c */
+	GArray *rows; /* unwind_table.c */
 	GArray *exits; /* calls.c */
 	GArray *calls; /* call_sites.c */
 	struct entrances *entrances; /* callers.c */
@@ -30,6 +31,7 @@ struct function {
 
 struct functions {
 	GPtrArray *sorted; /* by address, without overlaps */
+	GArray *starts; /* of those, side by side for the search */
 	GPtrArray *blocks; /* the memory of all there have been: sites still point to them */
 	struct function *last_found; /* questions come in runs */
 	guint left_in_block;
@@ -37,7 +39,18 @@ struct functions {
 };
 
 struct functions *unskew_functions_of(struct binary *binary);
-struct function *unskew_function_at(struct binary *binary, u64 vaddr);
+struct function *unskew_function_search(struct binary *binary, u64 vaddr);
+
+/* The function that holds @vaddr, or NULL. */
+static inline struct function *unskew_function_at(struct binary *binary, u64 vaddr)
+{
+	struct function *last = binary->functions ? binary->functions->last_found : NULL;
+
+	return last && last->start <= vaddr && vaddr < last->end ?
+		       last :
+		       unskew_function_search(binary, vaddr);
+}
+
 struct function *unskew_function_starting_at(struct binary *binary, u64 vaddr);
 /* The first that starts after @vaddr. */
 struct function *unskew_function_after(struct binary *binary, u64 vaddr);
@@ -45,7 +58,7 @@ const char *unskew_function_name(struct function *function);
 /* Returns NULL for a name that is not mangled. */
 char *unskew_demangle(const char *symbol);
 
-/* For the sources of symbols. @symbol has to last. Call unskew_functions_sort() when done. */
+/* For the sources of symbols. @symbol has to last. It is found only after unskew_functions_sort(). */
 struct function *unskew_functions_add(struct binary *binary, u64 start, u64 size,
 				      const char *symbol);
 void unskew_functions_sort(struct binary *binary);

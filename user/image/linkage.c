@@ -2,40 +2,42 @@
 #include "base/sorted.h"
 #include "image/linkage.h"
 
-struct export
-{
-	u64 vaddr;
-	char *name;
+struct symbols {
+	Elf *elf;
+	Elf_Data *data;
+	size_t names; /* the index of their string table */
 };
 
-static const char *symbol_name(Elf *elf, Elf_Scn *table, int index, GElf_Sym *symbol)
+static struct symbols symbols_in(Elf *elf, Elf_Scn *table)
 {
 	GElf_Shdr header;
 
-	if (!gelf_getshdr(table, &header) || !gelf_getsym(elf_getdata(table, NULL), index, symbol))
-		return NULL;
-	return elf_strptr(elf, header.sh_link, symbol->st_name);
+	if (!gelf_getshdr(table, &header))
+		return (struct symbols){};
+	return (struct symbols){ elf, elf_getdata(table, NULL), header.sh_link };
 }
 
-static void read_exports(struct linkage *linkage, Elf *elf, Elf_Scn *table)
+static const char *symbol_name(const struct symbols *symbols, int index, GElf_Sym *symbol)
 {
-	const char *name;
+	if (!gelf_getsym(symbols->data, index, symbol))
+		return NULL;
+	return elf_strptr(symbols->elf, symbols->names, symbol->st_name);
+}
+
+static void read_exports(struct linkage *linkage, struct symbols symbols)
+{
+	struct exported added = {};
 	GElf_Sym symbol;
 
-	for (int i = 1; (name = symbol_name(elf, table, i, &symbol)); i++) {
+	for (int i = 1; (added.name = symbol_name(&symbols, i, &symbol)); i++) {
 		int type = GELF_ST_TYPE(symbol.st_info);
-		GArray *versions;
 
 		/* A fixed program that takes an import's address offers its own PLT stub for it. */
 		if ((symbol.st_shndx == SHN_UNDEF && !symbol.st_value) || type == STT_OBJECT ||
 		    type == STT_TLS)
 			continue;
-		versions = g_hash_table_lookup(linkage->exports, name);
-		if (!versions) {
-			versions = g_array_new(FALSE, FALSE, sizeof(u64));
-			g_hash_table_insert(linkage->exports, (char *)name, versions);
-		}
-		g_array_append_val(versions, symbol.st_value);
+		added.vaddr = symbol.st_value;
+		g_array_append_val(linkage->exports, added);
 		if (type == STT_GNU_IFUNC)
 			g_hash_table_add(linkage->resolvers, GSIZE_TO_POINTER(symbol.st_value));
 	}
@@ -55,18 +57,18 @@ static void read_hooks(struct linkage *linkage, Elf_Scn *section)
 		g_array_append_vals(linkage->hooks, data->d_buf, data->d_size / sizeof(u64));
 }
 
-static void add_slot(struct linkage *linkage, u64 vaddr, const struct slot *slot)
+static void add_slot(struct linkage *linkage, const struct slot *slot)
 {
-	g_hash_table_insert(linkage->slots, GSIZE_TO_POINTER(vaddr),
-			    g_memdup2(slot, sizeof(*slot)));
+	g_array_append_vals(linkage->slots, slot, 1);
 	if (slot->is_data)
 		return;
-	linkage->got_start = linkage->got_end ? MIN(linkage->got_start, vaddr) : vaddr;
-	linkage->got_end = MAX(linkage->got_end, vaddr + sizeof(u64));
+	linkage->got_start = linkage->got_end ? MIN(linkage->got_start, slot->vaddr) : slot->vaddr;
+	linkage->got_end = MAX(linkage->got_end, slot->vaddr + sizeof(u64));
 }
 
-static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section, size_t symbols)
+static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section, size_t table)
 {
+	struct symbols symbols = symbols_in(elf, elf_getscn(elf, table));
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 	GElf_Shdr init = { 0 }, fini = { 0 };
@@ -78,7 +80,7 @@ static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section
 		fini.sh_size = 0;
 	for (int i = 0; gelf_getrela(data, i, &entry); i++) {
 		u32 type = GELF_R_TYPE(entry.r_info);
-		struct slot slot = { .is_data = type == R_X86_64_64 };
+		struct slot slot = { .vaddr = entry.r_offset, .is_data = type == R_X86_64_64 };
 
 		if (type == R_X86_64_RELATIVE) {
 			g_array_append_val(linkage->pointers, entry.r_addend);
@@ -90,28 +92,29 @@ static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section
 			g_hash_table_add(linkage->resolvers, GSIZE_TO_POINTER(slot.resolver));
 		} else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
 			   slot.is_data) {
-			slot.name = symbol_name(elf, elf_getscn(elf, symbols),
-						(int)GELF_R_SYM(entry.r_info), &symbol);
+			slot.name = symbol_name(&symbols, (int)GELF_R_SYM(entry.r_info), &symbol);
 		}
 		if (slot.name || slot.resolver)
-			add_slot(linkage, entry.r_offset, &slot);
+			add_slot(linkage, &slot);
 	}
 }
 
 static void free_linkage(struct linkage *linkage)
 {
-	g_hash_table_unref(linkage->slots);
-	g_hash_table_unref(linkage->exports);
+	g_array_unref(linkage->slots);
+	g_array_unref(linkage->exports);
 	g_hash_table_unref(linkage->resolvers);
 	g_array_unref(linkage->pointers);
 	g_array_unref(linkage->hooks);
+	g_free(linkage->slots_by_vaddr);
+	g_free(linkage->exports_by_vaddr);
 	g_clear_pointer(&linkage->slots_by_name, g_hash_table_unref);
 	g_clear_pointer(&linkage->slots_by_resolver, g_hash_table_unref);
-	g_clear_pointer(&linkage->names, g_array_unref);
+	g_clear_pointer(&linkage->exports_by_name, g_hash_table_unref);
 	g_free(linkage);
 }
 
-const struct linkage *unskew_linkage_of(struct binary *binary)
+static struct linkage *linkage_of(struct binary *binary)
 {
 	struct linkage *linkage = binary->linkage;
 	Elf_Scn *section = NULL;
@@ -120,9 +123,8 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 	if (linkage)
 		return linkage;
 	linkage = g_new0(struct linkage, 1);
-	linkage->slots = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	linkage->exports =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+	linkage->slots = g_array_new(FALSE, FALSE, sizeof(struct slot));
+	linkage->exports = g_array_new(FALSE, FALSE, sizeof(struct exported));
 	linkage->resolvers = g_hash_table_new(NULL, NULL);
 	linkage->pointers = g_array_new(FALSE, FALSE, sizeof(u64));
 	linkage->hooks = g_array_new(FALSE, FALSE, sizeof(u64));
@@ -130,7 +132,7 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
 			continue;
 		if (header.sh_type == SHT_DYNSYM)
-			read_exports(linkage, binary->elf, section);
+			read_exports(linkage, symbols_in(binary->elf, section));
 		else if (header.sh_type == SHT_RELA)
 			read_relocations(linkage, binary->elf, section, header.sh_link);
 		else if (lists_hooks(&header))
@@ -140,72 +142,117 @@ const struct linkage *unskew_linkage_of(struct binary *binary)
 	return linkage;
 }
 
-static void list_slot(void *vaddr, void *value, void *data)
+const struct linkage *unskew_linkage_of(struct binary *binary)
 {
-	const struct linkage *linkage = data;
-	const struct slot *slot = value;
-	GHashTable *table = slot->name ? linkage->slots_by_name : linkage->slots_by_resolver;
-	void *key = slot->name ? (void *)slot->name : GSIZE_TO_POINTER(slot->resolver);
-	GArray *slots = g_hash_table_lookup(table, key);
+	return linkage_of(binary);
+}
 
-	if (!slots) {
-		slots = g_array_new(FALSE, FALSE, sizeof(u64));
-		g_hash_table_insert(table, key, slots);
+/* Orders @items, each of which starts with its vaddr. */
+static struct keyed *index_by_vaddr(GArray *items)
+{
+	struct keyed *index = g_new(struct keyed, items->len + 1);
+	size_t size = g_array_get_element_size(items);
+
+	for (guint i = 0; i < items->len; i++)
+		index[i] =
+			(struct keyed){ load_u64(items->data + i * size), items->data + i * size };
+	unskew_sort_keyed(index, items->len);
+	return index;
+}
+
+const struct slot *unskew_linkage_slot(struct binary *binary, u64 vaddr)
+{
+	struct linkage *linkage = linkage_of(binary);
+	const struct keyed *index;
+	size_t count;
+
+	linkage->slots_by_vaddr = linkage->slots_by_vaddr ?: index_by_vaddr(linkage->slots);
+	index = linkage->slots_by_vaddr;
+	count = sorted_count_up_to(index, linkage->slots->len, sizeof(*index), load_u64, vaddr);
+	return count && index[count - 1].key == vaddr ? index[count - 1].item : NULL;
+}
+
+GPtrArray *unskew_linkage_names_of(struct binary *binary, u64 vaddr)
+{
+	struct linkage *linkage = linkage_of(binary);
+	GPtrArray *found = g_ptr_array_new();
+	const struct keyed *index;
+	size_t count;
+
+	linkage->exports_by_vaddr = linkage->exports_by_vaddr ?: index_by_vaddr(linkage->exports);
+	index = linkage->exports_by_vaddr;
+	count = sorted_count_up_to(index, linkage->exports->len, sizeof(*index), load_u64, vaddr);
+	while (count-- && index[count].key == vaddr)
+		g_ptr_array_add(found, (char *)((struct exported *)index[count].item)->name);
+	return found;
+}
+
+/* g_str_hash() takes a byte at a time, and a library of C++ has megabytes of names. */
+static guint hash_name(const void *key)
+{
+	const char *name = key;
+	size_t size = strlen(name);
+	u64 hash = size;
+
+	for (; size >= sizeof(u64); size -= sizeof(u64))
+		hash = (hash ^ hash >> 32 ^ load_u64(name + size - sizeof(u64))) * GOLDEN_RATIO;
+	while (size)
+		hash = hash * 257 + (u8)name[--size];
+	return hash * GOLDEN_RATIO >> 32;
+}
+
+/* Makes @item the first under @key, and returns the one that was. */
+static void *put_first(GHashTable *table, const void *key, void *item)
+{
+	void *next = g_hash_table_lookup(table, key);
+
+	g_hash_table_insert(table, (void *)key, item);
+	return next;
+}
+
+const struct exported *unskew_linkage_export(struct binary *binary, const char *name)
+{
+	struct linkage *linkage = linkage_of(binary);
+
+	if (!linkage->exports_by_name) {
+		linkage->exports_by_name = g_hash_table_new(hash_name, g_str_equal);
+		for (guint i = linkage->exports->len; i--;) {
+			struct exported *each =
+				&g_array_index(linkage->exports, struct exported, i);
+
+			each->next = put_first(linkage->exports_by_name, each->name, each);
+		}
 	}
-	g_array_append_vals(slots, &(u64){ GPOINTER_TO_SIZE(vaddr) }, 1);
+	return g_hash_table_lookup(linkage->exports_by_name, name);
 }
 
 static const struct linkage *with_slots_listed(struct binary *binary)
 {
-	struct linkage *linkage = (struct linkage *)unskew_linkage_of(binary);
+	struct linkage *linkage = linkage_of(binary);
 
 	if (linkage->slots_by_name)
 		return linkage;
-	linkage->slots_by_name =
-		g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
-	linkage->slots_by_resolver =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	g_hash_table_foreach(linkage->slots, list_slot, linkage);
+	linkage->slots_by_name = g_hash_table_new(hash_name, g_str_equal);
+	linkage->slots_by_resolver = g_hash_table_new(NULL, NULL);
+	for (guint i = linkage->slots->len; i--;) {
+		struct slot *slot = &g_array_index(linkage->slots, struct slot, i);
+
+		slot->next = slot->name ? put_first(linkage->slots_by_name, slot->name, slot) :
+					  put_first(linkage->slots_by_resolver,
+						    GSIZE_TO_POINTER(slot->resolver), slot);
+	}
 	return linkage;
 }
 
-const GArray *unskew_linkage_slots_of(struct binary *binary, const char *name)
+const struct slot *unskew_linkage_import(struct binary *binary, const char *name)
 {
 	return g_hash_table_lookup(with_slots_listed(binary)->slots_by_name, name);
 }
 
-const GArray *unskew_linkage_resolved_by(struct binary *binary, u64 resolver)
+const struct slot *unskew_linkage_resolved_by(struct binary *binary, u64 resolver)
 {
 	if (!linkage_is_resolver(binary, resolver))
 		return NULL;
 	return g_hash_table_lookup(with_slots_listed(binary)->slots_by_resolver,
 				   GSIZE_TO_POINTER(resolver));
-}
-
-static void list_export(void *name, void *value, void *names)
-{
-	const GArray *versions = value;
-
-	for (guint i = 0; i < versions->len; i++)
-		g_array_append_vals(names,
-				    (&(struct export){ g_array_index(versions, u64, i), name }), 1);
-}
-
-GPtrArray *unskew_linkage_names_of(struct binary *binary, u64 vaddr)
-{
-	struct linkage *linkage = (struct linkage *)unskew_linkage_of(binary);
-	GPtrArray *found = g_ptr_array_new();
-	const struct export *names;
-	size_t count;
-
-	if (!linkage->names) {
-		linkage->names = g_array_new(FALSE, FALSE, sizeof(struct export));
-		g_hash_table_foreach(linkage->exports, list_export, linkage->names);
-		g_array_sort(linkage->names, sorted_compare_u64);
-	}
-	names = (const struct export *)linkage->names->data;
-	count = sorted_count_up_to(names, linkage->names->len, sizeof(*names), load_u64, vaddr);
-	while (count-- && names[count].vaddr == vaddr)
-		g_ptr_array_add(found, names[count].name);
-	return found;
 }

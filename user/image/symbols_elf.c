@@ -17,37 +17,56 @@ static bool is_plt_section(const char *name)
 	return name && (g_str_has_prefix(name, ".plt") || !strcmp(name, ".iplt"));
 }
 
-static void add_symbol(struct binary *binary, Elf *elf, const GElf_Sym *symbol, const char *name)
-{
-	int type = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
-	struct function *function;
-	GElf_Shdr section;
-	u64 rest;
+/* The section of the last symbol. Most functions are in the same one. */
+struct code_section {
+	int index;
+	u64 start;
+	u64 size; /* 0 if its symbols are no functions */
+};
 
-	if (!name || !*name || (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-	    !gelf_getshdr(elf_getscn(elf, symbol->st_shndx), &section) ||
-	    !(section.sh_flags & SHF_EXECINSTR) ||
-	    symbol->st_value - section.sh_addr >= section.sh_size ||
-	    (binary->native && is_plt_section(unskew_elf_section_name(elf, &section))))
-		return;
-	/* MiniDebugInfo is unpacked only while it is read. */
-	if (elf != binary->elf && elf != binary->debug)
-		name = g_string_chunk_insert(binary->functions->strings, name);
-	rest = section.sh_addr + section.sh_size - symbol->st_value;
-	function = unskew_functions_add(binary, symbol->st_value,
-					MIN(symbol->st_size ?: rest, rest), name);
+static struct code_section code_section(const struct binary *binary, Elf *elf, int index)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(elf_getscn(elf, index), &header) || !(header.sh_flags & SHF_EXECINSTR) ||
+	    (binary->native && is_plt_section(unskew_elf_section_name(elf, &header))))
+		return (struct code_section){ .index = index };
+	return (struct code_section){ index, header.sh_addr, header.sh_size };
+}
+
+static void add_symbol(struct binary *binary, const GElf_Sym *symbol, const char *name, u64 room)
+{
+	struct function *function = unskew_functions_add(binary, symbol->st_value,
+							 MIN(symbol->st_size ?: room, room), name);
+	int binding = GELF_ST_BIND(symbol->st_info);
+
 	function->sized = symbol->st_size;
 	function->rank = binding == STB_GLOBAL ? 2 : binding != STB_WEAK;
 }
 
-static bool read_table(struct binary *binary, Elf *elf, const char *name)
+static bool read_table(struct binary *binary, Elf *elf, const char *table)
 {
 	GElf_Shdr header;
-	Elf_Data *data = elf_getdata(unskew_elf_section(elf, name, &header), NULL);
+	Elf_Data *data = elf_getdata(unskew_elf_section(elf, table, &header), NULL);
+	struct code_section section = { .index = -1 };
 	GElf_Sym symbol;
 
-	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++)
-		add_symbol(binary, elf, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+	for (int i = 1; data && gelf_getsym(data, i, &symbol); i++) {
+		int type = GELF_ST_TYPE(symbol.st_info);
+		const char *name;
+
+		if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
+			continue;
+		if (section.index != symbol.st_shndx)
+			section = code_section(binary, elf, symbol.st_shndx);
+		name = elf_strptr(elf, header.sh_link, symbol.st_name);
+		if (symbol.st_value - section.start >= section.size || !name || !*name)
+			continue;
+		/* MiniDebugInfo is unpacked only while it is read. */
+		if (elf != binary->elf && elf != binary->debug)
+			name = g_string_chunk_insert(binary->functions->strings, name);
+		add_symbol(binary, &symbol, name, section.start + section.size - symbol.st_value);
+	}
 	return data;
 }
 
@@ -88,7 +107,8 @@ static u64 slot_jumped_through(const struct binary *binary, u64 vaddr)
 static const char *stub_symbol(struct binary *binary, u64 start, u64 end)
 {
 	for (u64 at = start; at + GOT_JUMP_LENGTH <= end; at++) {
-		const struct slot *slot = linkage_slot(binary, slot_jumped_through(binary, at));
+		const struct slot *slot =
+			unskew_linkage_slot(binary, slot_jumped_through(binary, at));
 		const struct function *resolver;
 
 		if (!slot)
@@ -110,7 +130,6 @@ static u64 stub_size(const struct binary *binary, const GElf_Shdr *header)
 
 static void read_plt(struct binary *binary)
 {
-	g_autoptr(GArray) stubs = g_array_new(FALSE, FALSE, sizeof(struct function));
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
@@ -121,19 +140,10 @@ static void read_plt(struct binary *binary)
 			continue;
 		size = stub_size(binary, &header);
 		for (u64 at = header.sh_addr;
-		     at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1); at += size) {
-			struct function stub = { .start = at, .end = at + size };
-
-			stub.symbol = stub_symbol(binary, at, stub.end) ?: ".plt";
-			g_array_append_val(stubs, stub);
-		}
-	}
-	/* Added only now, because naming them needs the table in order. */
-	for (guint i = 0; i < stubs->len; i++) {
-		const struct function *stub = &g_array_index(stubs, struct function, i);
-
-		unskew_functions_add(binary, stub->start, stub->end - stub->start, stub->symbol)
-			->is_plt = true;
+		     at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1); at += size)
+			unskew_functions_add(binary, at, size,
+					     stub_symbol(binary, at, at + size) ?: ".plt")
+				->is_plt = true;
 	}
 }
 
@@ -145,8 +155,17 @@ static bool has_usual_encoding(const Dwarf_CIE *cie)
 		       (DW_EH_PE_pcrel | DW_EH_PE_sdata4);
 }
 
-/* Adds a struct function to @ranges for each FDE in @table. */
-static void read_fdes(struct binary *binary, const struct eh_table *table, GArray *ranges)
+/* Whether newer code has taken the place that an FDE of an older table describes. */
+static bool is_overwritten(struct binary *binary, u64 start, u64 end)
+{
+	const struct function *at = unskew_function_at(binary, start);
+	const struct function *next = unskew_function_after(binary, start);
+
+	return (at && at->sized) || (next && next->sized && next->start < end);
+}
+
+/* Adds a function without a name for each FDE in @table. */
+static void read_fdes(struct binary *binary, const struct eh_table *table, bool is_older)
 {
 	g_autoptr(GHashTable) usable_cies = g_hash_table_new(NULL, NULL);
 	const u8 *ident = (const u8 *)elf_getident(binary->elf, NULL);
@@ -156,7 +175,7 @@ static void read_fdes(struct binary *binary, const struct eh_table *table, GArra
 
 	for (Dwarf_Off at = 0;
 	     table->size && !dwarf_next_cfi(ident, &data, true, at, &next, &entry); at = next) {
-		u64 place, range;
+		u64 start, size;
 
 		if (dwarf_cfi_cie_p(&entry)) {
 			/* A signal frame's FDE starts a byte early, in the function before it. */
@@ -167,48 +186,21 @@ static void read_fdes(struct binary *binary, const struct eh_table *table, GArra
 		if (entry.fde.end - entry.fde.start < 8 ||
 		    !g_hash_table_contains(usable_cies, GSIZE_TO_POINTER(entry.fde.CIE_pointer)))
 			continue;
-		place = table->vaddr + (entry.fde.start - table->bytes);
-		range = load_u64(entry.fde.start);
-		place += (s32)range;
-		if (range >> 32)
-			g_array_append_vals(ranges,
-					    (&(struct function){ .start = place,
-								 .end = place + (range >> 32) }),
-					    1);
+		start = table->vaddr + (entry.fde.start - table->bytes) +
+			(s32)load_u64(entry.fde.start);
+		size = load_u64(entry.fde.start) >> 32;
+		if (size && !(is_older && is_overwritten(binary, start, start + size)))
+			unskew_functions_add(binary, start, size, NULL);
 	}
-}
-
-/* Whether newer code has taken the place that an FDE of an older table describes. */
-static bool is_overwritten(struct binary *binary, const struct function *range)
-{
-	const struct function *at = unskew_function_at(binary, range->start);
-	const struct function *next = unskew_function_after(binary, range->start);
-
-	return (at && at->sized) || (next && next->sized && next->start < range->end);
-}
-
-static void add_ranges(struct binary *binary, GArray *ranges)
-{
-	for (guint i = 0; i < ranges->len; i++) {
-		const struct function *range = &g_array_index(ranges, struct function, i);
-
-		unskew_functions_add(binary, range->start, range->end - range->start, NULL);
-	}
-	g_array_set_size(ranges, 0);
-	unskew_functions_sort(binary);
 }
 
 static void read_unwind_tables(struct binary *binary)
 {
-	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct function));
 	g_autoptr(GArray) tables = unskew_eh_tables_of(binary->elf);
 
 	for (guint i = 0; i < tables->len; i++) {
-		read_fdes(binary, &g_array_index(tables, struct eh_table, i), ranges);
-		for (guint k = i ? ranges->len : 0; k--;)
-			if (is_overwritten(binary, &g_array_index(ranges, struct function, k)))
-				g_array_remove_index_fast(ranges, k);
-		add_ranges(binary, ranges);
+		read_fdes(binary, &g_array_index(tables, struct eh_table, i), i);
+		unskew_functions_sort(binary);
 	}
 }
 

@@ -2,18 +2,24 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
+#include "base/sorted.h"
 #include "image/eh_frame.h"
 #include "image/go_table.h"
 #include "image/jitdump.h"
 #include "image/unwind_table.h"
 
+/* A stretch of a function that has one rule. It may start later than the table's row. */
+struct row {
+	u64 start;
+	u64 end;
+	const struct rule *rule;
+};
+
 struct cfi {
 	GPtrArray *eh_frames; /* of Dwarf_CFI; the first that covers an address holds */
 	bool debug_frame_sought;
 	Dwarf *dwarf;
-	/* The last row that was looked up. Questions come in runs, from one function. */
-	Dwarf_Addr start, end;
-	const struct rule *rule;
+	struct row last; /* questions come in runs */
 };
 
 static void free_cfi(struct cfi *cfi)
@@ -50,6 +56,27 @@ static void add_eh_frame(struct binary *binary, Elf *elf)
 		g_ptr_array_add(binary->cfi->eh_frames, table);
 }
 
+/*
+ * libdw overlooks a header that lies behind .eh_frame, where gold puts it, and then sorts all FDEs
+ * into a tree. If it finds no .eh_frame by name, it goes by the program headers, which have no order.
+ */
+static void add_eh_frame_by_header(struct binary *binary, bool is_only_table)
+{
+	GElf_Shdr frames, header, nameless;
+	Elf_Scn *section = unskew_elf_section(binary->elf, ".eh_frame", &frames);
+	Elf_Scn *index = unskew_elf_section(binary->elf, ".eh_frame_hdr", &header);
+
+	if (is_only_table && section && index && elf_ndxscn(index) > elf_ndxscn(section)) {
+		nameless = frames;
+		nameless.sh_name = 0;
+		gelf_update_shdr(section, &nameless);
+		add_eh_frame(binary, binary->elf);
+		gelf_update_shdr(section, &frames);
+	}
+	if (!binary->cfi->eh_frames->len)
+		add_eh_frame(binary, binary->elf);
+}
+
 static void find_tables(struct binary *binary)
 {
 	g_autoptr(GArray) tables = unskew_eh_tables_of(binary->elf);
@@ -59,7 +86,8 @@ static void find_tables(struct binary *binary)
 	binary->cfi->eh_frames = g_ptr_array_new_with_free_func(end_eh_frame);
 	/* libdw finds the first table by itself, and searches it faster with the header. */
 	if (by_header)
-		add_eh_frame(binary, binary->elf);
+		add_eh_frame_by_header(binary,
+				       tables->len == 1 && unskew_eh_has_header(binary->elf));
 	for (guint i = by_header; i < tables->len; i++)
 		add_eh_frame(binary, image_of(binary, &g_array_index(tables, struct eh_table, i)));
 	unskew_binary_own(binary, binary->cfi, free_cfi);
@@ -206,11 +234,45 @@ static const struct rule *jit_rule(struct binary *binary, u64 vaddr)
 	return rule;
 }
 
+/* It starts at @vaddr, as libdw gives too early a start for a row that restores a remembered state. */
+static struct row read_row(struct binary *binary, u64 vaddr)
+{
+	Dwarf_Frame *frame = frame_at(binary, vaddr);
+	struct row row = { vaddr, vaddr, NULL };
+
+	if (frame) {
+		row.rule = compact(binary, frame);
+		dwarf_frame_info(frame, NULL, &row.end, NULL);
+	} else {
+		row.rule = unskew_go_rule(binary, vaddr, &row.end);
+	}
+	free(frame);
+	return row;
+}
+
+/* libdw runs the FDE from its start for each question, so a function keeps the answers. */
+static struct row row_of(struct function *function, u64 vaddr)
+{
+	struct row *rows, row;
+	size_t count;
+
+	if (!function->rows)
+		function->rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+	rows = (struct row *)function->rows->data;
+	count = sorted_count_up_to(rows, function->rows->len, sizeof(*rows), load_u64, vaddr);
+	if (count && vaddr < rows[count - 1].end)
+		return rows[count - 1];
+	row = read_row(function->binary, vaddr);
+	if (count < function->rows->len && rows[count].end == row.end)
+		rows[count] = row;
+	else if (row.end > vaddr)
+		g_array_insert_val(function->rows, count, row);
+	return row;
+}
+
 const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 {
-	const struct rule *rule;
-	Dwarf_Frame *frame;
-	u64 end = vaddr;
+	struct function *function;
 
 	if (binary->jit)
 		return jit_rule(binary, vaddr);
@@ -218,19 +280,9 @@ const struct rule *unskew_cfi_rule(struct binary *binary, u64 vaddr)
 		return NULL;
 	if (!binary->cfi)
 		find_tables(binary);
-	if (vaddr >= binary->cfi->start && vaddr < binary->cfi->end)
-		return binary->cfi->rule;
-	frame = frame_at(binary, vaddr);
-	if (frame) {
-		rule = compact(binary, frame);
-		/* libdw gives too early a start for a row that restores a remembered state. */
-		dwarf_frame_info(frame, NULL, &end, NULL);
-	} else {
-		rule = unskew_go_rule(binary, vaddr, &end);
-	}
-	binary->cfi->start = vaddr;
-	binary->cfi->end = end;
-	binary->cfi->rule = rule;
-	free(frame);
-	return rule;
+	if (vaddr >= binary->cfi->last.start && vaddr < binary->cfi->last.end)
+		return binary->cfi->last.rule;
+	function = unskew_function_at(binary, vaddr);
+	binary->cfi->last = function ? row_of(function, vaddr) : read_row(binary, vaddr);
+	return binary->cfi->last.rule;
 }

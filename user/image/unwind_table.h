@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/*
- * Rules from .eh_frame and .debug_frame, or else from Go's table. libdw runs the FDE anew each
- * time: sites cache them.
- */
+/* Rules from .eh_frame and .debug_frame, or else from Go's table. */
 #ifndef UNSKEW_IMAGE_UNWIND_TABLE_H
 #define UNSKEW_IMAGE_UNWIND_TABLE_H
 

@@ -16,8 +16,7 @@ bool unskew_v8_is_builtin(struct binary *binary, const struct function *function
 	if (function && function->symbol)
 		return g_str_has_prefix(function->symbol, "Builtins_") ||
 		       is_listed_builtin(function->symbol);
-	return binary->elf &&
-	       g_hash_table_contains(unskew_linkage_of(binary)->exports, EXPORTED_BY_V8);
+	return binary->elf && unskew_linkage_export(binary, EXPORTED_BY_V8);
 }
 
 static void name_builtin(const struct mapping *mapping, const struct function *listed,

@@ -107,16 +107,13 @@ static void add_references(struct entrances *entrances, struct binary *binary, u
 	}
 }
 
-static void add_slots(struct entrances *entrances, struct binary *binary, const GArray *slots)
+static void add_slots(struct entrances *entrances, struct binary *binary, const struct slot *slot)
 {
-	for (guint i = 0; slots && i < slots->len; i++) {
-		u64 slot = g_array_index(slots, u64, i);
-
-		if (linkage_slot(binary, slot)->is_data)
+	for (; slot; slot = slot->next)
+		if (slot->is_data)
 			entrances->address_taken = true;
 		else
-			add_references(entrances, binary, slot, slot + 1, NULL);
-	}
+			add_references(entrances, binary, slot->vaddr, slot->vaddr + 1, NULL);
 }
 
 /* A short jump, or running on past the end, leaves no trace among the references. */
@@ -151,7 +148,7 @@ static const struct entrances *entrances_to(struct function *function)
 /* NULL if @binary does not import @name. Its code is then not looked at. */
 static const struct entrances *entrances_to_import(struct binary *binary, const char *name)
 {
-	const GArray *slots = unskew_linkage_slots_of(binary, name);
+	const struct slot *slots = unskew_linkage_import(binary, name);
 	struct entrances *entrances;
 
 	if (!slots)
@@ -210,8 +207,8 @@ static void gather_function(struct gathering *gathering, struct function *functi
 			gather(gathering, mapping, entrances_to(function));
 		if (!names->len || !is_readable(binary))
 			continue;
-		gathering->looks_up_symbols |= unskew_linkage_slots_of(binary, "dlsym") ||
-					       unskew_linkage_slots_of(binary, "dlvsym");
+		gathering->looks_up_symbols |= unskew_linkage_import(binary, "dlsym") ||
+					       unskew_linkage_import(binary, "dlvsym");
 		for (guint k = 0; k < names->len; k++)
 			gather(gathering, mapping, entrances_to_import(binary, names->pdata[k]));
 	}

@@ -24,7 +24,7 @@ struct destination unskew_flow_destination(struct binary *binary, const struct i
 	if (insn->kind != INSN_INDIRECT_CALL && insn->kind != INSN_INDIRECT_JUMP)
 		return (struct destination){ .function =
 						     unskew_function_at(binary, insn->operand) };
-	slot = insn->operand && binary->elf ? linkage_slot(binary, insn->operand) : NULL;
+	slot = insn->operand && binary->elf ? unskew_linkage_slot(binary, insn->operand) : NULL;
 	if (!slot || slot->is_data)
 		return (struct destination){ 0 };
 	return (struct destination){ slot->name ? NULL : unskew_function_at(binary, slot->resolver),
@@ -140,15 +140,15 @@ static void reach_function(struct reach *reach, struct function *function)
 
 static bool reach_export(struct reach *reach, struct binary *binary, const char *name)
 {
-	const GArray *versions;
+	const struct exported *versions;
 
 	if (binary->kind != BINARY_FILE || !unskew_binary_load(binary))
 		return false;
-	versions = g_hash_table_lookup(unskew_linkage_of(binary)->exports, name);
+	versions = unskew_linkage_export(binary, name);
 	if (versions)
 		unskew_strays_divide(binary);
-	for (guint i = 0; versions && i < versions->len; i++)
-		reach_function(reach, unskew_function_at(binary, g_array_index(versions, u64, i)));
+	for (const struct exported *each = versions; each; each = each->next)
+		reach_function(reach, unskew_function_at(binary, each->vaddr));
 	return versions;
 }
 
@@ -210,7 +210,7 @@ static bool has_hidden_entrance(const struct reach *reach)
 	/* Lazy binding goes through the PLT's header and the loader; an IFUNC may pick the vDSO. */
 	if (through_plt &&
 	    ((callee->is_plt && *callee->symbol == '.') || !strcmp(binary->path, VDSO_NAME) ||
-	     g_hash_table_contains(unskew_linkage_of(binary)->exports, "__tls_get_addr")))
+	     unskew_linkage_export(binary, "__tls_get_addr")))
 		return true;
 	/* A cold part may be reached from a jump table, or by an exception. */
 	return function_is_cold(callee) || !frame_is_empty(binary, callee->start);
@@ -249,9 +249,8 @@ enum fit unskew_flow_fit_uncached(const struct space *space, const struct site *
 		const struct function *callee;
 		u64 version;
 	} known[1 << KNOWN_FIT_BITS];
-	struct known_fit *entry =
-		&known[((uintptr_t)callee + caller->number) * 0x9e3779b97f4a7c15ULL >>
-		       (64 - KNOWN_FIT_BITS)];
+	struct known_fit *entry = &known[((uintptr_t)callee + caller->number) * GOLDEN_RATIO >>
+					 (64 - KNOWN_FIT_BITS)];
 
 	if (!caller->number || caller->binary->kind != BINARY_FILE ||
 	    caller->insn.kind != INSN_CALL)

@@ -186,22 +186,6 @@ bool unskew_emulation_meet(struct emulation *state, const struct emulation *othe
 	return memcmp(&before, state, emulation_size(state)) != 0;
 }
 
-/* The general register that @name is, or is a part of; -1 for any other. */
-static int general_reg(ZydisRegister name)
-{
-	static const u8 by_encoding[NR_GENERAL_REGS] = {
-		REG_AX, REG_CX, REG_DX, REG_BX, REG_SP, REG_BP, REG_SI, REG_DI,
-		REG_8,	REG_9,	REG_10, REG_11, REG_12, REG_13, REG_14, REG_15,
-	};
-	ZydisRegister whole = name;
-
-	if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15)
-		return -1;
-	if (name < ZYDIS_REGISTER_RAX)
-		whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-	return whole >= ZYDIS_REGISTER_RAX ? by_encoding[whole - ZYDIS_REGISTER_RAX] : -1;
-}
-
 static int whole_reg(const struct operand *operand)
 {
 	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER || operand->size != 64)
@@ -432,12 +416,35 @@ static void follow_borrowed_stack(struct emulation *state, const struct full_ins
 		state->parked_in = BIT(base);
 }
 
-bool unskew_emulation_ignores(const struct emulation *state, const struct full_insn *insn)
+u32 unskew_emulation_live(const struct emulation *state)
 {
-	if (state->parked_in || state->switched || !value_is_from(state->regs[REG_SP], REG_SP))
+	u32 live = 0;
+
+	if (state->parked_in || state->switched || !state->memory_unknown ||
+	    !value_is_from(state->regs[REG_SP], REG_SP))
+		return ALL_IS_LIVE;
+	for (int reg = 0; reg < NR_GENERAL_REGS; reg++)
+		live |= state->regs[reg].kind ? BIT(reg) : 0;
+	for (u32 i = 0; i < state->nr_stores; i++)
+		live |= state->stores[i].scale ? BIT(state->stores[i].index) : 0;
+	return live;
+}
+
+/* Only those of compute() move a value. Any other instruction just spoils its targets. */
+bool unskew_emulation_ignores(u32 live, const struct full_insn *insn)
+{
+	if (live == ALL_IS_LIVE)
 		return false;
-	return insn->flow.kind == INSN_BRANCH || insn->flow.kind == INSN_JUMP ||
-	       insn->mnemonic == ZYDIS_MNEMONIC_CMP || insn->mnemonic == ZYDIS_MNEMONIC_TEST;
+	if (insn_is_call(&insn->flow))
+		return !(live & ~(CALLEE_SAVED_REGS | BIT(REG_SP)));
+	if (insn->flow.kind != INSN_PLAIN)
+		return insn->flow.kind != INSN_SYSCALL;
+	if (live & insn->targets)
+		return false;
+	if (insn->mnemonic == ZYDIS_MNEMONIC_MOV)
+		return !is_frame_size(insn) &&
+		       (!(live & insn->sources) || insn->operands[0].size != 64);
+	return insn->mnemonic != ZYDIS_MNEMONIC_LEA || !(live & insn->sources);
 }
 
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr)

@@ -9,6 +9,7 @@
 #define MAX_STORES 14
 /* Assembly that realigns its stack may keep the old SP in R11, which its own helpers then spare. */
 #define FOLLOWED_REGS (CALLEE_SAVED_REGS | BIT(REG_11))
+#define ALL_IS_LIVE UINT32_MAX
 
 enum value_kind {
 	VALUE_UNKNOWN,
@@ -87,8 +88,10 @@ void unskew_emulation_enter(struct emulation *state, s32 depth);
  * through an unknown pointer to miss the saved registers. Other branches change nothing.
  */
 void unskew_emulation_step(struct emulation *state, const struct full_insn *insn, u64 vaddr);
-/* A quick way to tell, for most instructions, that running them would leave @state as it is. */
-bool unskew_emulation_ignores(const struct emulation *state, const struct full_insn *insn);
+/* The registers of which @state knows something; ALL_IS_LIVE if any instruction may change it. */
+u32 unskew_emulation_live(const struct emulation *state);
+/* A quick way to tell, for most instructions, that they leave a state with @live as it is. */
+bool unskew_emulation_ignores(u32 live, const struct full_insn *insn);
 /* A call that is really a push and a jump. */
 void unskew_emulation_push_unknown(struct emulation *state);
 /* Keeps of @state what also holds in @other, as two paths join at @vaddr. True if it changed. */

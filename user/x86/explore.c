@@ -23,7 +23,7 @@ enum seeding {
 };
 
 struct seed {
-	struct emulation state;
+	const struct frame_state *state;
 	u32 jumps;
 	u32 calls;
 };
@@ -49,29 +49,42 @@ static bool add_part(struct search *search, struct function *function)
 	return true;
 }
 
-static void arrive(struct search *search, u64 source, u64 vaddr, const struct emulation *state)
+static const struct frame_state *meet(const struct search *search, const struct frame_state *state,
+				      const struct frame_state *other, u64 vaddr)
+{
+	struct emulation met;
+
+	if (state == other && state->emulation.regs[REG_SP].kind)
+		return state;
+	emulation_copy(&met, &state->emulation);
+	return unskew_emulation_meet(&met, &other->emulation, vaddr) ?
+		       unskew_frame_state(search->binary, &met) :
+		       state;
+}
+
+/* Control comes to @vaddr in @state, from the instruction at @source, or from anywhere if that is 0. */
+static void arrive(struct search *search, u64 source, u64 vaddr, const struct frame_state *state)
 {
 	struct open_block *block = unskew_open_blocks_up_to(&search->blocks, vaddr);
 
 	if (!block || block->start != vaddr) {
+		struct function *part = unskew_function_at(search->binary, vaddr);
+
 		/* A block that ran through here has to stop here now, and bring its own state. */
 		if (block && block->end > vaddr)
 			unskew_open_blocks_queue(&search->blocks, block);
-		if (!add_part(search, unskew_function_at(search->binary, vaddr)))
+		if (!add_part(search, part))
 			return;
 		block = unskew_open_blocks_add(&search->blocks, vaddr);
 		block->source = source;
-		emulation_copy(&block->state, state);
-		unskew_open_blocks_queue(&search->blocks, block);
-	} else if (source && block->source == source) {
-		if (memcmp(&block->state, state, emulation_size(state)) != 0)
-			unskew_open_blocks_queue(&search->blocks, block);
-		emulation_copy(&block->state, state);
-	} else {
+		block->part = part;
+	} else if (!source || block->source != source) {
 		block->source = 0;
-		if (unskew_emulation_meet(&block->state, state, vaddr))
-			unskew_open_blocks_queue(&search->blocks, block);
+		state = meet(search, block->state, state, vaddr);
 	}
+	if (block->state != state)
+		unskew_open_blocks_queue(&search->blocks, block);
+	block->state = state;
 }
 
 static bool is_frameless(const struct emulation *state)
@@ -86,16 +99,16 @@ static bool same_depth(const struct emulation *a, const struct emulation *b)
 	return value_equal(first, second) || (first.base != REG_SP && second.base != REG_SP);
 }
 
-static void note_seed(struct search *search, const struct emulation *state, u64 vaddr, bool jump)
+static void note_seed(struct search *search, const struct frame_state *state, u64 vaddr, bool jump)
 {
 	struct seed *seed = search->seeds, *end = seed + search->nr_seeds;
 
-	while (seed < end && !same_depth(&seed->state, state))
+	while (seed < end && !same_depth(&seed->state->emulation, &state->emulation))
 		seed++;
 	if (seed < end)
-		unskew_emulation_meet(&seed->state, state, vaddr);
+		seed->state = meet(search, seed->state, state, vaddr);
 	else if (search->nr_seeds < MAX_SEEDS)
-		search->seeds[search->nr_seeds++] = (struct seed){ .state = *state };
+		search->seeds[search->nr_seeds++] = (struct seed){ .state = state };
 	else
 		return;
 	seed->jumps += jump;
@@ -132,21 +145,24 @@ static u32 clobbered_in(const struct emulation *state)
 	return regs;
 }
 
-static enum ending jump_indirectly(struct search *search, const struct emulation *state, u64 vaddr)
+static enum ending jump_indirectly(struct search *search, const struct frame_state *from, u64 vaddr)
 {
+	const struct emulation *state = &from->emulation;
 	const struct rule *table;
 
 	if (has_left_its_stack(state))
 		return ENDS_SWITCHED;
-	note_seed(search, state, vaddr, true);
+	note_seed(search, from, vaddr, true);
 	if (!is_frameless(state))
 		return ENDS_INSIDE;
 	table = unskew_cfi_rule(search->binary, vaddr);
 	return leave(state) | (table && !unskew_frame_may_agree(state, table) ? ENDS_HIDDEN : 0);
 }
 
-static enum ending jump(struct search *search, const struct emulation *state, u64 vaddr, u64 target)
+static enum ending jump(struct search *search, const struct frame_state *from, u64 vaddr,
+			u64 target)
 {
+	const struct emulation *state = &from->emulation;
 	const struct function *function = unskew_function_at(search->binary, target);
 	bool tail_call = !function || (function->start == target && function != search->parts[0]);
 
@@ -158,17 +174,20 @@ static enum ending jump(struct search *search, const struct emulation *state, u6
 	if (tail_call && function && function->go_flags)
 		return ENDS_INSIDE;
 	if (function && unskew_is_retpoline(search->binary, target))
-		return jump_indirectly(search, state, vaddr);
-	arrive(search, vaddr, target, state);
+		return jump_indirectly(search, from, vaddr);
+	arrive(search, vaddr, target, from);
 	return ENDS_INSIDE;
 }
 
-static enum ending ret(struct search *search, struct emulation *state, u64 vaddr)
+static enum ending ret(struct search *search, const struct emulation *state, u64 vaddr)
 {
 	if (state->in_thunk && !is_frameless(state)) {
-		state->in_thunk = false;
-		state->regs[REG_SP] = unskew_value_add(state->regs[REG_SP], 8);
-		return jump_indirectly(search, state, vaddr);
+		struct emulation popped;
+
+		emulation_copy(&popped, state);
+		popped.in_thunk = false;
+		popped.regs[REG_SP] = unskew_value_add(state->regs[REG_SP], 8);
+		return jump_indirectly(search, unskew_frame_state(search->binary, &popped), vaddr);
 	}
 	if (is_frameless(state))
 		return leave(state) | clobbered_in(state) << ENDS_CLOBBERED_SHIFT;
@@ -180,11 +199,13 @@ static enum ending ret(struct search *search, struct emulation *state, u64 vaddr
 /* The table's rows take no notice of padding. */
 static u64 skip_nops(const struct function *function, u64 vaddr)
 {
-	struct full_insn insn;
+	while (vaddr < function->end) {
+		struct insn insn = unskew_insn_at(function->binary, vaddr);
 
-	while (vaddr < function->end && unskew_insn_decode_full(function->binary, vaddr, &insn) &&
-	       insn.flow.padding && insn.flow.kind == INSN_PLAIN)
-		vaddr += insn.flow.length;
+		if (!insn.padding || insn.kind != INSN_PLAIN)
+			break;
+		vaddr += insn.length;
+	}
 	return vaddr;
 }
 
@@ -237,80 +258,118 @@ bool unskew_frame_goes_on(struct binary *binary, u64 vaddr, u64 next)
 }
 
 /* Returns whether control goes on behind the call. */
-static bool call(struct search *search, struct emulation *state, const struct insn *insn, u64 vaddr)
+static bool call(struct search *search, const struct frame_state *state, const struct insn *insn,
+		 u64 vaddr)
 {
 	u64 next = vaddr + insn->length;
 
 	if (insn->kind == INSN_CALL &&
 	    (insn->operand == next || unskew_is_retpoline(search->binary, vaddr))) {
-		unskew_emulation_push_unknown(state);
-		state->in_thunk = insn->operand != next;
-		arrive(search, vaddr, insn->operand, state);
+		struct emulation pushed;
+
+		emulation_copy(&pushed, &state->emulation);
+		unskew_emulation_push_unknown(&pushed);
+		pushed.in_thunk = insn->operand != next;
+		arrive(search, vaddr, insn->operand, unskew_frame_state(search->binary, &pushed));
 		return false;
 	}
-	if (!has_left_its_stack(state))
+	if (!has_left_its_stack(&state->emulation))
 		note_seed(search, state, vaddr, false);
 	return unskew_frame_goes_on(search->binary, vaddr, next);
 }
 
-/* A loop that probes the stack runs until SP has come down to another register. */
-static void leave_probe(struct emulation *state, const struct full_insn *branch, int limit)
+/* The state within a block. It is shared with the binary's others only where it leaves the block. */
+struct run {
+	const struct frame_state *shared; /* NULL if it has changed since; then it is in @own */
+	u32 live;
+	struct emulation own;
+};
+
+static const struct frame_state *state_of(const struct search *search, struct run *run)
 {
-	if (limit >= 0 && branch->mnemonic == ZYDIS_MNEMONIC_JNZ &&
-	    value_is_on_stack(state->regs[limit]))
-		state->regs[REG_SP] = state->regs[limit];
+	if (!run->shared)
+		run->shared = unskew_frame_state(search->binary, &run->own);
+	return run->shared;
 }
 
-static void run_insn(struct open_block *block, struct emulation *state,
-		     const struct full_insn *insn, u64 vaddr)
+/* A loop that probes the stack runs until SP has come down to the register @limit. */
+static void leave_probe(struct run *run, int limit)
 {
-	bool inert = unskew_emulation_ignores(state, insn);
-	size_t size = emulation_size(state);
-	struct emulation before;
+	if (!value_is_on_stack(run->shared->emulation.regs[limit]))
+		return;
+	emulation_copy(&run->own, &run->shared->emulation);
+	run->own.regs[REG_SP] = run->own.regs[limit];
+	run->shared = NULL;
+}
 
-	if (!inert) {
-		memcpy(&before, state, size);
-		unskew_emulation_step(state, insn, vaddr);
-		inert = !memcmp(&before, state, size);
+/* Returns whether that has changed the state. */
+static bool emulate(struct run *run, const struct full_insn *insn, u64 vaddr)
+{
+	const struct emulation *before = run->shared ? &run->shared->emulation : NULL;
+	struct emulation copy;
+
+	if (before) {
+		emulation_copy(&run->own, before);
+	} else {
+		emulation_copy(&copy, &run->own);
+		before = &copy;
 	}
+	unskew_emulation_step(&run->own, insn, vaddr);
+	if (!memcmp(before, &run->own, emulation_size(before)))
+		return false;
+	run->shared = NULL;
+	run->live = unskew_emulation_live(&run->own);
+	return true;
+}
+
+static void run_insn(struct open_block *block, struct run *run, const struct full_insn *insn,
+		     u64 vaddr)
+{
+	bool inert = unskew_emulation_ignores(run->live, insn) || !emulate(run, insn, vaddr);
+
 	if (inert && block->end - block->start <= MAX_BLOCK_SIZE && !insn_is_filler(&insn->flow))
 		block->inert |= (inert_mask_t)(BIT(insn->flow.length - 1) - 1)
 				<< (vaddr - block->start);
 }
 
+/* Runs up to the first branch or the next block, and passes the state on to where control goes. */
 static enum ending run_block(struct search *search, struct open_block *block)
 {
 	const struct open_block *next = unskew_open_blocks_after(&search->blocks, block->start);
-	const struct function *part = unskew_function_at(search->binary, block->start);
-	u64 stop = MIN(next ? next->start : UINT64_MAX, part->end), vaddr = block->start;
+	u64 stop = MIN(next ? next->start : UINT64_MAX, block->part->end), vaddr = block->start;
 	enum ending ending = ENDS_INSIDE;
-	struct emulation state;
 	struct full_insn insn;
+	struct run run;
 	int limit = -1;
 
-	emulation_copy(&state, &block->state);
+	run.shared = block->state;
+	run.live = block->state->live;
 	block->inert = 0;
 	for (block->end = vaddr;
 	     block->end < stop && (block->end - block->start < MAX_BLOCK_SIZE || limit >= 0);
-	     limit = unskew_insn_compared_with_sp(&insn)) {
+	     limit = insn.sources & BIT(REG_SP) ? unskew_insn_compared_with_sp(&insn) : -1) {
 		vaddr = block->end;
 		if (++search->steps > MAX_STEPS ||
 		    !unskew_insn_decode_full(search->binary, vaddr, &insn))
 			return ENDS_INSIDE;
 		block->end += insn.flow.length;
-		if (insn_is_call(&insn.flow) && !call(search, &state, &insn.flow, vaddr))
+		if (insn_is_call(&insn.flow) &&
+		    !call(search, state_of(search, &run), &insn.flow, vaddr))
 			return ENDS_INSIDE;
-		run_insn(block, &state, &insn, vaddr);
+		run_insn(block, &run, &insn, vaddr);
+		if (insn.flow.kind == INSN_PLAIN)
+			continue;
 		switch (insn.flow.kind) {
 		case INSN_RETURN:
-			return ret(search, &state, vaddr);
+			return ret(search, run.shared ? &run.shared->emulation : &run.own, vaddr);
 		case INSN_INDIRECT_JUMP:
-			return jump_indirectly(search, &state, vaddr);
+			return jump_indirectly(search, state_of(search, &run), vaddr);
 		case INSN_JUMP:
-			return jump(search, &state, vaddr, insn.flow.operand);
+			return jump(search, state_of(search, &run), vaddr, insn.flow.operand);
 		case INSN_BRANCH:
-			ending = jump(search, &state, vaddr, insn.flow.operand);
-			leave_probe(&state, &insn, limit);
+			ending = jump(search, state_of(search, &run), vaddr, insn.flow.operand);
+			if (limit >= 0 && insn.mnemonic == ZYDIS_MNEMONIC_JNZ)
+				leave_probe(&run, limit);
 			stop = block->end;
 			break;
 		case INSN_SYSCALL:
@@ -325,7 +384,7 @@ static enum ending run_block(struct search *search, struct open_block *block)
 		}
 	}
 	/* The last byte tells this edge from the taken one of the same branch. */
-	arrive(search, block->end - 1, block->end, &state);
+	arrive(search, block->end - 1, block->end, state_of(search, &run));
 	return ending;
 }
 
@@ -334,7 +393,7 @@ static void run_pending(struct search *search)
 {
 	for (struct open_block *block; (block = unskew_open_blocks_take(&search->blocks));) {
 		block->ending = run_block(search, block);
-		if (!block->state.switched && !unskew_frame_has_cfa(&block->state))
+		if (block->state->is_lost)
 			block->ending |= ENDS_LOST;
 	}
 }
@@ -348,10 +407,10 @@ static const struct seed *pick_seed(const struct search *search, u64 vaddr, enum
 	for (const struct seed *seed = search->seeds; seed < search->seeds + search->nr_seeds;
 	     seed++) {
 		/* A jump with nothing on the stack may be a tail call. */
-		if (seed->jumps && !is_frameless(&seed->state) && !nr_jumped++)
+		if (seed->jumps && !is_frameless(&seed->state->emulation) && !nr_jumped++)
 			jumped = seed;
 		if (seeding == SEED_AS_TABLE_SAYS && table &&
-		    unskew_frame_may_agree(&seed->state, table) &&
+		    unskew_frame_may_agree(&seed->state->emulation, table) &&
 		    (!agreeing || (COMPARE(seed->jumps, agreeing->jumps) ?:
 					   COMPARE(seed->calls, agreeing->calls)) > 0))
 			agreeing = seed;
@@ -360,8 +419,11 @@ static const struct seed *pick_seed(const struct search *search, u64 vaddr, enum
 }
 
 /* Not every jump has been seen yet, so a register that has been saved may hold anything. */
-static void sow(struct search *search, u64 vaddr, struct emulation state)
+static void sow(struct search *search, u64 vaddr, const struct seed *seed)
 {
+	struct emulation state;
+
+	emulation_copy(&state, &seed->state->emulation);
 	for (u32 i = 0; i < state.nr_stores; i++) {
 		struct value saved = state.stores[i].content;
 
@@ -369,7 +431,7 @@ static void sow(struct search *search, u64 vaddr, struct emulation state)
 		    value_equal(state.regs[saved.base], saved) && !is_frameless(&state))
 			state.regs[saved.base] = (struct value){ 0 };
 	}
-	arrive(search, 0, vaddr, &state);
+	arrive(search, 0, vaddr, unskew_frame_state(search->binary, &state));
 	run_pending(search);
 }
 
@@ -391,7 +453,7 @@ static void seed_gaps(struct search *search, const struct function *part, enum s
 			       NULL :
 			       pick_seed(search, vaddr, seeding);
 		if (seed)
-			sow(search, vaddr, seed->state);
+			sow(search, vaddr, seed);
 		vaddr += unskew_is_speculation_trap(search->binary, vaddr) ? SPECULATION_TRAP_SIZE :
 									     insn.length;
 	}
@@ -436,7 +498,7 @@ static bool explore(struct search *search, struct function *function, struct fun
 	if (depth < 0)
 		return false;
 	unskew_emulation_enter(&state, depth);
-	arrive(search, 0, function->start, &state);
+	arrive(search, 0, function->start, unskew_frame_state(search->binary, &state));
 	run_pending(search);
 	add_part(search, part);
 	unseeded = endings_of(search);
@@ -450,43 +512,12 @@ static bool explore(struct search *search, struct function *function, struct fun
 	       !(endings & ~unseeded & ENDS_LOST) && (!depth || (endings & ENDS_BALANCED));
 }
 
-static guint hash_state(const void *state)
-{
-	guint hash = 0;
-
-	for (size_t at = 0; at + 8 <= emulation_size(state); at += 8)
-		hash = (hash + load_u64((const u8 *)state + at)) * 0x9e3779b97f4a7c15ULL >> 32;
-	return hash;
-}
-
-static gboolean same_state(const void *a, const void *b)
-{
-	return emulation_size(a) == emulation_size(b) && !memcmp(a, b, emulation_size(a));
-}
-
-/* Most blocks of a binary start in one of a few states. */
-static const struct emulation *intern(struct binary *binary, const struct emulation *state)
-{
-	struct emulation *known;
-
-	if (!binary->frame_states)
-		binary->frame_states = unskew_binary_own(
-			binary, g_hash_table_new_full(hash_state, same_state, g_free, NULL),
-			g_hash_table_unref);
-	known = g_hash_table_lookup(binary->frame_states, state);
-	if (!known) {
-		known = g_memdup2(state, emulation_size(state));
-		g_hash_table_add(binary->frame_states, known);
-	}
-	return known;
-}
-
 const struct frames *unskew_frames_of(struct function *function)
 {
+	g_autofree struct keyed *in_order = NULL;
 	g_autofree struct search *search = NULL;
 	enum seeding seeding = SEED_AS_TABLE_SAYS;
 	struct function *whole;
-	const struct emulation *state = NULL;
 	struct frames *frames;
 	u32 count;
 
@@ -502,14 +533,13 @@ const struct frames *unskew_frames_of(struct function *function)
 	frames = g_malloc0(sizeof(*frames) + count * sizeof(frames->blocks[0]));
 	frames->is_entry = !unskew_entry_depth(function);
 	frames->endings = endings_of(search);
-	unskew_open_blocks_sort(&search->blocks);
+	in_order = unskew_open_blocks_in_order(&search->blocks);
 	for (; frames->nr < count; frames->nr++) {
-		const struct open_block *block = search->blocks.all->pdata[frames->nr];
+		const struct open_block *block = in_order[frames->nr].item;
 
-		if (!state || !same_state(state, &block->state))
-			state = intern(function->binary, &block->state);
-		frames->blocks[frames->nr] =
-			(struct frame_block){ block->start, block->end, state, block->inert };
+		frames->blocks[frames->nr] = (struct frame_block){ block->start, block->end,
+								   &block->state->emulation,
+								   block->inert };
 	}
 	unskew_open_blocks_clear(&search->blocks);
 	function->frames = frames;

@@ -53,8 +53,27 @@ struct full_insn {
 	struct insn flow;
 	ZydisMnemonic mnemonic;
 	int nr_operands;
+	/* A bit for each general register that is written, or is the base of an address that is. */
+	u16 targets;
+	u16 sources; /* likewise for the other addresses, and the registers that are read whole */
 	struct operand operands[ZYDIS_MAX_OPERAND_COUNT]; /* the first two are zeroes if absent */
 };
+
+/* The general register that @name is, or is a part of; -1 for any other. */
+static inline int general_reg(ZydisRegister name)
+{
+	static const u8 by_encoding[NR_GENERAL_REGS] = {
+		REG_AX, REG_CX, REG_DX, REG_BX, REG_SP, REG_BP, REG_SI, REG_DI,
+		REG_8,	REG_9,	REG_10, REG_11, REG_12, REG_13, REG_14, REG_15,
+	};
+	ZydisRegister whole = name;
+
+	if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15)
+		return -1;
+	if (name < ZYDIS_REGISTER_RAX)
+		whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+	return whole >= ZYDIS_REGISTER_RAX ? by_encoding[whole - ZYDIS_REGISTER_RAX] : -1;
+}
 
 static inline bool insn_is_call(const struct insn *insn)
 {

@@ -35,10 +35,7 @@ struct open_block *unskew_open_blocks_add(struct open_blocks *blocks, u64 start)
 		g_ptr_array_add(blocks->slabs, g_new(struct open_block, SLAB_BLOCKS));
 	block = (struct open_block *)blocks->slabs->pdata[blocks->slabs->len - 1] +
 		blocks->all->len % SLAB_BLOCKS;
-	memset(block, 0, offsetof(struct open_block, state));
-	block->start = start;
-	block->end = start;
-	block->next = *bucket;
+	*block = (struct open_block){ .start = start, .end = start, .next = *bucket };
 	*bucket = block;
 	g_ptr_array_add(blocks->all, block);
 	return block;
@@ -110,13 +107,13 @@ struct open_block *unskew_open_blocks_take(struct open_blocks *blocks)
 	return first;
 }
 
-static int by_start(const void *a, const void *b)
+struct keyed *unskew_open_blocks_in_order(const struct open_blocks *blocks)
 {
-	return COMPARE((*(struct open_block *const *)a)->start,
-		       (*(struct open_block *const *)b)->start);
-}
+	struct keyed *list = g_new(struct keyed, blocks->all->len);
 
-void unskew_open_blocks_sort(struct open_blocks *blocks)
-{
-	g_ptr_array_sort(blocks->all, by_start);
+	for (guint i = 0; i < blocks->all->len; i++)
+		list[i] = (struct keyed){ ((struct open_block *)blocks->all->pdata[i])->start,
+					  blocks->all->pdata[i] };
+	unskew_sort_keyed(list, blocks->all->len);
+	return list;
 }

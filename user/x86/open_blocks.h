@@ -3,7 +3,9 @@
 #ifndef UNSKEW_X86_OPEN_BLOCKS_H
 #define UNSKEW_X86_OPEN_BLOCKS_H
 
+#include "base/sorted.h"
 #include "x86/explore.h"
+#include "x86/frame_state.h"
 
 /* Each question replays a block from its start, so long ones are cut to fit a mask. */
 #define MAX_BLOCK_SIZE 128
@@ -16,7 +18,8 @@ struct open_block {
 	bool queued;
 	enum ending ending;
 	inert_mask_t inert;
-	struct emulation state;
+	const struct frame_state *state;
+	const struct function *part; /* that it is in */
 };
 
 struct open_blocks {
@@ -38,6 +41,7 @@ struct open_block *unskew_open_blocks_after(const struct open_blocks *blocks, u6
 void unskew_open_blocks_queue(struct open_blocks *blocks, struct open_block *block);
 /* Takes the queued block with the lowest address, or returns NULL. */
 struct open_block *unskew_open_blocks_take(struct open_blocks *blocks);
-void unskew_open_blocks_sort(struct open_blocks *blocks);
+/* All of them, by address. The caller frees the list. */
+struct keyed *unskew_open_blocks_in_order(const struct open_blocks *blocks);
 
 #endif

@@ -173,7 +173,7 @@ struct site *unskew_space_site_uncached(const struct space *space, u64 address, 
 static inline struct site *space_site(const struct space *space, u64 address, bool is_return)
 {
 	u64 tag = space->version * 2 + is_return;
-	u64 index = (address + tag) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_CACHE_BITS);
+	u64 index = (address + tag) * GOLDEN_RATIO >> (64 - SITE_CACHE_BITS);
 	struct cached_site *entry = &space->cache->entries[index];
 
 	if (entry->address != address || entry->tag != tag || !entry->site)
