@@ -23,7 +23,7 @@ step = $(Q)$(if $(Q),$(if $(silent),,printf '  %-7s %s\n' $1 $2; ))
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra $(if $(filter 1,$(WERROR)),-Werror)
-USER_CFLAGS = -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Wshadow -Wmissing-prototypes \
+USER_CFLAGS = -std=gnu11 -pthread -D_GNU_SOURCE $(WARNINGS) -Wshadow -Wmissing-prototypes \
 	-I$(USER_DIR) -I$(USER_DIR)/../include \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(USER_PACKAGES))) $(CPPFLAGS) $(CFLAGS)
-USER_LIBS = $(LDFLAGS) $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -lZydis -lipt -liberty -lm
+USER_LIBS = $(LDFLAGS) $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -lZydis -lipt -liberty -lm -pthread

@@ -5,7 +5,6 @@
 
 #define HUGE_PAGE (2UL << 20)
 #define MIN_CHUNK 1024
-#define ALIGNMENT _Alignof(max_align_t)
 
 /* Chunks grow with the arena, so that a binary of which little is known takes little. */
 static void add_chunk(struct arena *arena, size_t needed)
@@ -14,7 +13,7 @@ static void add_chunk(struct arena *arena, size_t needed)
 								 HUGE_PAGE);
 	bool huge = size >= HUGE_PAGE;
 
-	arena->next = g_aligned_alloc(1, size, huge ? HUGE_PAGE : ALIGNMENT);
+	arena->next = g_aligned_alloc(1, size, huge ? HUGE_PAGE : CACHE_LINE);
 	if (huge)
 		madvise(arena->next, size, MADV_HUGEPAGE);
 	arena->chunks = g_slist_prepend(arena->chunks, arena->next);
@@ -24,7 +23,7 @@ static void add_chunk(struct arena *arena, size_t needed)
 
 void *unskew_arena_alloc(struct arena *arena, size_t size)
 {
-	size = (size + ALIGNMENT - 1) & ~(ALIGNMENT - 1);
+	size = (size + CACHE_LINE - 1) & ~(CACHE_LINE - 1);
 	if (size > arena->left)
 		add_chunk(arena, size);
 	arena->left -= size;

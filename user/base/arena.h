@@ -16,7 +16,7 @@ struct arena {
 	size_t total;
 };
 
-/* The memory is not cleared. It is aligned for any type. */
+/* The memory is not cleared. It starts on a cache line. */
 void *unskew_arena_alloc(struct arena *arena, size_t size);
 void unskew_arena_clear(struct arena *arena);
 

@@ -19,6 +19,8 @@ typedef int64_t s64;
 
 #define UNSKEW_VERSION "1.0"
 
+#define CACHE_LINE 64UL
+
 #define BIT(n) (1ULL << (n))
 #define ARRAY_SIZE(array) G_N_ELEMENTS(array)
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

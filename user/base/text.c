@@ -58,6 +58,15 @@ void unskew_text_append_vprintf(GString *out, const char *format, va_list args)
 	unskew_text_append(out, text, "");
 }
 
+void unskew_text_add(GPtrArray *lines, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	g_ptr_array_add(lines, g_strdup_vprintf(format, args));
+	va_end(args);
+}
+
 void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args)
 {
 	char *line = g_strdup_vprintf(format, args);

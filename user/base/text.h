@@ -14,7 +14,8 @@ void unskew_text_append_vprintf(GString *out, const char *format, va_list args) 
  * that is not UTF-8 becomes the four characters \xNN.
  */
 void unskew_text_append_json(GString *out, const char *text);
-/* Adds a line to @lines, which owns its strings, unless it is there already. */
+/* Both add a line to @lines, which owns its strings; the second only if it is not there yet. */
+void unskew_text_add(GPtrArray *lines, const char *format, ...) __printf(2, 3);
 void unskew_text_add_once(GPtrArray *lines, const char *format, va_list args) __printf(2, 0);
 
 /* Editors on Windows put one ahead of UTF-8. */

@@ -95,7 +95,6 @@ static void add_record(struct jit_files *files, const struct record *record)
 static void survey(struct jit_files *files)
 {
 	g_autoptr(GError) error = NULL;
-	g_autofree char *path = NULL;
 	const struct record *record;
 	struct reader *second;
 
@@ -105,8 +104,7 @@ static void survey(struct jit_files *files)
 	files->clocks = g_array_new(FALSE, FALSE, sizeof(struct clock_pair));
 	if (!files->reader || !files->reader->size || files->reader->info.from_perf)
 		return;
-	path = g_strdup_printf("/proc/self/fd/%d", files->reader->fd);
-	second = unskew_reader_open(path, &error);
+	second = unskew_reader_reopen(files->reader, &error);
 	while (second && (record = second->next(second, &error))) {
 		if (record->type != RECORD_JIT)
 			continue;

@@ -64,3 +64,10 @@ struct reader *unskew_reader_open(const char *path, GError **error)
 	}
 	return open_file(head, error);
 }
+
+struct reader *unskew_reader_reopen(const struct reader *reader, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
+
+	return open_file(path, error);
+}

@@ -42,6 +42,15 @@ void *unskew_reader_new(size_t size, int fd)
 	return reader;
 }
 
+struct reader *unskew_reader_twin(const struct reader *reader)
+{
+	struct reader *twin = unskew_reader_new(sizeof(*twin), dup(reader->fd));
+
+	twin->position = reader->position;
+	twin->size = reader->size;
+	return twin;
+}
+
 void unskew_reader_close(struct reader *reader)
 {
 	if (!reader)

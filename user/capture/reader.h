@@ -31,10 +31,14 @@ struct reader {
 
 /* @path "-" is standard input. */
 struct reader *unskew_reader_open(const char *path, GError **error);
+/* Another reader of the same file, which is no pipe, from its start. */
+struct reader *unskew_reader_reopen(const struct reader *reader, GError **error);
 void unskew_reader_close(struct reader *reader);
 
 /* For the formats: a zeroed struct of @size bytes, which starts with a reader that owns @fd. */
 void *unskew_reader_new(size_t size, int fd);
+/* A bare reader at the same place of the same file, whose warnings and position are its own. */
+struct reader *unskew_reader_twin(const struct reader *reader);
 /* Reads on. Returns fewer than @size bytes only at the end of the file, and -1 on failure. */
 ssize_t unskew_reader_read(struct reader *reader, void *buffer, size_t size, GError **error);
 /* Gives its times to a mapping that was made at least @before_end nanoseconds before the end. */

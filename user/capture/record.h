@@ -34,8 +34,8 @@ struct stack_copy {
 	const u8 *data;
 	/* Bit n is set if the nth page, counting from the one that holds @base, was unreadable. */
 	u64 holes[(MAX_STACK_PAGES + 63) / 64];
-	const struct stack_copy
-		*outer; /* where to read on; only the decoder's own copies have it */
+	/* Where to read on. Only the decoder's own copies have it. */
+	const struct stack_copy *outer;
 };
 
 static inline bool stack_copy_covers(const struct stack_copy *copy, u64 address)
@@ -112,7 +112,7 @@ struct code_line {
 	u8 bytes[CODE_LINE_SIZE];
 };
 
-/* The lines around a sample's IPs. There are none in perf.data, or from the first release. */
+/* The lines around a sample's IPs. A perf.data has none, nor has a module without UNSKEW_INFO_CODE. */
 struct code_copy {
 	const struct code_line *lines;
 	u32 nr;

@@ -7,7 +7,7 @@
 #include "reconcile/meet_kernel.h"
 
 #define PROGRESS_INTERVAL 256
-#define SAVED_REGS_SIZE (6 * sizeof(u64))
+#define CALLEE_SAVED_SIZE (6 * sizeof(u64))
 #define TRACE_CONFIG_PASS_THROUGH BIT(0)
 #define TRACE_CONFIG_BRANCHES BIT(13)
 
@@ -37,13 +37,6 @@ static bool trace_has_branches(const struct trace_info *trace)
 	       (trace->config & TRACE_CONFIG_BRANCHES);
 }
 
-static struct reader *reopen(const struct reader *reader, GError **error)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", reader->fd);
-
-	return unskew_reader_open(path, error);
-}
-
 static void widen(struct time_span *span, u64 time)
 {
 	span->first = span->last ? MIN(span->first, time) : time;
@@ -61,7 +54,7 @@ static bool find_span(struct decoder *decoder, GError **error)
 		return unskew_misuse(
 			error,
 			"--time: the length of a pipe's recording is not known beforehand; give seconds, or name a file with -i");
-	second = reopen(decoder->reader, error);
+	second = unskew_reader_reopen(decoder->reader, error);
 	while (second && (record = second->next(second, error)))
 		if (record->type == RECORD_SAMPLE ||
 		    (decoder->options->trace.period && record->type == RECORD_SWITCH))
@@ -94,13 +87,13 @@ static bool open_trace(struct decoder *decoder, GError **error)
 			unskew_reader_warn(reader, "%s", problem);
 		return true;
 	}
-	second = reopen(reader, error);
+	second = unskew_reader_reopen(reader, error);
 	if (second && unskew_trace_store_fill(&decoder->traces, second, error))
 		decoder->tracer = unskew_tracer_new(&decoder->traces, &reader->info,
 						    decoder->machine, options);
 	unskew_reader_close(second);
 	if (decoder->tracer && unskew_tracer_needs_survey(decoder->tracer)) {
-		second = reopen(reader, error);
+		second = unskew_reader_reopen(reader, error);
 		if (!second ||
 		    !unskew_tracer_survey(decoder->tracer, &decoder->traces, second, error))
 			g_clear_pointer(&decoder->tracer, unskew_tracer_free);
@@ -199,8 +192,8 @@ static void prefetch_frames(const struct stack *last, const struct stack_copy *c
 		if (!stack_copy_covers(copy, slot))
 			continue;
 		__builtin_prefetch(copy->data + (slot - copy->base));
-		if (stack_copy_covers(copy, slot - SAVED_REGS_SIZE))
-			__builtin_prefetch(copy->data + (slot - SAVED_REGS_SIZE - copy->base));
+		if (stack_copy_covers(copy, slot - CALLEE_SAVED_SIZE))
+			__builtin_prefetch(copy->data + (slot - CALLEE_SAVED_SIZE - copy->base));
 	}
 }
 

@@ -230,12 +230,11 @@ static void warn_of_unseen(const struct decoder *decoder, enum filter_kind kind,
 		return;
 	g_ptr_array_sort(unseen, compare_names);
 	more = g_strdup_printf(" and %u more", unseen->len - 1);
-	g_ptr_array_add(
+	unskew_text_add(
 		warnings,
-		g_strdup_printf(
-			"--%s: no sample was taken in '%s'%s; 'unskew report --sort %s' lists the names",
-			unskew_filter_names[kind], (char *)unseen->pdata[0],
-			unseen->len > 1 ? more : "", keys[kind]));
+		"--%s: no sample was taken in '%s'%s; 'unskew report --sort %s' lists the names",
+		unskew_filter_names[kind], (char *)unseen->pdata[0], unseen->len > 1 ? more : "",
+		keys[kind]);
 }
 
 void unskew_filter_warn(const struct decoder *decoder, GPtrArray *warnings)
@@ -248,20 +247,20 @@ void unskew_filter_warn(const struct decoder *decoder, GPtrArray *warnings)
 		if (filter->values[kind] && takes_names(kind))
 			warn_of_unseen(decoder, kind, warnings);
 	if (decoder->sieve.lacks_cpu)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup(
-				"--cpu: samples that do not name their CPU were left out; record with 'perf record --sample-cpu'"));
+			"--cpu: samples that do not name their CPU were left out; record with 'perf record --sample-cpu'");
 	if (decoder->totals.samples || !decoder->number || warnings->len > before)
 		return;
-	g_ptr_array_add(
-		warnings,
-		filter->times ?
-			g_strdup_printf(
-				"%s keeps none of the samples, which are from %.6f to %.6f s; widen the filter",
-				filter->description, (double)span->first / NANOSECONDS,
-				(double)span->last / NANOSECONDS) :
-			g_strdup_printf(
-				"%s keeps none of the samples; 'unskew report --sort pid,tid,comm,cpu,verdict' shows what they have",
-				filter->description));
+	if (filter->times)
+		unskew_text_add(
+			warnings,
+			"%s keeps none of the samples, which are from %.6f to %.6f s; widen the filter",
+			filter->description, (double)span->first / NANOSECONDS,
+			(double)span->last / NANOSECONDS);
+	else
+		unskew_text_add(
+			warnings,
+			"%s keeps none of the samples; 'unskew report --sort pid,tid,comm,cpu,verdict' shows what they have",
+			filter->description);
 }

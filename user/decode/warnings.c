@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a decoding lacked, summed up once. */
+#include "base/text.h"
 #include "base/units.h"
 #include "decode/decoder.h"
 #include "image/sframe.h"
@@ -38,11 +39,10 @@ static void warn_of_missing(const struct decoder *decoder, GPtrArray *warnings)
 	if (missing->len > MAX_BINARIES_NAMED)
 		g_string_append_printf(names, " and %u more", missing->len - MAX_BINARIES_NAMED);
 	if (cost)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup_printf(
-				"missing binaries cost %.1f%% of the samples their stacks: %s; supply them with --binaries DIR or --symfs DIR",
-				percent(cost, decoder->totals.samples), names->str));
+			"missing binaries cost %.1f%% of the samples their stacks: %s; supply them with --binaries DIR or --symfs DIR",
+			percent(cost, decoder->totals.samples), names->str);
 }
 
 static bool is_taken_by_name(const struct binary *binary)
@@ -77,9 +77,8 @@ static void warn_of_binaries(const struct decoder *decoder, GPtrArray *warnings,
 			example = binary->path;
 	}
 	if (count)
-		g_ptr_array_add(warnings,
-				g_strdup_printf("%s %u of the binaries used, such as %s: %s",
-						before, count, example, after));
+		unskew_text_add(warnings, "%s %u of the binaries used, such as %s: %s", before,
+				count, example, after);
 }
 
 static void warn_of_code(const struct decoder *decoder, GPtrArray *warnings)
@@ -93,10 +92,9 @@ static void warn_of_code(const struct decoder *decoder, GPtrArray *warnings)
 		decoder, warnings, differs, "samples hold other code than",
 		"it was patched, moved or replaced, so those stacks are not exact; if the file has changed, supply the recorded one with --binaries DIR");
 	if (decoder->machine->cache.losses && !decoder->totals.losses[LOSS_SIDEBAND])
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup(
-				"mapping records may have been lost, so stacks through older mappings are not exact from there on; record again, with a larger ring (-m) or on a quieter machine"));
+			"mapping records may have been lost, so stacks through older mappings are not exact from there on; record again, with a larger ring (-m) or on a quieter machine");
 }
 
 /* Only of tables that were asked for. */
@@ -108,7 +106,7 @@ static void warn_of_sframe(const struct decoder *decoder, GPtrArray *warnings)
 		struct binary *binary = binaries->pdata[i];
 
 		if (binary->sframe && unskew_sframe_problem(binary))
-			g_ptr_array_add(warnings, g_strdup(unskew_sframe_problem(binary)));
+			unskew_text_add(warnings, "%s", unskew_sframe_problem(binary));
 	}
 }
 
@@ -125,19 +123,15 @@ static void warn_of_source(const struct decoder *decoder, GPtrArray *warnings)
 		sought |= binary->lines_sought;
 		found |= binary->lines_found;
 		if (binary->source_problem && problems++ < MAX_BINARIES_NAMED)
-			g_ptr_array_add(
-				warnings,
-				g_strdup_printf("%s lacks inlined functions or source lines: %s",
-						binary->path, binary->source_problem));
+			unskew_text_add(warnings, "%s lacks inlined functions or source lines: %s",
+					binary->path, binary->source_problem);
 	}
 	if (problems > MAX_BINARIES_NAMED)
-		g_ptr_array_add(warnings, g_strdup_printf("so do %u more binaries",
-							  problems - MAX_BINARIES_NAMED));
+		unskew_text_add(warnings, "so do %u more binaries", problems - MAX_BINARIES_NAMED);
 	if (sought && !found && !problems && decoder->options->wants_lines)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup(
-				"there are no source lines, as none of this code has debug information; build it with -g, or supply its debug files with --binaries DIR"));
+			"there are no source lines, as none of this code has debug information; build it with -g, or supply its debug files with --binaries DIR");
 }
 
 static void warn_of_kallsyms(const struct decoder *decoder, GPtrArray *warnings)
@@ -145,10 +139,8 @@ static void warn_of_kallsyms(const struct decoder *decoder, GPtrArray *warnings)
 	const char *problem = decoder->machine->symbols_problem;
 
 	if (problem)
-		g_ptr_array_add(warnings,
-				g_strdup_printf("%s gives the kernel's code no names: %s",
-						decoder->options->paths.kallsyms ?: "kallsyms",
-						problem));
+		unskew_text_add(warnings, "%s gives the kernel's code no names: %s",
+				decoder->options->paths.kallsyms ?: "kallsyms", problem);
 }
 
 static void warn_of_time(const struct decoder *decoder, GPtrArray *warnings)
@@ -162,11 +154,8 @@ static void warn_of_time(const struct decoder *decoder, GPtrArray *warnings)
 			unskew_pmu_time_describe(&g_array_index(times, struct pmu_time, i));
 
 		if (counted)
-			g_ptr_array_add(warnings,
-					g_strdup_printf("%s %s: " PMU_TIME_CAUSES,
-							several ? info_event(info, i)->name :
-								  "the event",
-							counted));
+			unskew_text_add(warnings, "%s %s: " PMU_TIME_CAUSES,
+					several ? info_event(info, i)->name : "the event", counted);
 	}
 }
 
@@ -176,19 +165,18 @@ static void warn_of_jit(const struct decoder *decoder, GPtrArray *warnings)
 	const struct reader *reader = decoder->reader;
 
 	for (guint i = 0; i < of_files->len; i++)
-		g_ptr_array_add(warnings, g_strdup(of_files->pdata[i]));
+		unskew_text_add(warnings, "%s", (char *)of_files->pdata[i]);
 	if (!decoder->totals.unnamed_jit)
 		return;
-	g_ptr_array_add(
+	unskew_text_add(
 		warnings,
-		g_strdup_printf(
-			"%" PRIu64
-			" samples (%.1f%%) have JIT code without a name; %shave the runtime write a perf map or a jitdump file, as with node --perf-prof, java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python -X perf",
-			decoder->totals.unnamed_jit,
-			percent(decoder->totals.unnamed_jit, decoder->totals.samples),
-			reader->size || reader->info.from_perf ?
-				"" :
-				"name the capture with -i, as its JIT files cannot be read from a pipe, or "));
+		"%" PRIu64
+		" samples (%.1f%%) have JIT code without a name; %shave the runtime write a perf map or a jitdump file, as with node --perf-prof, java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or python -X perf",
+		decoder->totals.unnamed_jit,
+		percent(decoder->totals.unnamed_jit, decoder->totals.samples),
+		reader->size || reader->info.from_perf ?
+			"" :
+			"name the capture with -i, as its JIT files cannot be read from a pipe, or ");
 }
 
 static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
@@ -208,42 +196,38 @@ static void warn_of_trace(const struct decoder *decoder, GPtrArray *warnings)
 			g_string_append_printf(names, "%s%s", names->len ? ", " : "", binary->path);
 	}
 	if (count)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup_printf(
-				"the trace runs through %u missing binaries, where it cannot be followed: %s; supply them with --binaries DIR or --symfs DIR",
-				count, names->str));
+			"the trace runs through %u missing binaries, where it cannot be followed: %s; supply them with --binaries DIR or --symfs DIR",
+			count, names->str);
 	if (jit_spans)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup_printf(
-				"the trace cannot be followed through JIT code %" PRIu64
-				" times; have the runtime write a jitdump file, as with node --perf-prof",
-				jit_spans));
+			"the trace cannot be followed through JIT code %" PRIu64
+			" times; have the runtime write a jitdump file, as with node --perf-prof",
+			jit_spans);
 	if (!totals->counts.branches && !totals->gaps && decoder->read_all)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup(
-				"the trace has no branches, as none of the traced code ran or no snapshot was taken; check what is traced, and record again"));
+			"the trace has no branches, as none of the traced code ran or no snapshot was taken; check what is traced, and record again");
 	if (totals->gaps || totals->counts.bad)
-		g_ptr_array_add(warnings,
-				g_strdup_printf("the trace has %" PRIu64 " branches, %" PRIu64
-						" overflows and %" PRIu64
-						" decoding errors; %" PRIu64 " gaps in all",
-						totals->counts.branches, totals->counts.overflows,
-						totals->counts.bad, totals->gaps));
+		unskew_text_add(warnings,
+				"the trace has %" PRIu64 " branches, %" PRIu64
+				" overflows and %" PRIu64 " decoding errors; %" PRIu64
+				" gaps in all",
+				totals->counts.branches, totals->counts.overflows,
+				totals->counts.bad, totals->gaps);
 	if (totals->kernel_code_missing)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup_printf(
-				"%" PRIu64
-				" of those gaps are at kernel code that the capture lacks, such as a seccomp filter or a module that was starting; record outside the sandbox, and load modules first",
-				totals->kernel_code_missing));
+			"%" PRIu64
+			" of those gaps are at kernel code that the capture lacks, such as a seccomp filter or a module that was starting; record outside the sandbox, and load modules first",
+			totals->kernel_code_missing);
 	if (totals->disagreements)
-		g_ptr_array_add(warnings,
-				g_strdup_printf("the trace and the unwinder disagree in %" PRIu64
-						" samples; see 'unskew check'",
-						totals->disagreements));
+		unskew_text_add(warnings,
+				"the trace and the unwinder disagree in %" PRIu64
+				" samples; see 'unskew check'",
+				totals->disagreements);
 }
 
 GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
@@ -259,20 +243,17 @@ GPtrArray *unskew_decoder_warnings(const struct decoder *decoder)
 	GPtrArray *warnings = g_ptr_array_new_with_free_func(g_free);
 
 	for (guint i = 0; i < decoder->reader->warnings->len; i++)
-		g_ptr_array_add(warnings, g_strdup(decoder->reader->warnings->pdata[i]));
+		unskew_text_add(warnings, "%s", (char *)decoder->reader->warnings->pdata[i]);
 	for (int kind = 0; kind < NR_LOSS_KINDS; kind++)
 		if (losses[kind] && decoder->totals.losses[kind])
-			g_ptr_array_add(warnings, g_strdup_printf("%" PRIu64 " %s",
-								  decoder->totals.losses[kind],
-								  losses[kind]));
+			unskew_text_add(warnings, "%" PRIu64 " %s", decoder->totals.losses[kind],
+					losses[kind]);
 	warn_of_time(decoder, warnings);
 	if (percent(decoder->totals.ends[END_STACK_SWITCH], decoder->totals.samples) >= 1)
-		g_ptr_array_add(
+		unskew_text_add(
 			warnings,
-			g_strdup_printf(
-				"%.1f%% of the stacks end where the program switches to another stack; record with --fp, --lbr call-stack or --pt to carry them on",
-				percent(decoder->totals.ends[END_STACK_SWITCH],
-					decoder->totals.samples)));
+			"%.1f%% of the stacks end where the program switches to another stack; record with --fp, --lbr call-stack or --pt to carry them on",
+			percent(decoder->totals.ends[END_STACK_SWITCH], decoder->totals.samples));
 	unskew_filter_warn(decoder, warnings);
 	warn_of_missing(decoder, warnings);
 	warn_of_code(decoder, warnings);

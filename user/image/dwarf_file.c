@@ -14,11 +14,6 @@ static void end_dwarf(Dwarf *dwarf)
 	dwarf_end(dwarf);
 }
 
-static void end_elf(Elf *elf)
-{
-	elf_end(elf);
-}
-
 /* libelf learnt zstd in 0.189. libdw takes a section as it finds it, so it is unpacked in place. */
 static bool unpack_section(struct binary *binary, Elf *elf, Elf_Scn *section)
 {
@@ -72,7 +67,7 @@ static Dwarf *begin_at(struct binary *binary, Elf *known, const char *path)
 
 	if (fd < 0)
 		return begin(binary, known);
-	elf = unskew_binary_own(binary, elf_begin(fd, ELF_C_READ_MMAP, NULL), end_elf);
+	elf = unskew_binary_own(binary, elf_begin(fd, ELF_C_READ_MMAP, NULL), unskew_elf_end);
 	dwarf = begin(binary, is_same_file(elf, known) ? elf : known);
 	elf_cntl(elf, ELF_C_FDREAD);
 	close(fd);
@@ -113,7 +108,7 @@ static bool link_shared(struct binary *binary, Dwarf *dwarf, const char *path)
 	id.size = MIN(size, MAX_BUILD_ID);
 	memcpy(id.bytes, bytes, id.size);
 	elf = unskew_binary_own(binary, unskew_locate_shared_debug(binary, &id, name, path),
-				end_elf);
+				unskew_elf_end);
 	pass_for_dwarf(elf);
 	shared = elf ? begin(binary, elf) : NULL;
 	dwarf_setalt(dwarf, shared);

@@ -82,6 +82,11 @@ Elf *unskew_elf_open(const char *path)
 	return elf;
 }
 
+void unskew_elf_end(Elf *elf)
+{
+	elf_end(elf);
+}
+
 bool unskew_elf_has_code(Elf *elf)
 {
 	GElf_Shdr header;

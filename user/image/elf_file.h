@@ -11,6 +11,8 @@
 int unskew_open_regular(const char *path);
 /* NULL unless it is a regular ELF file. No descriptor stays open. */
 Elf *unskew_elf_open(const char *path);
+/* elf_end(), with the type that a destructor has. */
+void unskew_elf_end(Elf *elf);
 /* A section that has contents, or NULL. @elf may be NULL. */
 Elf_Scn *unskew_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
 const char *unskew_elf_section_name(Elf *elf, const GElf_Shdr *header);

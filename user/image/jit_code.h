@@ -15,10 +15,10 @@ struct jit_change {
 	u64 start;
 	u64 end;
 	enum {
-		JIT_LEARNT,
+		JIT_LEARNT, /* bytes that were not known */
 		JIT_REWRITTEN,
-		JIT_REPLACED
-	} kind; /* the last is of whole functions */
+		JIT_REPLACED, /* whole functions */
+	} kind;
 };
 
 /*

@@ -141,9 +141,11 @@ static bool take_elf(struct wanted *wanted, Elf *elf)
 	return false;
 }
 
-static bool try_elf(struct wanted *wanted, Elf *elf)
+static bool try_bytes(struct wanted *wanted, GBytes *bytes)
 {
-	take_elf(wanted, elf);
+	if (bytes)
+		take_elf(wanted, elf_memory((char *)g_bytes_get_data(bytes, NULL),
+					    g_bytes_get_size(bytes)));
 	return wanted->found;
 }
 
@@ -170,10 +172,9 @@ static bool try_embedded(struct wanted *wanted)
 {
 	const struct binary *binary = wanted->binary;
 	g_autofree char *key = embedded_key(binary->path, &wanted->build_id);
-	GBytes *bytes = binary->embedded ?: g_hash_table_lookup(binary->locator->embedded, key);
 
-	return bytes && try_elf(wanted, elf_memory((char *)g_bytes_get_data(bytes, NULL),
-						   g_bytes_get_size(bytes)));
+	return try_bytes(wanted,
+			 binary->embedded ?: g_hash_table_lookup(binary->locator->embedded, key));
 }
 
 /* This process's vDSO will do if the capture is from the running kernel. */
@@ -187,10 +188,7 @@ static bool try_own_vdso(struct wanted *wanted)
 		return false;
 	copy.size = header->e_shoff + (u64)header->e_shnum * header->e_shentsize;
 	unskew_locator_embed(locator, &copy);
-	return try_elf(wanted,
-		       elf_memory((char *)g_bytes_get_data(
-					  g_hash_table_lookup(locator->embedded, copy.path), NULL),
-				  copy.size));
+	return try_bytes(wanted, g_hash_table_lookup(locator->embedded, copy.path));
 }
 
 static void clear_listed(void *file)

@@ -30,8 +30,8 @@ struct machine {
 	struct binary *unknown_code; /* stands for code that is not what its mapping says */
 	struct thread sampled; /* see unskew_machine_sampled() */
 	struct space *kernel_space;
-	struct mapping
-		kernel_text; /* as it was recorded; the space gives the kernel all the rest too */
+	/* As it was recorded. The space gives the kernel all the other addresses too. */
+	struct mapping kernel_text;
 	char *kernel_anchor; /* a symbol whose address perf has noted */
 	u64 kernel_anchor_address;
 	bool kernel_symbols_sought;

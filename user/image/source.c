@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <dwarf.h>
 
+#include "base/sorted.h"
 #include "image/dwarf_file.h"
 #include "image/go_table.h"
 #include "image/jitdump.h"
@@ -12,6 +13,8 @@
 struct code_range {
 	u64 start;
 	u64 end;
+	u64 reach; /* the highest end among it and those that are sorted before it */
+	u32 number; /* in the order of the DWARF */
 	Dwarf_Die die;
 };
 
@@ -41,20 +44,36 @@ static void add_ranges(GArray *ranges, Dwarf_Die *die)
 	Dwarf_Addr base;
 
 	/* The linker leaves the ranges of code that it dropped at address 0. */
-	while ((offset = dwarf_ranges(die, offset, &base, &range.start, &range.end)) > 0)
+	while ((offset = dwarf_ranges(die, offset, &base, &range.start, &range.end)) > 0) {
+		range.number = ranges->len;
 		if (range.start)
 			g_array_append_val(ranges, range);
+	}
 }
 
-static Dwarf_Die *find_range(GArray *ranges, u64 vaddr)
+static void sort_ranges(GArray *ranges)
 {
+	u64 reach = 0;
+
+	g_array_sort(ranges, sorted_compare_u64);
 	for (guint i = 0; i < ranges->len; i++) {
 		struct code_range *range = &g_array_index(ranges, struct code_range, i);
 
-		if (vaddr >= range->start && vaddr < range->end)
-			return &range->die;
+		reach = MAX(reach, range->end);
+		range->reach = reach;
 	}
-	return NULL;
+}
+
+/* A function that several units have compiled may be claimed by them all. The first holds. */
+static Dwarf_Die *find_range(GArray *ranges, u64 vaddr)
+{
+	struct code_range *list = (struct code_range *)ranges->data, *first = NULL;
+	size_t count = sorted_count_up_to(list, ranges->len, sizeof(*list), load_u64, vaddr);
+
+	while (count-- && vaddr < list[count].reach)
+		if (vaddr < list[count].end && (!first || list[count].number < first->number))
+			first = &list[count];
+	return first ? &first->die : NULL;
 }
 
 static struct source *source_of(struct binary *binary)
@@ -91,6 +110,7 @@ static GArray *units_of(struct binary *binary)
 	while (source->dwarf &&
 	       !dwarf_get_units(source->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		add_ranges(source->units, &die);
+	sort_ranges(source->units);
 	if (!unit && binary->elf &&
 	    unskew_elf_section(binary->debug ?: binary->elf, ".debug_info", &header))
 		unskew_dwarf_note_problem(
@@ -112,6 +132,7 @@ static Dwarf_Die *find_function(struct source *source, Dwarf_Die *unit, u64 vadd
 	if (!ranges) {
 		ranges = g_array_new(FALSE, FALSE, sizeof(struct code_range));
 		dwarf_getfuncs(unit, add_function, ranges, 0);
+		sort_ranges(ranges);
 		g_hash_table_insert(source->functions_by_unit, unit->addr, ranges);
 	}
 	return find_range(ranges, vaddr);

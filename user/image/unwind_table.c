@@ -34,18 +34,13 @@ static void end_eh_frame(void *table)
 	dwarf_cfi_end(table);
 }
 
-static void end_elf(Elf *elf)
-{
-	elf_end(elf);
-}
-
 static Elf *image_of(struct binary *binary, const struct eh_table *table)
 {
 	GBytes *image = unskew_binary_own(binary, unskew_eh_table_image(table), g_bytes_unref);
 
 	return unskew_binary_own(
 		binary, elf_memory((char *)g_bytes_get_data(image, NULL), g_bytes_get_size(image)),
-		end_elf);
+		unskew_elf_end);
 }
 
 static void add_eh_frame(struct binary *binary, Elf *elf)

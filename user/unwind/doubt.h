@@ -19,7 +19,7 @@ enum proof {
 };
 
 enum doubt {
-	/* Instant */
+	/* About the instant */
 	DOUBT_WINDOW = 1 << 0,
 	DOUBT_HIDDEN_WINDOW = 1 << 1,
 	DOUBT_NEXT_IP = 1 << 2,
@@ -29,27 +29,26 @@ enum doubt {
 	DOUBT_SEVERAL_PLACES = 1 << 6,
 	DOUBT_TRACE_DISAGREES = 1 << 7,
 	DOUBT_SPLICED = 1 << 8,
-	/* Code */
+	/* About the code */
 	DOUBT_OTHER_FILE = 1 << 9,
 	DOUBT_MAPPINGS_LOST = 1 << 10,
 	DOUBT_CODE_DIFFERS = 1 << 11,
 	DOUBT_NO_CODE = 1 << 12,
-	/* Rule */
+	/* About a step's rule */
 	DOUBT_UNCONFIRMED_RULE = 1 << 13,
 	DOUBT_NO_TABLE = 1 << 14,
 	DOUBT_WRONG_TABLE = 1 << 15,
 	DOUBT_STACK_SWITCH = 1 << 16,
-	/* Edge */
+	/* About a call edge */
 	DOUBT_UNSEEN_CALL = 1 << 17,
 	DOUBT_INFERRED_CALLER = 1 << 18,
 	DOUBT_FRAME_POINTER = 1 << 19,
 	DOUBT_SKIPPED_CALLER = 1 << 20,
 	DOUBT_ONE_WITNESS = 1 << 21,
-	/* Root */
+	/* About the root */
 	DOUBT_KERNEL_ROOT = 1 << 22,
-	/* Code */
+	/* These two are about the code and an edge. Outputs list doubts in the order of their bits. */
 	DOUBT_CODE_CHANGED = 1 << 23,
-	/* Edge */
 	DOUBT_RESUMED_STACK = 1 << 24,
 };
 

@@ -140,8 +140,8 @@ enum stack_end unskew_chain_end(const struct chain *chain)
 {
 	static const u8 ends[NR_CHAIN_STOPS] = {
 		[CHAIN_ABSENT] = END_NO_WITNESS,
-		[CHAIN_ROOT] =
-			END_FP_END, /* any register can be null: only the code shows a root */
+		/* Any register can be null: only the code shows a root. */
+		[CHAIN_ROOT] = END_FP_END,
 		[CHAIN_FULL] = END_TOO_DEEP,
 		[CHAIN_UNALIGNED] = END_FP_UNALIGNED,
 		[CHAIN_NOT_RISING] = END_FP_NOT_RISING,

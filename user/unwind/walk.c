@@ -245,7 +245,15 @@ static bool frame_is_elsewhere(const struct walk *walk, const struct site *site,
 		step->caller.value[REG_SP] - walk->at.regs.value[REG_SP] > MAX_FRAME);
 }
 
-/* Appends the caller of the last frame, or returns why there is none. */
+/*
+ * Takes one step from the stack's last frame, whose registers are in @walk->at. The source is the
+ * table's rule held against the code's, or the frame pointer where that is asked for or they fail.
+ *
+ * On success it returns END_NOT_YET. The caller's frame has then been appended with every doubt of
+ * the step, its call fits the callee unless the walk is blind, and @walk->at has its registers.
+ * Otherwise it appends nothing, and returns why the stack ends. If only the return address was
+ * missing, @walk->beyond has the caller's other registers, from which repair/ can go on.
+ */
 static enum stack_end step(struct walk *walk)
 {
 	struct site *site = site_with_rule(walk, stack_last(walk->stack));
@@ -325,7 +333,9 @@ static inline bool step_plainly(struct walk *walk)
 		return false;
 	frame->cfa = cfa;
 	frame->cfa_proved = true;
-	valid = (regs->valid & (rule->kept | (site->code->kept & BIT(REG_11)))) | BIT(REG_SP);
+	valid = (regs->valid & rule->kept) | BIT(REG_SP);
+	if (G_UNLIKELY(regs_has(regs, REG_11)))
+		valid |= site->code->kept & BIT(REG_11);
 	for (const struct location *slot = rule->saved; slot < rule->saved + rule->nr_saved;
 	     slot++) {
 		regs->value[slot->reg] = load_u64(top + slot->offset);

@@ -9,8 +9,8 @@
 #define KNOWN_FIT_BITS 12
 
 struct reach {
-	const struct space
-		*space; /* whose binaries may export a name, besides the callee's; or NULL */
+	/* Its binaries may export a name, besides the callee's own. It may be NULL. */
+	const struct space *space;
 	const struct function *callee; /* at which the search ends, or NULL */
 	struct reached *reached;
 	bool found;

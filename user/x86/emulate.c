@@ -198,7 +198,7 @@ static struct store slot_of(const struct emulation *state, const struct operand 
 	int base = general_reg(operand->reg), index = general_reg(operand->index);
 
 	if (base < 0 || (index < 0 && operand->index != ZYDIS_REGISTER_NONE) ||
-	    operand->segment == ZYDIS_REGISTER_FS || operand->segment == ZYDIS_REGISTER_GS)
+	    operand->has_segment)
 		return (struct store){ .address = UNKNOWN };
 	return (struct store){
 		.address = unskew_value_add(state->regs[base], operand->value),

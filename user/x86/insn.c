@@ -6,14 +6,18 @@
 #define MAX_SHAPES (UINT16_MAX - MAX_NODES)
 /* A number is read as a whole word, wherever it starts. */
 #define CODE_ROOM (ZYDIS_MAX_INSTRUCTION_LENGTH + sizeof(u64))
-#define USUAL_OPERANDS 4
+/* A shape with more is rare, and is not kept, so that the others can be cut short. */
+#define KEPT_OPERANDS 4
+#define KEPT_SIZE offsetof(struct shape, insn.operands[KEPT_OPERANDS])
 
 /*
  * A tree with a level for each byte, as no key is the start of another. An entry is 0 for nothing,
  * the number of a node, or MAX_NODES plus the number of a shape. Node 0 is the root.
  */
 static u16 nodes[MAX_NODES][UINT8_MAX + 1];
-static struct shape shapes[MAX_SHAPES];
+static struct {
+	_Alignas(struct shape) u8 bytes[KEPT_SIZE];
+} shapes[MAX_SHAPES];
 static u32 last_node, nr_shapes;
 
 static void keep(const u8 *code, const struct shape *shape)
@@ -32,7 +36,7 @@ static void keep(const u8 *code, const struct shape *shape)
 	if (*entry)
 		return;
 	*entry = MAX_NODES + nr_shapes;
-	shapes[nr_shapes++] = *shape;
+	memcpy(shapes[nr_shapes++].bytes, shape, KEPT_SIZE);
 }
 
 static const struct shape *decode(const u8 *code, size_t size, u64 vaddr)
@@ -41,7 +45,7 @@ static const struct shape *decode(const u8 *code, size_t size, u64 vaddr)
 
 	if (!unskew_shape_decode(code, size, vaddr, &fresh))
 		return NULL;
-	if (fresh.key_length)
+	if (fresh.key_length && fresh.insn.nr_operands <= KEPT_OPERANDS)
 		keep(code, &fresh);
 	return &fresh;
 }
@@ -49,6 +53,7 @@ static const struct shape *decode(const u8 *code, size_t size, u64 vaddr)
 /* The result lasts until the next call. It is NULL if there is no valid instruction. */
 static inline const struct shape *shape_of(const u8 *code, size_t size, u64 vaddr)
 {
+	const struct shape *shape;
 	const u8 *byte = code;
 	u32 entry = 0;
 
@@ -57,8 +62,8 @@ static inline const struct shape *shape_of(const u8 *code, size_t size, u64 vadd
 	while (entry && entry < MAX_NODES);
 	if (G_UNLIKELY(!entry))
 		return decode(code, size, vaddr);
-	return shapes[entry - MAX_NODES].insn.flow.length <= size ? &shapes[entry - MAX_NODES] :
-								    NULL;
+	shape = (const void *)shapes[entry - MAX_NODES].bytes;
+	return shape->insn.flow.length <= size ? shape : NULL;
 }
 
 static inline s64 read_number(const struct shape_number *number, const u8 *code)
@@ -115,8 +120,8 @@ bool unskew_insn_decode_full(const struct binary *binary, u64 vaddr, struct full
 
 	if (!shape)
 		return false;
-	if (G_LIKELY(shape->insn.nr_operands <= USUAL_OPERANDS))
-		memcpy(insn, &shape->insn, offsetof(struct full_insn, operands[USUAL_OPERANDS]));
+	if (G_LIKELY(shape->insn.nr_operands <= KEPT_OPERANDS))
+		memcpy(insn, &shape->insn, offsetof(struct full_insn, operands[KEPT_OPERANDS]));
 	else
 		*insn = shape->insn;
 	insn->flow.operand = flow_operand(shape, code, vaddr);

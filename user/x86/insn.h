@@ -41,18 +41,18 @@ struct operand {
 	s32 value; /* an address's displacement, or an immediate, clamped */
 	u16 reg; /* a register, or an address's base */
 	u16 index;
-	u16 segment;
 	u16 size; /* in bits */
 	u8 scale;
-	u8 type;
-	bool written;
-	bool hidden;
+	u8 type : 3;
+	bool written : 1;
+	bool hidden : 1;
+	bool has_segment : 1; /* FS or GS, whose bases are not known */
 };
 
 struct full_insn {
 	struct insn flow;
-	ZydisMnemonic mnemonic;
-	int nr_operands;
+	u16 mnemonic; /* a ZydisMnemonic */
+	u16 nr_operands;
 	/* A bit for each general register that is written, or is the base of an address that is. */
 	u16 targets;
 	u16 sources; /* likewise for the other addresses, and the registers that are read whole */

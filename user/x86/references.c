@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/job.h"
 #include "image/linkage.h"
 #include "x86/references.h"
 
@@ -16,6 +17,8 @@
 #define BUCKET_BITS 8
 #define MAX_SPAN BIT(30)
 #define FIRST_READ BIT(20)
+/* With less code, a second thread would take as long to start as it saves. */
+#define MIN_SHARED_CODE BIT(20)
 
 typedef u8 bytes16 __attribute__((vector_size(16)));
 
@@ -32,14 +35,26 @@ struct range {
 	u64 size;
 };
 
+/* Half of a binary's functions, which one core can scan by itself, and what they refer to. */
+struct half {
+	/* The two are written at once, and so must not share a cache line. */
+	u8 apart[CACHE_LINE];
+	const struct reference_index *index;
+	struct function *const *functions;
+	guint nr_functions;
+	u32 *buckets; /* by target: the last entry, plus one */
+	struct entry *entries;
+	u32 nr_entries;
+	u32 capacity;
+};
+
 struct reference_index {
 	struct range code; /* from the first function to the last */
 	struct range slots;
 	u64 base;
 	u64 span;
-	u32 *buckets; /* by target: the last entry, plus one */
-	GArray *entries;
 	bool of_jumps;
+	struct half halves[2];
 };
 
 static bool holds(struct range range, u64 vaddr)
@@ -47,23 +62,27 @@ static bool holds(struct range range, u64 vaddr)
 	return vaddr - range.start < range.size;
 }
 
-static void add(struct reference_index *index, u64 target, u64 source, enum reference_kind kind)
+static inline void add(struct half *half, u64 target, u64 source, enum reference_kind kind)
 {
-	struct entry entry;
+	const struct reference_index *index = half->index;
 	u32 *bucket;
 
 	if ((!holds(index->code, target) && !holds(index->slots, target)) ||
 	    target - index->base >= index->span || source - index->base >= index->span)
 		return;
-	bucket = &index->buckets[(target - index->base) >> BUCKET_BITS];
-	entry = (struct entry){ target - index->base, source - index->base, kind, *bucket };
-	g_array_append_val(index->entries, entry);
-	*bucket = index->entries->len;
+	if (G_UNLIKELY(half->nr_entries == half->capacity)) {
+		half->capacity = MAX(2 * half->capacity, 16);
+		half->entries = g_renew(struct entry, half->entries, half->capacity);
+	}
+	bucket = &half->buckets[(target - index->base) >> BUCKET_BITS];
+	half->entries[half->nr_entries++] =
+		(struct entry){ target - index->base, source - index->base, kind, *bucket };
+	*bucket = half->nr_entries;
 }
 
 /* @code has a byte before it, and a distance behind it. */
-static void add_candidate(struct reference_index *index, const struct function *function,
-			  const u8 *code, u64 vaddr)
+static void add_candidate(struct half *half, const struct function *function, const u8 *code,
+			  u64 vaddr)
 {
 	u64 source = vaddr + REFERENCE_LENGTH, target;
 	enum reference_kind kind = REFERENCE_ADDRESS;
@@ -77,10 +96,10 @@ static void add_candidate(struct reference_index *index, const struct function *
 	else if (*code == OPCODE_JMP || (indirect && *code == MODRM_JMP) ||
 		 (code[-1] == OPCODE_ESCAPE && (*code & 0xf0) == OPCODE_JCC))
 		kind = REFERENCE_JUMP;
-	if ((kind == REFERENCE_JUMP) != index->of_jumps)
+	if ((kind == REFERENCE_JUMP) != half->index->of_jumps)
 		return;
 	if (target < function->start + (kind != REFERENCE_JUMP) || target >= function->end)
-		add(index, target, source, kind);
+		add(half, target, source, kind);
 }
 
 /* A bit for each of the 16 bytes at @code that may be followed by a distance. */
@@ -105,14 +124,16 @@ static u32 find_candidates(const u8 *code, bool of_jumps)
 }
 
 /* A program that is linked for one address has functions' addresses as constants. */
-static void scan_constants(struct reference_index *index, const u8 *code, u64 size, u64 vaddr)
+static void scan_constants(struct half *half, const u8 *code, u64 size, u64 vaddr)
 {
+	struct range wanted = half->index->code;
+
 	for (u64 at = 1; at + sizeof(u32) <= size; at++) {
 		u32 constant;
 
 		memcpy(&constant, code + at, sizeof(constant));
-		if (G_UNLIKELY(holds(index->code, constant)))
-			add(index, constant, vaddr + at + sizeof(constant), REFERENCE_ADDRESS);
+		if (G_UNLIKELY(holds(wanted, constant)))
+			add(half, constant, vaddr + at + sizeof(constant), REFERENCE_ADDRESS);
 	}
 }
 
@@ -133,36 +154,47 @@ static u64 read_function(const struct function *function, GByteArray *room)
 	}
 }
 
-static void scan_function(struct reference_index *index, const struct function *function,
-			  GByteArray *room)
+static void scan_function(struct half *half, const struct function *function, GByteArray *room)
 {
+	bool of_jumps = half->index->of_jumps;
 	u64 size = read_function(function, room);
 	u8 *code = room->data + 1;
 
 	room->data[0] = 0;
 	memset(code + size, 0, sizeof(bytes16));
 	for (u64 block = 0; block < size; block += sizeof(bytes16)) {
-		for (u32 found = find_candidates(code + block, index->of_jumps); found;
+		for (u32 found = find_candidates(code + block, of_jumps); found;
 		     found &= found - 1) {
 			u64 at = block + __builtin_ctz(found);
 
 			if (at + REFERENCE_LENGTH <= size)
-				add_candidate(index, function, code + at, function->start + at);
+				add_candidate(half, function, code + at, function->start + at);
 		}
 	}
-	if (function->binary->is_fixed && !index->of_jumps)
-		scan_constants(index, code, size, function->start);
+	if (function->binary->is_fixed && !of_jumps)
+		scan_constants(half, code, size, function->start);
+}
+
+static void scan_half(void *data)
+{
+	g_autoptr(GByteArray) room = g_byte_array_new();
+	struct half *half = data;
+
+	half->buckets = g_new0(u32, (half->index->span >> BUCKET_BITS) + 1);
+	for (guint i = 0; i < half->nr_functions; i++)
+		scan_function(half, half->functions[i], room);
 }
 
 /* Pointers in a fixed-address program's data have no relocations, nor have RELR's an addend. */
-static void scan_data(struct reference_index *index, struct binary *binary)
+static void scan_data(struct half *half, struct binary *binary)
 {
+	const struct reference_index *index = half->index;
 	const GArray *pointers = unskew_linkage_of(binary)->pointers;
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
 	for (guint i = 0; i < pointers->len; i++)
-		add(index, g_array_index(pointers, u64, i), index->base, REFERENCE_ADDRESS);
+		add(half, g_array_index(pointers, u64, i), index->base, REFERENCE_ADDRESS);
 	while ((section = elf_nextscn(binary->elf, section)) && gelf_getshdr(section, &header)) {
 		const Elf_Data *data;
 
@@ -177,15 +209,17 @@ static void scan_data(struct reference_index *index, struct binary *binary)
 			u64 word = load_u64((const u8 *)data->d_buf + at);
 
 			if (holds(index->code, word))
-				add(index, word, index->base, REFERENCE_ADDRESS);
+				add(half, word, index->base, REFERENCE_ADDRESS);
 		}
 	}
 }
 
 static void free_index(struct reference_index *index)
 {
-	g_array_unref(index->entries);
-	g_free(index->buckets);
+	for (size_t i = 0; i < ARRAY_SIZE(index->halves); i++) {
+		g_free(index->halves[i].entries);
+		g_free(index->halves[i].buckets);
+	}
 	g_free(index);
 }
 
@@ -211,20 +245,28 @@ static const struct reference_index *index_of(struct binary *binary, bool of_jum
 {
 	const GPtrArray *functions = unskew_functions_of(binary)->sorted;
 	struct reference_index *index = binary->references[of_jumps];
-	g_autoptr(GByteArray) room = NULL;
+	struct function *const *list = (struct function *const *)functions->pdata;
+	guint middle = functions->len / 2;
+	struct job job = {};
 
 	if (index || !binary->elf || !binary->native || !functions->len)
 		return index;
 	index = g_new0(struct reference_index, 1);
 	index->of_jumps = of_jumps;
-	index->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
 	find_ranges(index, binary);
-	index->buckets = g_new0(u32, (index->span >> BUCKET_BITS) + 1);
-	room = g_byte_array_new();
-	for (guint i = 0; i < functions->len; i++)
-		scan_function(index, functions->pdata[i], room);
+	index->halves[0] =
+		(struct half){ .index = index, .functions = list, .nr_functions = middle };
+	index->halves[1] = (struct half){ .index = index,
+					  .functions = list + middle,
+					  .nr_functions = functions->len - middle };
+	if (index->code.size < MIN_SHARED_CODE)
+		scan_half(&index->halves[1]);
+	else
+		unskew_job_start(&job, scan_half, &index->halves[1]);
+	scan_half(&index->halves[0]);
 	if (!of_jumps)
-		scan_data(index, binary);
+		scan_data(&index->halves[0], binary);
+	unskew_job_wait(&job);
 	binary->references[of_jumps] = unskew_binary_own(binary, index, free_index);
 	return index;
 }
@@ -236,6 +278,24 @@ static int compare_references(const void *left, const void *right)
 	return COMPARE(a->target, b->target) ?: COMPARE(a->source, b->source);
 }
 
+/* @wanted counts from the index's base, and lies within its span. */
+static void collect(const struct half *half, struct range wanted, GArray *found)
+{
+	u64 base = half->index->base, last = (wanted.start + wanted.size - 1) >> BUCKET_BITS;
+
+	for (u64 bucket = wanted.start >> BUCKET_BITS; bucket <= last; bucket++) {
+		for (u32 next = half->buckets[bucket]; next; next = half->entries[next - 1].next) {
+			const struct entry *entry = &half->entries[next - 1];
+			struct reference reference = { base + entry->target,
+						       entry->source ? base + entry->source : 0,
+						       entry->kind };
+
+			if (holds(wanted, entry->target))
+				g_array_append_val(found, reference);
+		}
+	}
+}
+
 GArray *unskew_references_to(struct binary *binary, u64 start, u64 end, bool jumps)
 {
 	const struct reference_index *index = index_of(binary, jumps);
@@ -244,22 +304,9 @@ GArray *unskew_references_to(struct binary *binary, u64 start, u64 end, bool jum
 
 	if (!index || wanted.start >= index->span || start >= end)
 		return found;
-	end = wanted.start + MIN(wanted.size, index->span - wanted.start);
-	for (u64 bucket = wanted.start >> BUCKET_BITS; bucket <= (end - 1) >> BUCKET_BITS;
-	     bucket++) {
-		for (u32 next = index->buckets[bucket]; next;) {
-			const struct entry *entry =
-				&g_array_index(index->entries, struct entry, next - 1);
-			struct reference reference = { index->base + entry->target,
-						       entry->source ? index->base + entry->source :
-								       0,
-						       entry->kind };
-
-			if (holds(wanted, entry->target))
-				g_array_append_val(found, reference);
-			next = entry->next;
-		}
-	}
+	wanted.size = MIN(wanted.size, index->span - wanted.start);
+	for (size_t i = 0; i < ARRAY_SIZE(index->halves); i++)
+		collect(&index->halves[i], wanted, found);
 	g_array_sort(found, compare_references);
 	return found;
 }

@@ -151,7 +151,8 @@ static struct operand compact(const ZydisDecodedOperand *from)
 		operand.value = CLAMP(from->mem.disp.value, INT32_MIN, INT32_MAX);
 		operand.reg = from->mem.base;
 		operand.index = from->mem.index;
-		operand.segment = from->mem.segment;
+		operand.has_segment = from->mem.segment == ZYDIS_REGISTER_FS ||
+				      from->mem.segment == ZYDIS_REGISTER_GS;
 		operand.scale = from->mem.scale;
 	}
 	return operand;

@@ -18,10 +18,9 @@ static void *site_key(u64 vaddr, bool is_return)
 	return GSIZE_TO_POINTER(vaddr * 2 + is_return);
 }
 
-static void free_site(void *site)
+static void clear_site(void *site)
 {
 	g_free(((struct site *)site)->block);
-	g_free(site);
 }
 
 struct site *unskew_site_find(const struct binary *binary, u64 vaddr, bool is_return)
@@ -88,9 +87,9 @@ struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return)
 	unskew_strays_divide(binary);
 	if (!binary->sites)
 		binary->sites = unskew_binary_own(
-			binary, g_hash_table_new_full(NULL, NULL, NULL, free_site),
+			binary, g_hash_table_new_full(NULL, NULL, NULL, clear_site),
 			g_hash_table_unref);
-	site = g_new(struct site, 1);
+	site = unskew_arena_alloc(&binary->arena, sizeof(*site));
 	unskew_site_init(site, binary, vaddr, is_return);
 	site->number = ++count;
 	g_hash_table_insert(binary->sites, site_key(vaddr, is_return), site);
@@ -163,7 +162,7 @@ bool unskew_sites_retire(struct binary *binary, u64 start, u64 end, struct binar
 	binary->code_version += !!binary->code_version;
 	if (sites->len && !binary->former_sites)
 		binary->former_sites = unskew_binary_own(
-			binary, g_ptr_array_new_with_free_func(free_site), g_ptr_array_unref);
+			binary, g_ptr_array_new_with_free_func(clear_site), g_ptr_array_unref);
 	for (guint i = 0; i < sites->len; i++) {
 		struct site *site = sites->pdata[i];
 
@@ -277,7 +276,11 @@ static bool examine_switch(struct site *site)
 	return true;
 }
 
-/* A return address is examined at its call, which is the last instruction that is sure to run. */
+/*
+ * Finds the table's rule and the code's, and where they differ. A step has no doubt only for the
+ * registers that this takes out of @site->disputed, so it starts with all of them in there.
+ * A return address is examined at its call, which is the last instruction that is sure to run.
+ */
 static void examine(struct site *site)
 {
 	u64 vaddr = site->vaddr - (site->is_return ? site->insn.length : 0);

@@ -25,36 +25,39 @@ enum runtime_role {
 	RUNTIME_INJECTED, /* a signal's handler makes it look called from the interrupted place */
 };
 
+/* What a plain step reads comes first, and fills one cache line. */
 struct site {
 	struct binary *binary;
 	struct function *function;
-	u64 vaddr;
+	const struct rule *cfi; /* what the table says, or NULL; use unskew_site_examine() first */
+	/* The last answer of unskew_flow_fit(), and the callee and the mappings that it was for. */
+	const struct function *fit_callee;
+	u64 fit_version;
+	u8 fit;
+	bool is_return; /* a return address, which belongs to the instruction before it */
+	bool examined;
+	bool is_plain; /* both rules agree on a frame that has all it saves in a row, and nothing switches */
 	u32 number; /* from 1, among all the sites that binaries keep: for tables of upper layers */
-	/* Use unskew_site_examine() before these nine. Each rule may be NULL. */
-	const struct rule *cfi; /* what the table says */
+	struct insn insn; /* for a return address, the call before it */
+
+	u64 vaddr;
+	struct block *block; /* see block.h */
+	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
+	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
+	u8 role; /* an enum runtime_role */
+
+	/* Use unskew_site_examine() before the rest. Each rule may be NULL. */
 	const struct rule *code; /* what the instructions show */
 	const struct rule *rule; /* the table's, unless there is none or the code refutes it */
 	/* Those of UNWOUND_REGS on which the two are not known to agree, whatever the sample. */
 	u32 disputed;
+	u32 code_version; /* the binary's, when it was examined */
 	bool switches; /* its function may leave on another stack than it was called on */
 	bool in_switch; /* and may have begun to, so that its return address is in doubt */
 	bool loaded_sp; /* here SP is not where the entry has left it, and may be on another stack */
 	bool switched; /* and with that the entry's frame is lost */
 	bool keeps_stack; /* the old SP has been put away, so that its stack can be resumed */
 	bool generated; /* by a JIT compiler, whose code keeps to no ABI; see jit_rule.h */
-	bool examined;
-	bool is_plain; /* both rules agree on a frame that has all it saves in a row, and nothing switches */
-	u32 code_version; /* the binary's, at that time */
-	bool is_return; /* a return address, which belongs to the instruction before it */
-	bool is_trampoline; /* a return address that no call pushed, and yet a frame */
-	u8 role; /* an enum runtime_role */
-	u32 writes; /* see unskew_site_writes(), plus BIT(REG_IP) once it is known */
-	/* The last answer of unskew_flow_fit(), and the callee and the mappings that it was for. */
-	u8 fit;
-	const struct function *fit_callee;
-	u64 fit_version;
-	struct insn insn; /* for a return address, the call before it */
-	struct block *block; /* see block.h */
 };
 
 struct site *unskew_site_get(struct binary *binary, u64 vaddr, bool is_return);

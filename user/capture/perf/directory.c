@@ -158,7 +158,7 @@ bool unskew_perf_directory_next(struct perf_directory *directory, struct raw_rec
 	GSequenceIter *first;
 
 	if (!(++directory->given % ROUND_LENGTH)) {
-		*raw = (struct raw_record){ &round_end, sizeof(round_end), true };
+		*raw = (struct raw_record){ &round_end, sizeof(round_end), RAW_IN_FILE };
 		return true;
 	}
 	if (directory->current)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/perf/order.h"
 
-#define CACHE_LINE 64
 #define PREFETCHED_BYTES 1536
 
 static struct timed_record *at(const struct perf_order *order, guint index)
@@ -11,7 +10,7 @@ static struct timed_record *at(const struct perf_order *order, guint index)
 
 static size_t cost(const struct timed_record *record)
 {
-	return sizeof(*record) + (record->raw.lasting ? 0 : record->raw.size);
+	return sizeof(*record) + (record->raw.place == RAW_ON_HEAP ? record->raw.size : 0);
 }
 
 void unskew_perf_order_init(struct perf_order *order)
@@ -40,7 +39,9 @@ static void sort(struct perf_order *order)
 	g_array_remove_range(order->queue, 0, order->head);
 	order->head = 0;
 	order->ready = 0;
-	g_array_sort(order->queue, compare_times); /* stable */
+	if (order->is_shuffled)
+		g_array_sort(order->queue, compare_times); /* stable */
+	order->is_shuffled = false;
 }
 
 static void give_half_early(struct perf_order *order)
@@ -57,9 +58,9 @@ bool unskew_perf_order_push(struct perf_order *order, struct timed_record record
 {
 	bool in_time = record.time >= order->given_early;
 
-	if (!record.raw.lasting)
-		record.raw.header = g_memdup2(record.raw.header, record.raw.size);
+	raw_record_keep(&record.raw);
 	g_array_append_val(order->queue, record);
+	order->is_shuffled |= record.time < order->newest;
 	order->newest = MAX(order->newest, record.time);
 	order->held_bytes += cost(&record);
 	if (order->held_bytes > PERF_MAX_HELD)
@@ -96,14 +97,13 @@ const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
 {
 	struct timed_record *record;
 
-	g_clear_pointer(&order->lent, g_free);
+	raw_record_drop(&order->lent);
 	if (order->head == order->ready)
 		return NULL;
 	record = at(order, order->head++);
 	order->held_bytes -= cost(record);
 	if (order->head < order->ready)
 		prefetch(&at(order, order->head)->raw);
-	if (!record->raw.lasting)
-		order->lent = (void *)record->raw.header;
+	order->lent = record->raw;
 	return record;
 }

@@ -25,14 +25,15 @@ struct perf_order {
 	u64 newest_of_last_round;
 	u64 given_early; /* the newest record that had to go before its round was over */
 	size_t held_bytes;
-	void *lent;
+	bool is_shuffled; /* since the last sort */
+	struct raw_record lent;
 };
 
 void unskew_perf_order_init(struct perf_order *order);
 void unskew_perf_order_clear(struct perf_order *order);
 /*
  * These three are for when unskew_perf_order_pop() has nothing to give. The first returns false
- * for a record that comes too late: a newer one has had to go already.
+ * for a record that comes too late: a newer one has had to go already. It takes over the record.
  */
 bool unskew_perf_order_push(struct perf_order *order, struct timed_record record);
 void unskew_perf_order_end_round(struct perf_order *order);

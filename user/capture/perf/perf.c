@@ -2,6 +2,7 @@
 /* The reader of perf.data, in file, pipe and directory mode. */
 #include <unistd.h>
 
+#include "capture/perf/ahead.h"
 #include "capture/perf/directory.h"
 #include "capture/perf/members.h"
 #include "capture/perf/order.h"
@@ -14,7 +15,9 @@
 struct perf_reader {
 	struct reader reader;
 	struct perf_header header;
-	struct perf_input *input; /* or else the directory */
+	/* One of these three is in use: for a file, a pipe or a directory. */
+	struct perf_ahead *ahead;
+	struct perf_input *input;
 	struct perf_directory directory;
 	GHashTable *counters;
 	struct perf_order order;
@@ -30,7 +33,8 @@ struct perf_reader {
 	struct chain_link links[MAX_PERF_CHAIN];
 };
 
-static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
+/* Takes over @raw, and leaves it empty, unless it is damaged. */
+static void enqueue(struct perf_reader *perf, struct raw_record *raw)
 {
 	struct timed_record timed = { .time = perf->order.newest, .raw = *raw };
 	const struct perf_event_header *header = raw->header;
@@ -54,6 +58,7 @@ static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
 			unskew_perf_deferred_note(&perf->survey.deferred,
 						  header_attr(&perf->header, event), header);
 	}
+	*raw = (struct raw_record){};
 	if (!unskew_perf_order_push(&perf->order, timed))
 		unskew_reader_warn(
 			&perf->reader,
@@ -61,12 +66,20 @@ static void enqueue(struct perf_reader *perf, const struct raw_record *raw)
 			PERF_MAX_HELD >> 20);
 }
 
+static bool read_raw(struct perf_reader *perf, struct raw_record *raw, GError **error)
+{
+	if (perf->ahead)
+		return unskew_perf_ahead_next(perf->ahead, raw, error);
+	if (perf->input)
+		return unskew_perf_input_next(perf->input, raw, error);
+	return unskew_perf_directory_next(&perf->directory, raw, error);
+}
+
 static void read_one(struct perf_reader *perf, GError **error)
 {
-	struct raw_record raw;
+	struct raw_record raw = {};
 
-	if (perf->input ? !unskew_perf_input_next(perf->input, &raw, error) :
-			  !unskew_perf_directory_next(&perf->directory, &raw, error)) {
+	if (!read_raw(perf, &raw, error)) {
 		perf->ended = true;
 		unskew_perf_order_end(&perf->order);
 	} else if (raw.header->type == TOOL_RECORD_FINISHED_ROUND) {
@@ -79,6 +92,7 @@ static void read_one(struct perf_reader *perf, GError **error)
 	} else {
 		unskew_perf_header_note(&perf->header, raw.header);
 	}
+	raw_record_drop(&raw);
 }
 
 static bool parse_trace(const struct timed_record *timed, struct record *record)
@@ -230,6 +244,7 @@ static void perf_release(struct reader *reader)
 	unskew_perf_order_clear(&perf->order);
 	unskew_perf_times_clear(&perf->times);
 	unskew_perf_survey_clear(&perf->survey);
+	unskew_perf_ahead_free(perf->ahead);
 	unskew_perf_input_free(perf->input);
 	unskew_perf_directory_clear(&perf->directory);
 	g_hash_table_unref(perf->counters);
@@ -274,10 +289,14 @@ static bool start(struct perf_reader *perf, GError **error)
 			return false;
 	}
 	unskew_perf_survey_init(&perf->survey, reader, &perf->header, data_end);
-	if (!perf->header.is_directory)
+	if (perf->header.is_directory) {
+		if (!unskew_perf_directory_open(&perf->directory, &perf->header, data_end, error))
+			return false;
+	} else if (reader->size) {
+		perf->ahead = unskew_perf_ahead_new(reader, data_end);
+	} else {
 		perf->input = unskew_perf_input_new(reader, data_end);
-	else if (!unskew_perf_directory_open(&perf->directory, &perf->header, data_end, error))
-		return false;
+	}
 	/* The tool's records, which complete the header, come before the first timed one. */
 	while (!perf->ended && !perf->order.newest && perf->order.head == perf->order.ready)
 		read_one(perf, error);

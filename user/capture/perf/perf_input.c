@@ -7,10 +7,9 @@
 
 #define BUFFER_SIZE (256U << 10)
 #define MAX_PAYLOAD (256U << 20)
-#define RECORDS_AHEAD 3
 #define MAX_WINDOW_LOG 27 /* that of perf record -z 22 */
-/* Mapped pages count as our memory, so they are given back in steps of this size. */
-#define RELEASE_STEP (16U << 20)
+/* Mapped pages count as our memory, so those that have been used are given back. */
+#define STILL_IN_USE (3 * PERF_INPUT_BATCH)
 
 struct window {
 	u8 *data;
@@ -154,12 +153,14 @@ static void take(struct perf_input *input, struct window *window, size_t size,
 
 	window->start += size;
 	*raw = (struct raw_record){ .size = size,
-				    .lasting = input->mapped && window == &input->file };
+				    .place = input->mapped && window == &input->file ?
+						     RAW_IN_FILE :
+						     RAW_IN_BUFFER };
 	/* Compressed records have odd sizes, which put all that follows them out of alignment. */
 	if ((uintptr_t)start % sizeof(u64)) {
 		make_room(&input->aligned, size);
 		start = memcpy(input->aligned.data, start, size);
-		raw->lasting = false;
+		raw->place = RAW_IN_BUFFER;
 	}
 	raw->header = (const void *)start;
 }
@@ -226,12 +227,12 @@ static bool next_in_file(struct perf_input *input, struct raw_record *raw, GErro
 	if (!input->mapped)
 		return true;
 	input->reader->position = file->start;
-	/* Samples come in runs of one size, and each header would be a wait for memory. */
-	if (available(file) > RECORDS_AHEAD * raw->size)
-		__builtin_prefetch(file->data + file->start + RECORDS_AHEAD * raw->size);
-	if (file->start - input->released > RELEASE_STEP) {
-		input->released = file->start;
-		madvise(file->data, file->start, MADV_DONTNEED);
+	/* Samples come in runs of one size. */
+	if (available(file) > PERF_INPUT_PREFETCH * raw->size)
+		__builtin_prefetch(file->data + file->start + PERF_INPUT_PREFETCH * raw->size);
+	if (file->start - input->released > STILL_IN_USE + PERF_INPUT_BATCH) {
+		input->released = file->start - STILL_IN_USE;
+		madvise(file->data, input->released, MADV_DONTNEED);
 	}
 	return true;
 }

@@ -6,11 +6,37 @@
 #include "capture/perf/format.h"
 #include "capture/reader.h"
 
+/* The bytes that ahead.h reads in one go. The pages of the last few such batches stay mapped. */
+#define PERF_INPUT_BATCH (4U << 20)
+/* Each header would be a wait for memory, so it is fetched this many records earlier. */
+#define PERF_INPUT_PREFETCH 3
+
+enum raw_place {
+	RAW_IN_BUFFER, /* which the next record reuses */
+	RAW_IN_FILE,
+	RAW_ON_HEAP,
+};
+
 struct raw_record {
 	const struct perf_event_header *header;
-	size_t size; /* with the payload that follows some records */
-	bool lasting; /* it lies in the mapped file, not in a buffer that the next record reuses */
+	u32 size; /* with the payload that follows some records */
+	enum raw_place place;
 };
+
+/* Makes it last until raw_record_drop(). */
+static inline void raw_record_keep(struct raw_record *raw)
+{
+	if (raw->place == RAW_IN_BUFFER)
+		*raw = (struct raw_record){ g_memdup2(raw->header, raw->size), raw->size,
+					    RAW_ON_HEAP };
+}
+
+static inline void raw_record_drop(struct raw_record *raw)
+{
+	if (raw->place == RAW_ON_HEAP)
+		g_free((void *)raw->header);
+	*raw = (struct raw_record){};
+}
 
 struct perf_input;
 

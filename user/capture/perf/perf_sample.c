@@ -159,22 +159,26 @@ static void skip_vector_regs(struct cursor *in)
 static void parse_regs(struct parser *parser, u64 mask, struct regs *regs)
 {
 	u64 abi = cursor_u64(&parser->in);
+	const u8 *value;
+	u32 valid = 0;
 
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
 	if (abi & PERF_SAMPLE_REGS_ABI_32)
 		parser->sample->flags |= SAMPLE_32BIT;
-	for (; mask; mask &= mask - 1) {
-		u64 value = cursor_u64(&parser->in);
-		u32 index = __builtin_ctzll(mask);
+	value = cursor_take(&parser->in, __builtin_popcountll(mask), sizeof(u64));
+	for (mask &= BIT(ARRAY_SIZE(perf_regs)) - 1; value && mask;
+	     mask &= mask - 1, value += sizeof(u64)) {
+		u8 reg = perf_regs[__builtin_ctzll(mask)];
 
-		if (index < ARRAY_SIZE(perf_regs) && perf_regs[index] != NR_REGS)
-			regs_set(regs, perf_regs[index], value);
+		if (reg != NR_REGS) {
+			regs->value[reg] = load_u64(value);
+			valid |= BIT(reg);
+		}
 	}
 	if (abi & REGS_ABI_SIMD)
 		skip_vector_regs(&parser->in);
-	if (parser->file->foreign)
-		regs->valid = 0;
+	regs->valid = parser->file->foreign ? 0 : valid;
 }
 
 static void parse_stack(struct parser *parser)

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <unistd.h>
 
+#include "base/parse.h"
+#include "base/sorted.h"
 #include "capture/perf/directory.h"
 #include "capture/perf/survey.h"
 
-#define MAX_CPUS 8192
 /* Past this, further paths and losses are not noted; the machine's own limit is near by then. */
 #define MAX_NOTED (64U << 20)
 #define PATH_COST 128
@@ -118,11 +119,6 @@ static void note_record(struct pass *pass, const struct perf_event_header *heade
 	pass->survey->last_time = MAX(pass->survey->last_time, record.time);
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	return COMPARE(load_u64(a), load_u64(b));
-}
-
 static void read_all(struct pass *pass, struct perf_input *input)
 {
 	struct raw_record raw;
@@ -175,13 +171,12 @@ void unskew_perf_survey_init(struct perf_survey *survey, struct reader *reader,
 	if (!reader->size)
 		return;
 	/* The pass has a reader of its own: the real one will meet the same damage, and report it. */
-	second = unskew_reader_new(sizeof(*second), dup(reader->fd));
-	second->position = reader->position;
+	second = unskew_reader_twin(reader);
 	unskew_perf_header_init(&pass.header, second);
 	pass.events = header->attrs->len ? header : &pass.header;
 	pass.cpu_times = g_new0(u64, MAX_CPUS);
 	(header->is_directory ? read_directory : read_file)(&pass, second, end);
-	g_array_sort(survey->losses, compare_times);
+	g_array_sort(survey->losses, sorted_compare_u64);
 
 	g_free(pass.cpu_times);
 	unskew_perf_header_clear(&pass.header);

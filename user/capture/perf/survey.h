@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A first pass over a perf.data, for what it tells only too late: that records were lost, that
- * several files had one path, and deferred callchains. A pipe cannot be read twice, and its survey stays empty.
+ * several files had one path, and deferred callchains. A pipe cannot be read twice, and its survey
+ * stays empty.
  */
 #ifndef UNSKEW_CAPTURE_PERF_SURVEY_H
 #define UNSKEW_CAPTURE_PERF_SURVEY_H

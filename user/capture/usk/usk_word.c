@@ -37,7 +37,7 @@ static u64 distance(u64 a, u64 b)
 
 static u16 *place_hint(struct usk_codec *codec, u64 word)
 {
-	return &codec->dictionary->hints[word * 0x9e3779b97f4a7c15ULL >> (64 - USK_HINT_BITS)];
+	return &codec->dictionary->hints[word * GOLDEN_RATIO >> (64 - USK_HINT_BITS)];
 }
 
 static u64 choose_number(struct usk_codec *codec, u64 word, u64 old)
