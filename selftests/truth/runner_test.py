@@ -67,6 +67,11 @@ class Runner(unittest.TestCase):
         self.assert_fails(done, LAB_FAILED, "CONFIG_PERF_EVENTS=y")
         self.assertNotIn("9P_FS", done.stderr)
 
+    def test_clang_is_refused_for_a_kernel_that_would_ignore_it(self):
+        done = subprocess.run([LAB / "build-module", "6.1", "LLVM=1"], text=True,
+                              capture_output=True)
+        self.assert_fails(done, 2, "built with clang")
+
     def test_an_unknown_plugin_api_is_refused(self):
         include = subprocess.check_output([LAB / "setup", "qemu-include"], text=True).strip()
         header = Path(include, "qemu-plugin.h").read_text()
