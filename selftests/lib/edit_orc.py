@@ -2,13 +2,11 @@
 """Shell commands that plant faults in a guest's ORC table, by the module selftests/edit_orc."""
 
 import shutil
-import sys
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+import guest
 import tool
-
-sys.path.append(str(tool.SELFTESTS / "lab"))
 
 # From asm/orc_types.h of Linux 6.12.
 UNDEFINED, END_OF_STACK, CALL, REGS, REGS_PARTIAL = range(5)
@@ -29,17 +27,13 @@ class Edit(NamedTuple):
 
 
 def build(directory: Path, linux: str) -> Path:
-    from lab import kernel, process
-
-    target = kernel.find(linux)
     shutil.copytree(tool.SELFTESTS / "edit_orc", directory)
-    tool.run("make", "-sC", target.headers, f"M={directory.resolve()}",
-             "CONFIG_DEBUG_INFO_BTF_MODULES=", env=process.environment(PATH=target.path))
+    guest.make_module(directory, linux)
     return directory.resolve() / "edit_orc.ko"
 
 
 def load(module: Path, edits: Sequence[Edit]) -> str:
-    """Reads the symbols just once, as that takes an emulated CPU seconds."""
+    """Loads the module. It reads /proc/kallsyms only once, as that takes the guest seconds."""
     names = " ".join(f"-e {name}" for name in {*TABLE.values(), *(each.function for each in edits)})
     table = " ".join(f"{key}=0x$(bounds {name} | cut -d' ' -f1)" for key, name in TABLE.items())
     return f"""

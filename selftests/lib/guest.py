@@ -1,20 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Boots the lab for a test.
 
-$UNSKEW_KERNEL puts that kernel in the place of every other, and $UNSKEW_SEED seeds the PMU.
+$UNSKEW_KERNEL is booted whichever kernel a test asks for, and $UNSKEW_SEED seeds the PMU.
 """
 
 import os
 import subprocess
-import sys
 import unittest
 from pathlib import Path
 from typing import Any
 
 import tool
-
-sys.path.append(str(tool.SELFTESTS / "lab"))
-from lab import apt  # noqa: E402
+from lab import apt, kernel, process
 
 KERNEL = os.environ.get("UNSKEW_KERNEL")
 SEED = os.environ.get("UNSKEW_SEED", "1")
@@ -25,6 +22,13 @@ def run(options: list[object], *command: object,
         **details: Any) -> "subprocess.CompletedProcess[str]":
     return tool.run(tool.SELFTESTS / "lab/run", "--no-build", "--seed", SEED, "--timeout", TIMEOUT,
                     *options, *(["--kernel", KERNEL] if KERNEL else []), "--", *command, **details)
+
+
+def make_module(directory: Path, linux: str, *variables: str) -> None:
+    """Builds a test-only module in its directory, with the compiler of that kernel."""
+    target = kernel.find(linux)
+    tool.run("make", "-sC", target.headers, f"M={directory.resolve()}", *variables,
+             "CONFIG_DEBUG_INFO_BTF_MODULES=", env=process.environment(PATH=target.path))
 
 
 def _config() -> list[str]:

@@ -3,13 +3,10 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import tool
-
-sys.path.append(str(tool.SELFTESTS / "lab"))
-from lab import build  # noqa: E402
+from lab import build
 
 LAB_OPTIONS: list[object] = ["--smp", "2", "--truth", "truth", "--trace-truth", "trace-truth"]
 SYSCALLS = tool.WORKLOADS / "syscalls"
@@ -17,7 +14,7 @@ LOAD = build.LOAD
 
 
 def record(name: str, command: str, options: str = "") -> str:
-    """The guest's shell command. It writes to memory, as each write to the host is a switch."""
+    """The guest's shell command. It writes to /tmp, as a write to the host switches tasks."""
     return (f"unskew record -q -e instructions:pp -c 20011 --pt --pt-kernel {options} "
             f"-o /tmp/{name}.usk -- {command} >/dev/null\nmv /tmp/{name}.usk .\n")
 

@@ -6,16 +6,13 @@ Go 1.26 and OCaml 5.3 come from conda-forge, into the lab's cache, if micromamba
 
 import os
 import shutil
-import sys
 import unittest
 from functools import cache, partial
 from pathlib import Path
 from typing import Callable
 
 import tool
-
-sys.path.append(str(tool.SELFTESTS / "lab"))
-from lab import cache as lab_cache  # noqa: E402
+from lab import cache as lab_cache
 
 SOURCES = tool.SELFTESTS / "workloads/runtimes"
 CACHE = lab_cache.directory()

@@ -3,7 +3,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any, Optional
 
@@ -14,6 +16,9 @@ UNSKEW = BUILD / "unskew"
 
 Json = dict[str, Any]
 
+# Whoever has imported this module can import the package `lab` too.
+sys.path.append(str(SELFTESTS / "lab"))
+
 
 def run(*command: object, status: Optional[int] = 0,
         **options: Any) -> "subprocess.CompletedProcess[str]":
@@ -23,6 +28,12 @@ def run(*command: object, status: Optional[int] = 0,
     if status is not None and done.returncode != status:
         raise AssertionError(f"{command} exited with {done.returncode}:\n{done.stderr[-4000:]}")
     return done
+
+
+def empty_directory(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    return path
 
 
 def unskew(*arguments: object, **options: Any) -> "subprocess.CompletedProcess[str]":

@@ -4,7 +4,6 @@
 import json
 import re
 import shutil
-import sys
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -14,6 +13,7 @@ import guest
 import tap
 import tool
 from browser import Browser
+from lab import cache
 from scoring import Boot
 
 boot = Boot("lab", "--quick", "--share", str(Path.cwd()))
@@ -46,9 +46,6 @@ def output(name, *arguments, status=0):
 
 
 def speedscope():
-    sys.path.append(str(tool.SELFTESTS / "lab"))
-    from lab import cache
-
     def install(directory):
         if not shutil.which("npm") or tool.run("npm", "install", "--ignore-scripts", "--prefix",
                                                directory, SPEEDSCOPE, status=None).returncode:

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """One sweep of a kernel with old bugs in its ORC table: check finds each, and best gets past it."""
 
-import json
-import sys
 import unittest
 from pathlib import Path
 
@@ -13,9 +11,8 @@ import tap
 import tool
 from edit_orc import CALL, END_OF_STACK, REGS, Edit
 from findings import check
-
-sys.path.append(str(tool.SELFTESTS / "lab"))
-from lab import sweep  # noqa: E402
+from lab import sweep
+from scoring import against_truth
 
 CAPTURE = "sweep.usk"
 BUGS = (*kernel_bugs.PLANTED,
@@ -23,12 +20,8 @@ BUGS = (*kernel_bugs.PLANTED,
                         [Edit("asm_exc_int3", REGS, "type", END_OF_STACK)]),
         kernel_bugs.Bug("a frame that is too large", "do_send_sig_info", "table",
                         [Edit("do_send_sig_info", CALL, "sp_offset+", 8)]))
-# Linux's own, behind the call that makes its last return.
+# Linux 6.12 has a fault of its own there, just after the call that sets up its last return.
 STOCK = {"return_to_handler"}
-
-
-def symbols(sample):
-    return [frame["symbol"] for frame in sample["stack"]]
 
 
 @unittest.skipIf(guest.KERNEL, "the faults are made for Debian's 6.12")
@@ -41,8 +34,7 @@ class Planted(unittest.TestCase):
         guest.run(["--kernel", "6.12", "--truth", "truth",
                    "--allow-warning", sweep.UNWINDER_WARNING], "sh", "-ec", script)
         cls.result = check(CAPTURE, "--only", "kernel")
-        done = tool.unskew("check", "--json", "-i", CAPTURE, "--truth", "truth", status=None)
-        cls.score = json.loads(done.stdout)
+        cls.score = against_truth(Path(CAPTURE), Path("truth"))
 
     def example(self, function):
         found = next(each for each in self.result["findings"] if each["function"] == function)
@@ -74,7 +66,7 @@ class Planted(unittest.TestCase):
         for view in ("kernel", "orc"):
             theirs, = tool.samples(CAPTURE, "--sample", found["example"]["sample"],
                                    "--stacks", view)
-            self.assertEqual(symbols(theirs)[-1], "asm_exc_int3", view)
+            self.assertEqual(tool.symbols(theirs)[-1], "asm_exc_int3", view)
 
     def test_hooked_functions_and_the_trampolines_are_checked(self):
         covered = {each["function"]: each["covered"] for each in self.result["coverage"]}
