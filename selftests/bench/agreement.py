@@ -27,7 +27,7 @@ def read(path: Path) -> Iterator[tuple[str, Frames]]:
 
 
 def difference(ours: Frames, perfs: Frames) -> str:
-    """perf prints file offsets, and a caller's less one."""
+    """perf prints offsets into files, and for a caller one less than the return address."""
     rest = iter(ours)
     if not all(any((mine - theirs) % 4096 <= 1 for mine, _ in rest) for theirs, _ in perfs):
         return "other"

@@ -9,7 +9,8 @@ from typing import Optional
 
 import tool
 
-# From the first instruction under a wrong rule to the first under a right one, by position.
+# For each function, the index of the first instruction under a wrong rule, and that of the next one
+# under a right rule.
 CFI_FAULTS = {"no_fde": (0, None), "ignores_pushes": (2, 6), "forgets_state": (6, 8),
               "no_epilogue_cfi": (8, None)}
 
@@ -37,7 +38,7 @@ def check(capture: object, *arguments: object) -> tool.Json:
 
 
 def true_stack(capture: object, truth: Path, number: int) -> list[int]:
-    """At the PMI of that sample. A user-only session sees one in the kernel from its entry."""
+    """The stack at that sample's PMI. If the sample has user registers, only its user frames."""
     pmi = tool.samples(capture, "--sample", number)[0]["pmi"]
     with truth.open() as lines:
         for entry in (json.loads(line) for line in lines if pmi["ip"] in line):

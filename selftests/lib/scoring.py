@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Makes many recordings in one boot of the lab, and scores each against the truth.
 
-UNSKEW_SAMPLES sets the size of a cell: the manual's figures use 10000.
+UNSKEW_SAMPLES sets the least number of samples in a recording: the manual's figures use 10000.
 """
 
 import json
@@ -29,14 +29,14 @@ PACE = {"calls": (1009, 66), "fibonacci": (1009, 5000), "hypot": (1009, 190), "t
 
 
 def paced(workload: str, period: int = 0, samples: int = SAMPLES) -> str:
-    """The period and the command that give a cell's samples."""
+    """The period and the command that give at least so many samples."""
     usual, cycles = PACE[workload.split("-")[0]]
     period = period or usual
     return f"-c {period} -- {tool.WORKLOADS / workload} {samples * period // cycles + 1}"
 
 
 def allowed_misses(total: int, percent: float) -> float:
-    """A small run may miss by chance: it gets four standard deviations, and two more."""
+    """A small run may miss by chance, so it is allowed four standard deviations and two samples."""
     allowed = total * (1 - percent / 100)
     return allowed if FULL_SIZE or not allowed else allowed + 4 * math.sqrt(allowed) + 2
 
@@ -46,7 +46,7 @@ def place(registers: tool.Json) -> tuple[str, ...]:
 
 
 def against_truth(capture: Path, truth: Path, *options: object) -> tool.Json:
-    """What check --truth gives, even if the promise is broken."""
+    """The output of check --truth, even if an exact stack is wrong."""
     done = tool.unskew("check", "--json", "-i", capture, "--truth", truth, *options, status=None)
     assert done.returncode in (0, 3), done.stderr
     score: tool.Json = json.loads(done.stdout)

@@ -37,7 +37,7 @@ def workload(name: str, *options: object, iterations: int = 10**6) -> Run:
 
 
 def foreign_programs() -> dict[str, tuple[list[object], int]]:
-    """Programs that nobody here wrote: a command, and the writes after which it is at work."""
+    """Programs from Debian: for each a command, and the number of writes before its real work."""
     source = Path("sorted.cpp")
     source.write_text('#warning start\ntemplate<int N> int sum() { return N + sum<N - 1>(); }\n'
                       'template<> int sum<0>() { return 0; }\nint main() { return sum<300>(); }\n')

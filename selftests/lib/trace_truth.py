@@ -47,7 +47,7 @@ def _lines(capture: Path, *options: str) -> Iterator[tuple[str, str]]:
 
 
 def synthesized(capture: Path, *options: str, comm: str = "") -> Iterator[tool.Json]:
-    """Those of one command, or all. Each has `callers` as well, their digest."""
+    """The synthesized samples of one command, or of all. Each gains `callers`, a digest."""
     for head, tail in _lines(capture, *options):
         if comm and f'"comm":"{comm}"' not in head:
             continue
@@ -91,7 +91,7 @@ class TraceTruth:
         path.write_bytes(b"".join(line for span in sorted(spans) for line in self._lines_of(span)))
 
     def grade(self, sample: tool.Json) -> str:
-        """right; unknown, if it says that it is not whole; else wrong."""
+        """right or wrong; unknown if it ends early, and unplaced if the truth lacks its span."""
         span = sample["cpu"], sample["span_id"]
         if sample["end"] != "root":
             return "unknown"

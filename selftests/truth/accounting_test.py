@@ -32,7 +32,7 @@ def in_kernel(instant):
 
 
 class Accounting(unittest.TestCase):
-    def test_a_tiny_ring_and_a_stalled_reader(self):
+    def test_each_pmi_is_delivered_or_lost_with_a_tiny_ring_and_a_stalled_reader(self):
         stall = 'kill -STOP $PPID; "$0" 40000 & "$0" 40000; wait; kill -CONT $PPID; "$0" 20000'
         truth, samples, lost = record("--smp 2", "-e", "cycles:upp", "-c", "20011", "-m", "16k",
                                       "--stack-size", "0", "--", "sh", "-c", stall,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The main job: true stacks at precise 0 to 3, with and without a window."""
+"""Stacks are true at precise 0 to 3, with and without a window."""
 
 import json
 
@@ -48,7 +48,7 @@ class Accuracy(ScoredCase):
         self.assert_honest(recording)
         self.assertGreater(recording.method()["exact_wrong"], 0)
 
-    def test_a_count_of_instructions_gives_them_away(self):
+    def test_a_count_of_instructions_shows_a_window_whose_registers_recur(self):
         recording = boot["recurring instructions"]
         self.assertEqual(recording.method()["exact_wrong"], 0)
         self.assertTrue(any("hidden-window" in sample["doubts"]

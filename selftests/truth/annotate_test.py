@@ -41,7 +41,7 @@ def true_offsets(recording, symbol):
 
 
 class Levels(unittest.TestCase):
-    def test_each_column_against_its_truth(self):
+    def test_each_column_has_the_samples_of_its_truth(self):
         captures = [word for event in LEVELS for word in ("-i", boot[event].capture)]
         for symbol in ("leaf", "small", "large", "saves"):
             result = reports.annotate(*captures, symbol)
@@ -52,7 +52,7 @@ class Levels(unittest.TestCase):
             self.assertGreater(min(function["samples"]), 10)
             tap.note(f"{symbol}: {function['samples']} samples")
 
-    def test_a_function_with_jump_tables_in_a_stripped_program(self):
+    def test_a_function_with_jump_tables_in_a_stripped_program_has_all_its_samples(self):
         symbol = "_PyEval_EvalFrameDefault"
         [function] = reports.annotate("-i", boot["cpython"].capture, symbol)["functions"]
         self.assertGreater(function["samples"][0], 50)

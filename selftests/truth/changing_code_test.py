@@ -14,7 +14,7 @@ from scoring import Boot, ScoredCase
 TRACED = "find_task_by_vpid"
 FAULTS = {"orc_ignores_pushes", "orc_stale_epilogue"}
 
-# It returns once the recorder has been through a whole round, as its file shows.
+# This script waits until the capture has grown twice, so that the recorder has had a whole round.
 CAUGHT_UP = """
 for flush in 1 2; do
     size=$(stat -c %s /tmp/c.usk)
@@ -66,7 +66,7 @@ class ChangingCode(ScoredCase):
         cls.recording = boot.run()["all"]
 
     def exact(self, symbol, comm=None):
-        """The samples with a frame of it that are exact, and how many there are in all."""
+        """How many samples with a frame that `symbol` accepts are exact, and how many there are."""
         found = [sample for sample in self.recording.samples if comm in (None, sample["comm"])
                  and any(symbol(name or "") for name in tool.symbols(sample))]
         return sum(sample["verdict"] == "exact" for sample in found), len(found)

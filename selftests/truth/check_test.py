@@ -70,11 +70,11 @@ class Planted(unittest.TestCase):
             self.assertIn(f"{found['function']}+{found['offsets'][0]:#x}..", line)
             assert_real(found, recording.capture, recording.truth)
 
-    def test_cfi(self):
+    def test_faults_in_cfi_are_the_first_findings(self):
         self.assert_named_first(boot["bad_cfi"], W / "bad_cfi", CFI_FAULTS)
 
     @guest.needs_orc
-    def test_orc(self):
+    def test_faults_in_a_modules_orc_are_the_first_findings(self):
         self.assert_named_first(boot["bad_orc"], "orc/bad_orc.ko", ORC_FAULTS)
 
     def test_mended_code_is_covered_whole_and_clean(self):
@@ -136,7 +136,7 @@ class Baseline(unittest.TestCase):
         Path("old.json").write_text(json.dumps(check(boot[old].capture)))
         return check(boot[new].capture, "--baseline", "old.json", *arguments)
 
-    def test_new_fixed_and_not_sampled(self):
+    def test_a_finding_is_new_fixed_or_not_sampled(self):
         for bad, mended, faults in PLANTED:
             new = planted(self.against(bad, mended), faults)
             self.assertEqual({name: (found["new"], found["sampled_in_baseline"])
@@ -172,7 +172,7 @@ class Theirs(unittest.TestCase):
         Path("theirs.jsonl").write_text("".join(json.dumps(stack) + "\n" for stack in stacks))
         return check(boot[name].capture, "--theirs", "theirs.jsonl")
 
-    def test_an_unwinder_made_from_the_raw_output(self):
+    def test_the_manuals_unwinder_is_graded_as_the_truth_grades_it(self):
         tree = boot["tree"]
         samples = [sample for sample in tool.samples(tree.capture, "--raw")
                    if "main" in tool.symbols(sample) and sample["stack"][0]["dso"].endswith("-fp")]

@@ -72,7 +72,7 @@ class OnePath(unittest.TestCase):
             self.assertIn("the file there is another build", tool.unskew(
                 "report", "-i", "by-name.usk", "--binaries", f"root-{name}").stderr)
 
-    def test_a_file_that_was_rewritten_before_the_recorder_saw_it(self):
+    def test_a_file_that_was_rewritten_before_the_recorder_saw_it_is_only_checked(self):
         self.assertEqual(runs("too-late.usk", "--binaries", "root-one"),
                          [("one", "checked", "root")])
         self.assertIsNone(runs("too-late.usk", "--binaries", "root-two")[0][0])

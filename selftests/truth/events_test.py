@@ -29,7 +29,8 @@ needs_pebs = unittest.skipUnless(HAS_PEBS, "needs PEBS, PT or loads, which the l
 
 CALLS = f"-- {tool.WORKLOADS}/calls {SAMPLES * 12}"
 SYSCALLS = f"-- {tool.WORKLOADS}/syscalls {SAMPLES // 8}"
-# So often that they meet in one PMI. IBS counts the kernel too, and so needs a longer period.
+# The periods are short, so that the events often meet in one PMI. IBS counts the kernel too, and so
+# needs a longer one.
 TRIO = ("-e cycles:upp,instructions/period=701/upp -e branches/period=211/u -c 1009" if HAS_PEBS
         else "-e cycles:upp -e '{instructions/period=701/,branches/period=211/}:u' -c 20011")
 # On AMD the counters run on through each other's handlers.
@@ -38,7 +39,7 @@ BOTH_LEVELS = (f"-e cycles:pp,instructions:pp -c {10007 * guest.KERNEL_COST}" if
 VSYSCALL = tool.WORKLOADS / "vsyscall"
 RIVALS = [f"branches/period={1000003 + 2 * n}/u" for n in range(10)]
 STALL = f'''-- sh -c 'kill -STOP $PPID; "$0" 20000; kill -CONT $PPID' {tool.WORKLOADS}/calls'''
-# The kernel's unwinder may say so once, if a window has overwritten the frames of a record.
+# The kernel's unwinder may warn once, if a window has overwritten the frames of a record.
 STALE_FRAMES = "WARNING: (can't|missing|stack)"
 UNITS = {"cycles": "cycles", "instructions": "instructions", "branches": "branches",
          "mem-loads": "timed-loads", "mem_inst_retired.all_loads": "loads", "r81d0": "loads"}
@@ -47,7 +48,7 @@ LEVEL_SHIFT = 33
 
 
 class TimedBoot(Boot):
-    """Lost samples and those of clocks make lines and samples differ in number."""
+    """Divides the truth by time. Boot counts lines, which losses and clock samples would upset."""
 
     def __init__(self, cpu):
         super().__init__(cpu, "--quick", "--cpu", cpu, "--smp", str(1 + (cpu == "alderlake")),
@@ -128,7 +129,7 @@ def unit_of(event):
 
 
 def paired(recording):
-    """Each sample of main with its event's line of the last PMI that had landed, or with None."""
+    """Pairs each sample under main with the truth's line for its PMI and event, or with None."""
     truth = truth_of(recording)
     lines = {(line["tsc"], line.get("counts")): line for line in truth}
     landings = sorted(line["tsc"] for line in truth)
@@ -189,7 +190,7 @@ class Events(ScoredCase):
                   if not 0 <= int(sample["ip"], 16) - int(sample["lbr"][0]["to"], 16) < 128]
         self.assertEqual(astray, [])
 
-    def test_events_that_count_each_others_handlers(self):
+    def test_events_that_count_each_others_handlers_prove_no_wrong_stack(self):
         for name in ("kernel", *("kernel trace",) * HAS_PEBS,
                      *("all CPUs",) * bool(HAS_PEBS and CHOSEN)):
             with self.subTest(name):
@@ -265,7 +266,7 @@ class Data(ScoredCase):
                     self.check_loads(each[name])
 
     def test_a_pop_or_a_return_loads_the_word_below_its_new_sp(self):
-        """The instruction set says so, whatever the lab has seen."""
+        """This follows from the instruction set, so it checks the lab's addresses too."""
         samples = [sample for sample, _ in paired(boot["loads"]) if sample["precise"]]
         bias = tool.samples(boot["loads"].capture, "--raw", "--sample", samples[0]["sample"])
         bias = next(int(mapping["bias"], 16) for mapping in bias[0]["mappings"]

@@ -120,7 +120,7 @@ class Text(unittest.TestCase):
         self.assertEqual(counts["call_all"], len(boot["hostile"].inside("call_all")))
         self.assertLessEqual({"semi\\x3bcolon #1", *SPELLED[3:]}, counts.keys())
 
-    def test_hostile_symbols_in_text(self):
+    def test_hostile_symbols_are_escaped_in_text(self):
         number = boot["hostile"].inside("new\nline\x1b[31m")[0]["sample"]
         capture = boot["hostile"].capture
         for text in (output("hostile", "script"), output("hostile", "report"),
@@ -133,7 +133,7 @@ class Text(unittest.TestCase):
         self.assertIn(SPELLED[3], output("hostile", "check", status=3))
         self.assertNotRegex(output("hostile", "check", "--ktap", status=3), r"(?m)^not ok.*#")
 
-    def test_hostile_symbols_in_json(self):
+    def test_hostile_symbols_are_kept_in_json(self):
         names = {name.decode(errors="backslashreplace") for name in HOSTILE.values()}
         found = output("hostile", "check", "--json", status=3)
         self.assertLessEqual(names, {each["function"] for each in json.loads(found)["coverage"]})
@@ -234,7 +234,7 @@ class Pages(unittest.TestCase):
                              rf"\({event}\), perf breaks \d+ of {samples} stacks")
         self.assert_quiet("events.html")
 
-    def test_hostile_symbols_in_both_pages(self):
+    def test_hostile_symbols_stay_text_in_both_pages(self):
         self.open_report("hostile")
         self.assertLessEqual(set(SPELLED), set(self.browser.texts("#graph button")))
         self.browser.click("#graph button", SPELLED[2])

@@ -77,7 +77,7 @@ class Hooks(unittest.TestCase):
         return [stack for step in self.steps[phase] for stack in step]
 
     def callers(self, phase, function):
-        """Those of each frame of this kernel function."""
+        """The callers of each frame of this kernel function."""
         return {tuple(address if is_kernel(address) else address % 4096
                       for address in stack[index + 1:])
                 for stack in self.stacks(phase)
@@ -115,7 +115,7 @@ class Hooks(unittest.TestCase):
         self.assertEqual(probed, plain)
 
     def user_callers(self, phase):
-        """For each function of the program, and for the page of uprobes, as page offsets."""
+        """The callers' page offsets, for each function of the program and the page of uprobes."""
         found = defaultdict(set)
         for stack in self.stacks(phase):
             leaf, *callers = (address for address in stack if not is_kernel(address))
@@ -137,7 +137,7 @@ class Hooks(unittest.TestCase):
             self.assertLessEqual(plain["called_indirectly"], found["called_indirectly"], phase)
 
     def test_a_call_ends_only_where_it_returns_to(self):
-        """But that a BPF trampoline drops the frame of its own call, and returns past that."""
+        """The one exception is a BPF trampoline, which drops its own frame and returns past it."""
         for phase, steps in self.steps.items():
             dropped = {self.name(before[1]) for before, after in steps
                        if len(after) < len(before) and after != before[1:]

@@ -113,7 +113,7 @@ class Jit(ScoredCase):
         self.assert_right(boot["trace by map"], 100)
         self.assertIn("cannot be followed through JIT code", warnings("trace by map"))
 
-    def test_other_namespaces_from_the_start_attached_and_among_all(self):
+    def test_code_in_a_container_is_named_with_each_kind_of_target(self):
         for name in ("contained", "attached", "all"):
             self.assertEqual(inner_functions(in_jit(name))[-1], "second", name)
             for sample in in_jit(name):

@@ -106,12 +106,12 @@ class Truth(Guest):
 
     def test_user_stacks_equal_dwarf_unwinding_at_precise_0(self):
         for name in self.unwound:
-            # perf cannot leave an alternate stack, among others: take only its whole stacks.
+            # Only perf's whole stacks count. It cannot leave an alternate stack, for example.
             whole = [same_frames(chain(text), stack(pmi["pmi"]))
                      for text, pmi in self.samples(name, "ip,sym") if not pmi["user"] and
                      re.search(r" (_start|_*clone3?|__start_context)\s*$", text)]
             self.assertGreater(len(whole), 50, name)
-            # Not all: the CFI of gcc's return thunk is wrong for one instruction.
+            # Some differ, since the CFI of gcc's return thunk is wrong for one instruction.
             self.assert_share(name, sum(whole), len(whole), 98)
 
     @guest.needs_orc
@@ -120,7 +120,7 @@ class Truth(Guest):
                  if not pmi["pmi"].get("partial")]
         right = sum([a for a in perf if a >= KERNEL] == [a for a in truth if a >= KERNEL]
                     for perf, truth in pairs)
-        # Not all: ORC drops a frame inside error_entry(), and adds one inside a retpoline.
+        # Some differ, since ORC drops a frame inside error_entry(), and adds one in a retpoline.
         self.assert_share("kernel stacks", right, len(pairs), 97)
         entries = [(next(a for a in perf if a < KERNEL), next(a for a in truth if a < KERNEL))
                    for perf, truth in pairs if min(truth) < KERNEL and min(perf) < KERNEL]

@@ -75,7 +75,7 @@ class Module(unittest.TestCase):
         self.assertRegex(output("flood"), r"throttled [1-9]\d* times.*\nstatus 0\n\Z")
 
     def test_an_open_session_holds_it(self):
-        self.assertRegex(output("busy"), "status 1")
+        self.assertRegex(output("busy"), r"status 1\n\Z")
 
     def test_without_it_record_says_so_and_offers_perf(self):
         self.assertRegex(output("unloaded"), r"\Aunskew: .*not loaded.*modprobe.*\n"

@@ -112,7 +112,7 @@ class Reach(ScoredCase):
 
 
 class Stacks(ScoredCase):
-    def test_every_instruction_of_a_foreign_program(self):
+    def test_the_stack_is_right_at_every_instruction_of_gzip(self):
         recording = boot["gzip"]
         self.assert_honest(recording)
         best, total = recording.method(), recording.score["samples"]

@@ -17,7 +17,7 @@ EVERY_INSTRUCTION = {"calls": 300, "calls-retpoline": 300, "fibonacci": 3, "thre
                      "stale_cfi": 300}
 SPARSE = "-e instructions:upp -c 20011 --pt"
 LONG_LIVED = f"{W}/long_lived 60000"
-# Beyond the usual size, the overflows strike a real compiler.
+# With more samples than usual, as for the manual's figures, the overflows strike a real compiler.
 DEEP = LONG_LIVED if SAMPLES <= 500 else (
     tool.run("gcc", "-print-prog-name=cc1plus").stdout.strip() +
     f" -quiet -O2 -DLINKS=4 -o /tmp/out.s {tool.SELFTESTS}/bench/compiled.cpp")
@@ -121,7 +121,7 @@ class Synthesized(unittest.TestCase):
             with self.subTest(name):
                 self.assert_all_right(score(name, "--itrace=i1"))
 
-    def test_check_grades_them_alike(self):
+    def test_check_grades_them_as_this_test_does(self):
         grades = score("signals", "--itrace=i3")
         capture, part = boot["signals"].capture, boot.directory / "part-of-trace-truth"
         truth.write_part(part, {(sample["cpu"], sample["span_id"])
@@ -131,16 +131,16 @@ class Synthesized(unittest.TestCase):
         self.assertEqual((row["right"], row["short"], row["wrong"]),
                          (grades["right"], grades["unknown"], 0))
 
-    def test_so_it_has_in_perfs_own_trace(self):
+    def test_every_instruction_has_its_own_stack_in_perfs_trace_too(self):
         options = ("--itrace=i1", "--binaries", str(boot.directory / "vdso"))
         self.assertNotIn("missing binaries", tool.unskew(
             "report", "-i", boot.directory / "whole.data", *options).stderr)
         self.assert_all_right(score("whole.data", *options))
 
-    def test_fork_exec_and_dlopen(self):
+    def test_stacks_are_right_across_fork_exec_and_dlopen(self):
         self.assert_all_right(score("dlopen", "--itrace=i17"))
 
-    def test_migration_in_a_system_wide_trace(self):
+    def test_stacks_are_right_across_migration_in_a_system_wide_trace(self):
         own = list(synthesized(boot["migrating"].capture, "--itrace=i3", comm="migrate"))
         self.assertEqual({sample["cpu"] for sample in own}, {0, 1})
         self.assert_all_right(Counter(map(truth.grade, own)))
@@ -182,7 +182,7 @@ class Synthesized(unittest.TestCase):
                 seen.add((turn % 2, callers[0]))
         self.assertEqual(seen, {(0, "produce"), (1, "consume")})
 
-    def test_recovery_after_overflows(self):
+    def test_samples_mend_the_stacks_after_overflows(self):
         self.assertRegex(tool.unskew("report", "-i", boot["lossy"].capture).stderr,
                          r"[1-9]\d* overflows and 0 decoding errors")
         grades = score("lossy", "--itrace=i1000")
@@ -193,10 +193,10 @@ class Synthesized(unittest.TestCase):
             tool.SELFTESTS / "lab/perf", "script", "-i", boot.directory / "lossy.data",
             "--itrace=i1000ig64", "-F", "ip").stdout)
         tap.note(f"perf on the same workload: {share(by_perf):.2f}% right, {dict(by_perf)}")
-        # Its share is chance: it keeps a stale stack, which passes until a gap upsets it.
+        # perf's share is a matter of chance: its stale stack passes until a gap upsets it.
         self.assertIn("wrong", by_perf)
 
-    def test_recovery_of_a_trace_that_starts_in_mid_run(self):
+    def test_samples_mend_a_trace_that_starts_in_mid_run(self):
         for name in ("attached", "snapshot"):
             grades = score(name, "--itrace=i1000")
             # A snapshot starts in the middle of a span, from where the truth does not count.

@@ -86,13 +86,13 @@ class Recorded(unittest.TestCase):
 
 
 class Bugs(unittest.TestCase):
-    def test_a_pending_uretprobe(self):
+    def test_a_uretprobes_trampoline_is_found_as_a_caller_on_the_old_kernel_alone(self):
         found = faults(OLD["hooked"].capture)
         self.assertEqual(found.keys(), {"probed"})
         assert_real(found["probed"], OLD["hooked"].capture, OLD["hooked"].truth)
         self.assertEqual(faults(NEW["hooked"].capture), {})
 
-    def test_a_uprobe_at_the_start_of_a_function(self):
+    def test_a_caller_that_is_skipped_at_a_uprobe_is_found(self):
         """Linux 7.3 skips the caller if the chain is deferred. A later one may not."""
         capture = NEW.directory / "entry.data"
         sample = tool.samples(capture, "--raw")[0]

@@ -75,7 +75,7 @@ class Lbr(ScoredCase):
                                    if sample["stack"][-1]["source"] == "lbr"})
         self.assertTrue(any(len(sample["stack"]) > 30 for sample in deep))
 
-    def test_wrap_and_longjmp_make_nothing_exact_but_wrong(self):
+    def test_neither_a_wrap_nor_longjmp_makes_a_wrong_stack_exact(self):
         self.assert_honest(icelake["lbr limits 1:1024"])
 
 
@@ -92,7 +92,7 @@ class Kernel(ScoredCase):
         self.assert_honest(recording)
         self.assert_share(recording.method()["right"] + len(in_exec), recording, percent)
 
-    def test_stacks_under_system_calls(self):
+    def test_stacks_under_system_calls_are_right(self):
         for recording in (skylake["kernel"], icelake["kernel"]):
             # With frame pointers, a stack is short below a function interrupted in its prologue.
             self.assert_right_after_exec(recording, 99 if guest.HAS_ORC else 90)
@@ -103,7 +103,7 @@ class Kernel(ScoredCase):
         self.assert_right_after_exec(skylake["kernel at precise 0"], 95 if guest.HAS_ORC else 90)
         self.assert_right_after_exec(skylake["kernel 1:64"], 70)
 
-    def test_kernel_threads_and_interrupts(self):
+    def test_interrupts_reach_the_root_and_the_idle_task_is_sampled(self):
         recording = icelake["all CPUs"]
         self.assert_honest(recording)
         self.assertTrue(any(sample["end"] == "root" for sample
@@ -122,7 +122,7 @@ class Kernel(ScoredCase):
         self.assert_right(recording, 99.9)
         self.assertTrue(any(sample.get("pmi_in_kernel") for sample in recording.samples))
 
-    def test_threads_and_children_on_two_cpus(self):
+    def test_threads_and_children_on_two_cpus_are_right(self):
         recording = icelake["threads"]
         self.assert_right(recording, 99.9)
         self.assertGreater(len({sample["tid"] for sample in recording.samples}), 2)

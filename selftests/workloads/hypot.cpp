@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Magnitudes of random complex numbers, as in the first report of skewed stacks. */
+/* Magnitudes of random complex numbers: short calls through the PLT into libm. */
 #include <complex>
 #include <random>
 

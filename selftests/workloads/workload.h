@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Every workload takes an iteration count and threads a changing value through its calls, so
- * that no two instants have the same registers. It prints that value at the end.
+ * A workload with this header takes an iteration count. Most thread a changing value through their
+ * calls, so that no two instants have the same registers, and print that value at the end.
  */
 #ifndef WORKLOAD_H
 #define WORKLOAD_H

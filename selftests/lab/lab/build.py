@@ -43,7 +43,7 @@ def _sources() -> list[Path]:
 
 
 def _digest(kernel: Kernel) -> str:
-    """Of all that the module is made from. Kbuild takes a second to find that nothing changed."""
+    """A digest of the module's inputs. Kbuild takes a second to find that nothing has changed."""
     files = [(path, path.stat().st_size, path.stat().st_mtime_ns)
              for path in (*_sources(), kernel.image, kernel.headers / "Module.symvers")
              if path.exists()]
@@ -84,7 +84,7 @@ def module(kernel: Kernel, make_arguments: Sequence[str] = (),
     else:
         farm = linted if not show and _is_current(linted, digest) else plain
     with locked(farm):
-        # A build that is shown is asked for because of its warnings.
+        # Whoever asks to see the build wants its warnings, so that one is never skipped.
         if show or not _is_current(farm, digest):
             (farm / STAMP).unlink(missing_ok=True)
             _mirror_sources(farm)

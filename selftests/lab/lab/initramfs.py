@@ -42,7 +42,7 @@ def _read_module(path: Path) -> bytes:
 
 
 def _unsigned(module: bytes) -> bytes:
-    """The guest takes a tenth of a second over each signature, and finds it by this mark."""
+    """Hides the signature, which the guest would take a tenth of a second to verify."""
     return module.removesuffix(b"~Module signature appended~\n")
 
 

@@ -41,7 +41,7 @@ class Pmu:
 class Model:
     identity: str  # QEMU's properties, on top of a Skylake's features
     pmu: Pmu
-    lacking_kernels: tuple[str, ...] = ()  # have no driver for it
+    lacking_kernels: tuple[str, ...] = ()  # the kernels that have no driver for it
 
 
 # Linux takes QEMU's own Ice Lake model number for an Atom's, hence the client's number. A hybrid

@@ -10,7 +10,7 @@ from typing import Callable, Mapping, NoReturn, Optional, Sequence, Union
 
 Argument = Union[str, Path]
 
-# Apart from any status that a test is likely to choose, as in timeout(1) and env(1).
+# No test is likely to exit with this status. timeout(1) and env(1) use it in the same way.
 LAB_FAILED = 125
 
 

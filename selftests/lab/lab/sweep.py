@@ -25,9 +25,9 @@ do [ ! -e "${knob%=*}" ] || echo "${knob#*=}" >"${knob%=*}"; done
 def record(capture: str, event: str = EVENT, parts: Sequence[str] = ()) -> str:
     """The guest's shell command for one sweep.
 
-    Each new instruction is a sample, so the recorder has to go before the load when the ring fills.
-    It cannot while it starts, so the sweep begins only after that. It writes to memory, because a
-    write to the host would sleep.
+    Each new instruction is a sample, so the ring fills fast. The recorder therefore has a real-time
+    priority, to run before the load does. It cannot drain the ring while it starts, so the sweep
+    begins only after that. It writes to memory, because a write to the host would sleep.
     """
     load = (f"{shlex.quote(str(build.LABCTL))} sweep 1 && "
             f"exec {shlex.join([str(build.LOAD), *parts])}")

@@ -121,7 +121,7 @@ void call_return(struct cpu *cpu, u64 from, u64 ip, u64 sp)
 
 	if (!is_kernel(ip) && switch_return(cpu, task, ip, sp))
 		return;
-	/* It has gone to another place in the stack, and worked on from there. */
+	/* The function has loaded SP earlier, and has since worked on from an unknown place. */
 	if (task->top->loaded_sp && !task->left_sp) {
 		frame_restart(task, FRAME_UNSEEN, 0);
 		return;

@@ -194,8 +194,8 @@ void counters_postpone(struct cpu *cpu, u32 counters)
 }
 
 /*
- * A cut takes long enough to attract timer interrupts. The overflow that it was for would then
- * pile up, with all its like, on the first instructions of the handler.
+ * Cutting a block (see cut.c) takes so long that timer interrupts often strike just before an
+ * overflow. All those overflows would fall on the handler's first instructions, so spread them.
  */
 void counters_spread(struct cpu *cpu)
 {

@@ -156,7 +156,7 @@ struct block {
 	} before[]; /* each instruction, and the block's end */
 };
 
-/* An instruction boundary. If an interrupt came there, the CPU has lost the last three. */
+/* An instruction boundary. After an interrupt there, @sp, @flags and @cs are from its frame. */
 struct boundary {
 	u64 ip;
 	bool interrupted;
@@ -185,7 +185,7 @@ struct counters {
 	u64 trigger[NR_COUNTERS];
 	enum unit unit[NR_COUNTERS];
 	u32 running[2]; /* in user mode, in the kernel */
-	u32 precise, of_branches, of_loads; /* of those that run */
+	u32 precise, of_branches, of_loads; /* masks of the running counters of each kind */
 };
 
 struct pmi {
@@ -194,11 +194,11 @@ struct pmi {
 	bool before_user; /* due by the return to user mode at the latest */
 	bool in_flight; /* raised, and not yet landed */
 	bool handling; /* from its raising until its handler returns */
-	bool in_handler; /* the same from its landing */
-	bool nested; /* the last one landed there, as it can once that handler has taken a fault */
+	bool in_handler; /* from its landing until its handler returns */
+	bool nested; /* it landed in another's handler, as it can once that has taken a fault */
 	u64 return_ip, return_sp;
-	bool holding; /* other interrupts back */
-	u32 task_priority; /* the guest's own, meanwhile */
+	bool holding; /* other interrupts are held back; see pmi_hold_others() */
+	u32 task_priority; /* the guest's own, while they are */
 	u64 raised, raced;
 };
 

@@ -29,7 +29,7 @@ struct entry {
 	struct regs regs;
 	u64 syscall;
 	u64 pt_regs; /* where the kernel keeps the registers, once it has saved them all */
-	/* As they were there when C code last returned: the exit code unmaps that place. */
+	/* A copy of @pt_regs from when C code last returned, since the exit code unmaps it. */
 	struct regs leaving;
 	bool is_leaving;
 };
@@ -38,9 +38,9 @@ struct frame {
 	struct frame *caller;
 	atomic_uint references;
 	enum frame_kind kind;
-	bool loaded_sp; /* its function has, and may have exchanged the frames above it */
+	bool loaded_sp; /* its function has loaded SP, and may have exchanged the frames above */
 	bool borrowed; /* its call was made on another stack than the caller's own */
-	u32 own_size; /* if its function has borrowed a stack: at most so much is on its own */
+	u32 own_size; /* if its function has borrowed a stack: the most that it has on its own */
 	u64 address; /* where execution resumes */
 	u64 slot; /* one word below the stack pointer with which it does */
 	u64 floor; /* the low end of the signal stack, for a frame on one; else 0 */

@@ -78,7 +78,7 @@ static void before_apic_access(unsigned int index, void *data)
 	cpu->switches->watch = WATCH_ALL;
 }
 
-/* QEMU takes the extended LVT for an illegal register, for good, and so no CPU could be woken. */
+/* QEMU flags the extended LVT as an illegal register for good, which would fail a CPU's start. */
 static void finish_apic_read(struct cpu *cpu, u32 offset)
 {
 	u64 value = offset == APIC_ERROR_STATUS ?
@@ -141,7 +141,7 @@ void hook_finish_wrmsr(struct cpu *cpu, u64 ip)
 	execute_update(cpu);
 }
 
-/* TCG raises #UD for RDPMC. At the handler's door, take the exception back. */
+/* TCG raises #UD for RDPMC. At the handler's first instruction, take the exception back. */
 void hook_undo_rdpmc_fault(struct cpu *cpu)
 {
 	struct {

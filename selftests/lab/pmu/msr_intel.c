@@ -207,7 +207,7 @@ static void store(struct cpu *cpu, u32 msr, u64 value, u64 ip)
 		value %= NR_LBR;
 	if (msr == MSR_ARCH_LBR_DEPTH)
 		lbr_clear(&cpu->lbr);
-	/* Linux does so for the first event after none. On other CPUs it may be a hotplug. */
+	/* Linux sets this as its first event starts. On other CPUs, hotplug sets it too. */
 	if (msr == MSR_DS_AREA && value && !cpu->index)
 		sweep_restart();
 

@@ -140,7 +140,10 @@ static u64 nmi_handler(struct cpu *cpu)
 	return high << 32 | low >> 48 << 16 | (u16)low;
 }
 
-/* The CPU has just moved to the NMI's stack. Only a handler for user code goes on to leave that. */
+/*
+ * Whether the NMI that has just landed has interrupted another's handler. That runs on the NMI's
+ * stack, unless it is for an NMI in user code: then it moves to the task's.
+ */
 static bool is_nested(struct cpu *cpu, const struct boundary *at)
 {
 	u64 top = guest_reg(cpu, SP) | 4095;
@@ -165,7 +168,7 @@ bool pmi_lands(struct cpu *cpu, const struct boundary *at, u64 handler)
 	return true;
 }
 
-/* The handler's own faults end in such returns as well. */
+/* Called at each IRET. The handler's own faults end in one too, so test where it leads. */
 void pmi_note_return(struct cpu *cpu, const struct boundary *at)
 {
 	if (!is_kernel(at->ip) ||

@@ -170,7 +170,7 @@ void pt_packet_psb(struct cpu *cpu, bool with_ip, u64 ip)
 	}
 	pt_output(pt, PSBEND, 2);
 
-	/* CPUs differ in these two. Mixing them keeps a decoder from relying on either. */
+	/* CPUs differ in these two habits. Mixing them keeps a decoder from relying on either. */
 	pt->long_tnt = g_rand_boolean(cpu->random);
 	pt->defer_tips = g_rand_boolean(cpu->random) && !(pt->ctl & PT_CTL_CYC);
 }

@@ -9,7 +9,7 @@
 
 #define KEY_FACTOR 0x9e3779b97f4a7c15ULL
 
-/* Of one instruction. It is kept in a table's pointer. */
+/* The counts of one instruction. They are stored in the hash table's pointer itself. */
 union tally {
 	struct {
 		u32 runs, samples;
@@ -60,7 +60,7 @@ static u32 last_of(const struct block *block)
 	return block->length - 1 - block->fused;
 }
 
-/* The index of the first that one of @counters counts. */
+/* The index of the block's first instruction that one of @counters counts. */
 static u32 first_of(const struct cpu *cpu, const struct block *block, u32 counters)
 {
 	if (counters & ~cpu->counters.of_branches)
@@ -134,7 +134,7 @@ u32 sweep_begin(struct cpu *cpu, struct block *block, u64 ip)
 	return length;
 }
 
-/* The first @length instructions of the current block have run. Returns who overflows there. */
+/* The block's first @length instructions have run. Returns the counters that overflow there. */
 u32 sweep_retire(struct cpu *cpu, const struct block *block, u32 length)
 {
 	u32 counters = sweeping_counters(cpu, block, cpu->block_ip), overflowing = 0;

@@ -270,7 +270,7 @@ static u64 planted_caller(struct cpu *cpu, u64 from, u64 sp)
 	return word - from + MAX_PLANTED_DISTANCE < 2 * MAX_PLANTED_DISTANCE ? word : 0;
 }
 
-/* A stack that is entered behind a call has been in use unseen. Any other is new. */
+/* A stack that is entered at a return address has been in use unseen. Any other is new. */
 static void start_context(struct cpu *cpu, struct task *task, u64 from, u64 ip, u64 sp)
 {
 	u64 planted = planted_caller(cpu, from, sp);

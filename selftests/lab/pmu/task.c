@@ -86,7 +86,7 @@ static void return_to_kernel(struct cpu *cpu, u64 ip, u64 sp)
 {
 	struct frame *frame = without_thunks(cpu->task.top);
 
-	/* From a function, IRET only serializes. */
+	/* An IRET that ends no interrupt only serializes, as in sync_core(). */
 	if (frame->kind != FRAME_INTERRUPT)
 		return;
 	frame_unwind_to(&cpu->task, frame);

@@ -14,7 +14,7 @@
 #define DIGEST_FACTOR 1000003
 #define DIGEST_MASK (BIT(52) - 1)
 
-/* Of the page offsets alone, so that perf's file offsets give the same digest. */
+/* Only page offsets go into the digest, so that perf's file offsets give the same one. */
 static u64 digest(const struct frame *frame, enum frame_kind end)
 {
 	u64 sum = 0;
@@ -32,7 +32,7 @@ static bool is_partial(const struct frame *frame)
 	return !frame || frame->kind == FRAME_UNSEEN;
 }
 
-/* Somewhere in there the user frames cease to be, so the kernel's alone are right as well. */
+/* At some point in an exec the user frames vanish, so the kernel's alone are right as well. */
 static bool is_in_exec(const struct cpu *cpu)
 {
 	const struct frame *frame = resume_find_entry(&cpu->task);

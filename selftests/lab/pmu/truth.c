@@ -191,7 +191,7 @@ static const char *cause_of(u64 status)
 	return status == STATUS_TOPA ? "trace" : "counter";
 }
 
-/* @counter is negative if there is none, and @record NULL. */
+/* @counter is negative if the PMI serves none. @record is NULL without a PEBS or IBS record. */
 static void write_line(struct cpu *cpu, u64 status, int counter, const struct truth_record *record)
 {
 	static const char *const units[NR_UNITS] = { "instructions", "cycles", "branches", "loads",
