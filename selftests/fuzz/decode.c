@@ -35,7 +35,7 @@ static char *path_of(int fd)
 static void decode_samples(struct decoder *decoder, size_t choice, GError **error)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	g_autoptr(GHashTable) texts = site_texts_new();
+	g_auto(printer_t) printer = unskew_printer_new();
 	struct findings findings;
 	struct reports reports;
 	struct audit audit;
@@ -44,7 +44,7 @@ static void decode_samples(struct decoder *decoder, size_t choice, GError **erro
 	unskew_findings_init(&findings);
 	unskew_audit_init(&audit, decoder, &findings);
 	while (decoder->totals.samples < MAX_SAMPLES && unskew_decoder_next(decoder, error)) {
-		unskew_json_sample(g_string_truncate(out, 0), texts, decoder);
+		unskew_json_sample(g_string_truncate(out, 0), &printer, decoder);
 		reports_add(&reports, decoder);
 		unskew_audit_sample(&audit);
 		if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)

@@ -8,7 +8,7 @@
 #include "pairs.h"
 #include "report/json.h"
 #include "report/print.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 #define MAX_SHOWN 3
 /* --every with this value passes on just the samples that the digest is made of. */
@@ -55,11 +55,11 @@ static u32 count_true(const struct stack *stack, bool *whole)
 static void show(const char *why)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	g_autoptr(GHashTable) texts = site_texts_new();
+	g_auto(printer_t) printer = unskew_printer_new();
 
 	g_string_append_printf(out, "%s at window %u, with doubts %#x:\n", why, truth.window,
 			       decoder->judgement.doubts);
-	unskew_text_sample(out, texts, decoder, false);
+	unskew_text_sample(out, &printer, decoder, false);
 	for (const struct call *call = truth.callers; call->caller; call = call->caller)
 		g_string_append_printf(
 			out, "    true %" PRIx64 " %s\n", call->ip,

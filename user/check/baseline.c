@@ -2,7 +2,7 @@
 #include "base/sorted.h"
 #include "check/baseline.h"
 #include "check/input.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 #define CURE "make one with 'unskew check --json'"
 

@@ -5,7 +5,7 @@
 #include "check/scan_formats.h"
 #include "image/orc.h"
 #include "report/json.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 static void append_offsets(GString *out, const GArray *offsets)
 {

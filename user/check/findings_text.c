@@ -4,7 +4,7 @@
 #include "check/findings_formats.h"
 #include "check/scan_formats.h"
 #include "image/orc.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 #define MAX_DETAILED 10
 #define MAX_COVERED 10

@@ -4,7 +4,7 @@
 #include "check/input.h"
 #include "check/layout.h"
 #include "check/novelty.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 struct judge {
 	struct baseline *baseline;

@@ -3,7 +3,7 @@
 #include "check/findings_formats.h"
 #include "check/scan_formats.h"
 #include "report/json.h"
-#include "report/profile.h"
+#include "decode/label.h"
 
 static const struct {
 	const char *name;

@@ -20,7 +20,7 @@ static bool is_several(char **names)
 	return names && names[1];
 }
 
-static void show_sample(const struct session *session, GHashTable *texts,
+static void show_sample(const struct session *session, struct printer *printer,
 			const struct decoder *decoder, enum grade grade)
 {
 	const struct scorer *scorer = &session->scorer;
@@ -30,10 +30,10 @@ static void show_sample(const struct session *session, GHashTable *texts,
 		g_string_append_printf(out, "%s is wrong, and ", scorer->wrong_register);
 	g_string_append_printf(out, "sample %" PRIu64 " is %s:\n", decoder->number,
 			       scorer->matched ? unskew_grade_names[grade] : "not in the truth");
-	unskew_text_sample(out, texts, decoder, false);
+	unskew_text_sample(out, printer, decoder, false);
 	if (scorer->expected.nr) {
 		g_string_append(out, "the truth:\n");
-		unskew_text_stack(out, texts, &scorer->expected, decoder->options->inlines);
+		unskew_text_stack(out, printer, &scorer->expected, decoder->options->inlines);
 		g_string_append(out, "\n");
 	}
 	unskew_print(out);
@@ -118,7 +118,7 @@ static bool outsiders_took_part(const struct session *session, const struct scor
 static void score_samples(struct session *session, struct decoder *decoder, struct score *score,
 			  GError **error)
 {
-	g_autoptr(GHashTable) texts = site_texts_new();
+	g_auto(printer_t) printer = unskew_printer_new();
 	const struct check *check = session->check;
 
 	while (unskew_decoder_next(decoder, error)) {
@@ -126,7 +126,7 @@ static void score_samples(struct session *session, struct decoder *decoder, stru
 
 		if ((grade != GRADE_RIGHT || session->scorer.wrong_register) && check->verbose &&
 		    !check->json)
-			show_sample(session, texts, decoder, grade);
+			show_sample(session, &printer, decoder, grade);
 	}
 	unskew_decoding_finish(&check->decoding, decoder);
 	for (u32 i = 0; i < score->nr_rows; i++)

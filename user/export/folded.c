@@ -10,9 +10,9 @@ struct text {
 /* Escaping a name takes longer than all else that is done for its frame, so it is done once. */
 static struct text *escape_labels(const struct profile *profile, GString *all)
 {
-	struct text *texts = g_new0(struct text, profile->labels->len);
+	struct text *texts = g_new0(struct text, label_count(&profile->labels));
 
-	for (guint i = 0; i < profile->labels->len; i++) {
+	for (guint i = 0; i < label_count(&profile->labels); i++) {
 		texts[i].start = all->len;
 		unskew_text_append(all, profile_label(profile, i)->name, ";");
 		append_literal(all, ";");

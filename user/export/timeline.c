@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
+#include "decode/label.h"
 #include "export/timeline.h"
-#include "report/print.h"
-#include "report/profile.h"
 
 static void flush(struct timeline *timeline, size_t threshold)
 {
@@ -15,7 +14,7 @@ static void flush(struct timeline *timeline, size_t threshold)
 static void begin(struct timeline *timeline, FILE *file, const struct decoder *decoder)
 {
 	*timeline = (struct timeline){ file, g_string_new(NULL), decoder,
-				       g_hash_table_new(NULL, NULL), site_texts_new() };
+				       g_hash_table_new(NULL, NULL), unskew_memo_new() };
 	append_literal(timeline->out, "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"label\":");
 	unskew_text_append_json(timeline->out, decoder->reader->info.label);
 	append_literal(
@@ -73,20 +72,16 @@ static void name_track(struct timeline *timeline, u32 pid, u32 track)
 			       track - FIRST_EXTRA_TRACK + 1);
 }
 
-static const char *quoted_label(GHashTable *texts, struct site *site)
+static const char *quoted_label(struct memo *labels, struct site *site)
 {
-	char *known = g_hash_table_lookup(texts, site);
+	const char *known = memo_find(labels, site_name_key(site));
 	GString *text;
 
-	if (!site)
-		return "\"[unknown]\"";
-	if (!known) {
-		text = g_string_new(NULL);
-		unskew_text_append_json(text, unskew_site_label(site));
-		known = g_string_free(text, FALSE);
-		g_hash_table_insert(texts, site, known);
-	}
-	return known;
+	if (known)
+		return known;
+	text = g_string_new(NULL);
+	unskew_text_append_json(text, unskew_site_label(site));
+	return unskew_memo_add(labels, site_name_key(site), g_string_free(text, FALSE));
 }
 
 static void add_slice(const struct slice *slice, void *data)
@@ -101,7 +96,7 @@ static void add_slice(const struct slice *slice, void *data)
 	append_microseconds(out, slice->end - slice->start);
 	append_literal(out, ",\"name\":");
 	append_text(out, slice->is_gap ? "\"[trace gap]\",\"cat\":\"gap\"" :
-					 quoted_label(timeline->labels, slice->site));
+					 quoted_label(&timeline->labels, slice->site));
 	if (slice->entry_unseen || slice->exit_unseen || slice->entry_guessed)
 		g_string_append_printf(out, ",\"args\":{\"entry\":\"%s\",\"exit\":\"%s\"}",
 				       slice->entry_unseen  ? "gap" :
@@ -130,7 +125,7 @@ static void add_sample(struct timeline *timeline)
 	g_string_append_printf(
 		out,
 		",\"args\":{\"sample\":%" PRIu64 ",\"function\":%s,\"verdict\":", decoder->number,
-		quoted_label(timeline->labels, decoder->stack.frames[0].site));
+		quoted_label(&timeline->labels, decoder->stack.frames[0].site));
 	unskew_text_append_json(out, unskew_verdict_names[decoder->judgement.verdict]);
 	append_literal(out, "}}");
 	flush(timeline, OUTPUT_BATCH);
@@ -151,5 +146,5 @@ void unskew_timeline_write(struct timeline *timeline, FILE *file, struct decoder
 	flush(timeline, 0);
 	g_string_free(timeline->out, TRUE);
 	g_hash_table_unref(timeline->named_threads);
-	g_hash_table_unref(timeline->labels);
+	unskew_memo_clear(&timeline->labels);
 }

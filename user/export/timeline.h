@@ -6,13 +6,14 @@
 #include <stdio.h>
 
 #include "decode/decoder.h"
+#include "report/memo.h"
 
 struct timeline {
 	FILE *file;
 	GString *out;
 	const struct decoder *decoder;
 	GHashTable *named_threads;
-	GHashTable *labels; /* quoted, by site */
+	struct memo labels; /* as JSON strings */
 };
 
 /* For the options that the decoder is opened with. */

@@ -4,7 +4,7 @@
 
 #define COLUMN_WIDTH 15
 
-struct printer {
+struct listing {
 	GString *out;
 	const struct annotation *annotation;
 	const struct annotated_function *function;
@@ -13,35 +13,35 @@ struct printer {
 	const struct annotated_line *last; /* that had a source line */
 };
 
-static char **lines_of(struct printer *printer, const char *file)
+static char **lines_of(struct listing *listing, const char *file)
 {
-	char **lines = g_hash_table_lookup(printer->files, file);
+	char **lines = g_hash_table_lookup(listing->files, file);
 	g_autofree char *path = NULL;
 	g_autofree char *text = NULL;
 
 	if (lines)
 		return lines;
-	path = g_build_filename(printer->symfs ?: "", file, NULL);
+	path = g_build_filename(listing->symfs ?: "", file, NULL);
 	/* The debug information may name anything, and reading a FIFO would block. */
 	if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		g_file_get_contents(path, &text, NULL, NULL);
 	lines = g_strsplit(text ?: "", "\n", -1);
-	g_hash_table_insert(printer->files, (void *)file, lines);
+	g_hash_table_insert(listing->files, (void *)file, lines);
 	return lines;
 }
 
-static void append_source(struct printer *printer, const struct annotated_line *line)
+static void append_source(struct listing *listing, const struct annotated_line *line)
 {
-	const struct annotated_line *last = printer->last;
-	GString *out = printer->out;
+	const struct annotated_line *last = listing->last;
+	GString *out = listing->out;
 	char **lines;
 
 	if (!line->file || !line->line ||
 	    (last && last->file == line->file && last->line == line->line))
 		return;
-	printer->last = line;
+	listing->last = line;
 	g_string_append_printf(out, "#%*s",
-			       (int)(COLUMN_WIDTH * printer->annotation->columns->len) + 1, "");
+			       (int)(COLUMN_WIDTH * listing->annotation->columns->len) + 1, "");
 	unskew_text_append(out, file_name(line->file), "");
 	g_string_append_printf(out, ":%u", line->line);
 	if (line->inlined) {
@@ -49,7 +49,7 @@ static void append_source(struct printer *printer, const struct annotated_line *
 		unskew_text_append(out, line->inlined, "");
 		append_literal(out, ", inlined)");
 	}
-	lines = lines_of(printer, line->file);
+	lines = lines_of(listing, line->file);
 	if (line->line <= g_strv_length(lines)) {
 		append_literal(out, "  ");
 		unskew_text_append(out, g_strstrip(g_strdelimit(lines[line->line - 1], "\t", ' ')),
@@ -60,23 +60,23 @@ static void append_source(struct printer *printer, const struct annotated_line *
 
 static gboolean append_line(void *key G_GNUC_UNUSED, void *value, void *data)
 {
-	struct printer *printer = data;
+	struct listing *listing = data;
 	const struct annotated_line *line = value;
-	GString *out = printer->out;
+	GString *out = listing->out;
 
-	append_source(printer, line);
-	for (u32 i = 0; i < printer->annotation->columns->len; i++) {
+	append_source(listing, line);
+	for (u32 i = 0; i < listing->annotation->columns->len; i++) {
 		struct cost cost = cost_in(line->costs, i);
 
 		if (cost.samples)
 			g_string_append_printf(out, " %6.2f%% %6" PRIu64,
 					       percent(cost.weight,
-						       cost_in(printer->function->costs, i).weight),
+						       cost_in(listing->function->costs, i).weight),
 					       cost.samples);
 		else
 			g_string_append_printf(out, "%*s", COLUMN_WIDTH, "");
 	}
-	g_string_append_printf(out, "  %8" PRIx64 ":  ", printer->function->start + line->offset);
+	g_string_append_printf(out, "  %8" PRIx64 ":  ", listing->function->start + line->offset);
 	unskew_text_append(out, line->text ?: "(no code)", "");
 	append_literal(out, "\n");
 	return FALSE;
@@ -114,7 +114,7 @@ void unskew_annotation_text(GString *out, const struct annotation *annotation,
 {
 	g_autoptr(GHashTable) files =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_strfreev);
-	struct printer printer = { out, annotation, function, symfs, files, NULL };
+	struct listing listing = { out, annotation, function, symfs, files, NULL };
 
 	append_literal(out, "# ");
 	unskew_text_append(out, function->label, "");
@@ -122,5 +122,5 @@ void unskew_annotation_text(GString *out, const struct annotation *annotation,
 	unskew_text_append(out, function->dso, "");
 	append_literal(out, "\n");
 	append_legend(out, annotation, function);
-	g_tree_foreach(function->lines, append_line, &printer);
+	g_tree_foreach(function->lines, append_line, &listing);
 }

@@ -45,7 +45,7 @@ static void free_node(void *data)
 }
 
 static struct call_node *child(struct builder *builder, struct call_node *parent,
-			       const struct profile_label *frame)
+			       const struct label *frame)
 {
 	struct call_node key = { .parent = parent, .name = frame->name, .dso = frame->dso };
 	struct call_node *node = g_hash_table_lookup(builder->nodes, &key);
@@ -141,8 +141,7 @@ static void prune(struct builder *builder, struct call_node *node)
 	if (shown == children->len)
 		return;
 	rest = child(builder, node,
-		     &(struct profile_label){
-			     .name = unskew_intern("[%u more]", children->len - shown) });
+		     &(struct label){ .name = unskew_intern("[%u more]", children->len - shown) });
 	while (children->len > shown + 1) {
 		const struct call_node *small =
 			g_ptr_array_remove_index(children, children->len - 2);

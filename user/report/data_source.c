@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/perf_event.h>
 
+#include "base/append.h"
 #include "report/data_source.h"
 
 /* Newer than the oldest headers that this builds with. */
@@ -39,22 +40,28 @@ static const char *level_name(union perf_mem_data_src source)
 	return by_number[source.mem_lvl_num] ?: bits ? by_bit[__builtin_ctz(bits)] : NULL;
 }
 
-const char *unskew_data_source_name(u64 bits)
+void unskew_data_source_append(GString *out, u64 bits)
 {
 	union perf_mem_data_src source = { .val = bits };
-	g_autoptr(GString) text = g_string_new(NULL);
 	const char *level = level_name(source);
 
 	if (level && source.mem_remote && !g_str_has_prefix(level, "remote"))
-		g_string_append(text, "remote ");
-	g_string_append(text, level ?: "unknown");
+		append_literal(out, "remote ");
+	append_text(out, level ?: "unknown");
 	if (level && source.mem_lvl & (PERF_MEM_LVL_HIT | PERF_MEM_LVL_MISS))
-		g_string_append(text, source.mem_lvl & PERF_MEM_LVL_MISS ? " miss" : " hit");
+		append_text(out, source.mem_lvl & PERF_MEM_LVL_MISS ? " miss" : " hit");
 	if (source.mem_snoop & PERF_MEM_SNOOP_HITM)
-		g_string_append(text, ", HITM");
+		append_literal(out, ", HITM");
 	if (source.mem_dtlb & PERF_MEM_TLB_MISS)
-		g_string_append(text, ", TLB miss");
+		append_literal(out, ", TLB miss");
 	if (source.mem_lock & PERF_MEM_LOCK_LOCKED)
-		g_string_append(text, ", locked");
-	return g_intern_string(text->str);
+		append_literal(out, ", locked");
+}
+
+bool unskew_data_source_is_known(u64 bits)
+{
+	union perf_mem_data_src source = { .val = bits };
+
+	return level_name(source) || (source.mem_snoop & PERF_MEM_SNOOP_HITM) ||
+	       (source.mem_dtlb & PERF_MEM_TLB_MISS) || (source.mem_lock & PERF_MEM_LOCK_LOCKED);
 }

@@ -5,12 +5,9 @@
 
 #include "base/base.h"
 
-/* "L1 hit" or "RAM hit, TLB miss", for a union perf_mem_data_src. Interned. */
-const char *unskew_data_source_name(u64 bits);
-
-static inline bool data_source_is_known(u64 bits)
-{
-	return strcmp(unskew_data_source_name(bits), "unknown") != 0;
-}
+/* Both take a union perf_mem_data_src. The text, such as "RAM hit, TLB miss", needs no escapes. */
+void unskew_data_source_append(GString *out, u64 bits);
+/* Whether that text says more than "unknown". */
+bool unskew_data_source_is_known(u64 bits);
 
 #endif

@@ -32,8 +32,6 @@ G_STATIC_ASSERT((int)NR_AGREEMENTS == (int)NR_VERDICTS);
 
 /* Numbers of samples. */
 struct event_counts {
-	const char *name; /* interned */
-	u32 index; /* in the capture */
 	u64 samples;
 	u64 proved;
 	u64 doubts[NR_DOUBTS];
@@ -42,12 +40,12 @@ struct event_counts {
 
 struct flame {
 	struct decoder *decoder;
-	/* Its own, so that what the best stacks teach does not change the view that was asked for. */
+	/* Apart from the decoder's, so that what it learns cannot change the view of --stacks. */
 	struct reconciler reconciler;
 	struct stack best;
 	struct stack view;
 	struct profile profiles[NR_METHODS];
-	GPtrArray *events;
+	GHashTable *counts; /* by the event's interned name */
 };
 
 static bool is_shown(const struct flame *flame, enum method method)
@@ -80,17 +78,12 @@ static const struct stack *stack_by(struct flame *flame, enum method method, str
 static struct event_counts *current_counts(struct flame *flame)
 {
 	const char *name = flame->decoder->event_label;
-	struct event_counts *counts;
+	struct event_counts *counts = g_hash_table_lookup(flame->counts, name);
 
-	for (guint i = 0; i < flame->events->len; i++) {
-		counts = flame->events->pdata[i];
-		if (counts->name == name)
-			return counts;
+	if (!counts) {
+		counts = g_new0(struct event_counts, 1);
+		g_hash_table_insert(flame->counts, (void *)name, counts);
 	}
-	counts = g_new0(struct event_counts, 1);
-	counts->name = name;
-	counts->index = flame->decoder->record->sample.event;
-	g_ptr_array_add(flame->events, counts);
 	return counts;
 }
 
@@ -136,10 +129,12 @@ static void append_word(GString *out, const char *name, const char *meaning, con
 	json_close(out, '}');
 }
 
-static void append_event(GString *out, const struct flame *flame, const struct event_counts *event)
+static void append_event(GString *out, const struct flame *flame, const char *name)
 {
+	const struct event_counts *event = g_hash_table_lookup(flame->counts, name);
+
 	unskew_json_open(out, NULL, '{');
-	unskew_json_text(out, "name", event->name);
+	unskew_json_text(out, "name", name);
 	unskew_json_count(out, "samples", event->samples);
 	unskew_json_count(out, "proved", event->proved);
 	unskew_json_open(out, "doubts", '[');
@@ -206,21 +201,16 @@ static void append_trees(GString *out, struct flame *flame)
 		unskew_profile_clear(&flame->profiles[method]);
 }
 
-static int by_index(const void *a, const void *b)
-{
-	return COMPARE((*(struct event_counts *const *)a)->index,
-		       (*(struct event_counts *const *)b)->index);
-}
-
 void unskew_flame_write(FILE *file, struct decoder *decoder, GError **error)
 {
-	g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) counts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GString) data = g_string_new("{");
 	struct flame flame = {
 		.decoder = decoder,
 		.reconciler = { .evidence = &decoder->evidence },
-		.events = events,
+		.counts = counts,
 	};
+	const GPtrArray *events;
 
 	for (int method = 0; method < NR_METHODS; method++)
 		unskew_profile_init(&flame.profiles[method]);
@@ -232,10 +222,10 @@ void unskew_flame_write(FILE *file, struct decoder *decoder, GError **error)
 
 	append_capture(data, decoder, *error);
 	append_words(data, &flame);
-	g_ptr_array_sort(events, by_index);
+	events = flame.profiles[METHOD_BEST].events;
 	unskew_json_open(data, "events", '[');
 	for (guint i = 0; i < events->len; i++)
-		append_event(data, &flame, events->pdata[i]);
+		append_event(data, &flame, ((struct profile_event *)events->pdata[i])->name);
 	json_close(data, ']');
 	append_trees(data, &flame);
 	json_close(data, '}');

@@ -12,14 +12,11 @@
 #define MAX_BYTES 9000000
 #define NO_LABEL G_MAXUINT32
 
-/* The last is about one pixel of a wide screen. What can be seen is kept, whatever its size. */
+/*
+ * The shares below which frames are folded, tried in turn. The last is about one pixel of a wide
+ * screen, so nothing that can be seen is folded, however large that makes the page.
+ */
 static const double least_shares[] = { 0, 1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4 };
-
-struct label {
-	const char *name; /* NULL for the frame that stands for folded ones */
-	const char *dso;
-	u32 index;
-};
 
 struct cost {
 	u64 samples;
@@ -33,11 +30,11 @@ struct frame_range {
 	u32 depth;
 };
 
-/* Of the stacks that have a call, or with NO_LABEL as the caller, a function. */
+/* The cost of the stacks in which @caller calls @callee; or with NO_LABEL, of all that have it. */
 struct tally {
 	u32 caller;
 	u32 callee;
-	u32 counted_to; /* a stack counts once, so a recursion in one before this adds nothing */
+	u32 counted_to; /* stacks before this one are in @weight; a recursion counts once */
 	u64 weight;
 	u64 self;
 	u64 self_samples;
@@ -54,9 +51,8 @@ struct tree {
 
 struct flame_forest {
 	GArray *trees;
-	GPtrArray *labels;
-	GHashTable *label_set;
-	u32 folded;
+	struct label_list labels;
+	u32 folded; /* the label, without a name, of the frame that stands for folded ones */
 };
 
 /* One attempt to write the forest. The page gets only the labels in use, numbered anew. */
@@ -66,18 +62,6 @@ struct writer {
 	u32 *numbers; /* by label: its number in the page plus 1, or 0 */
 	GArray *used; /* the labels by those numbers */
 };
-
-static guint hash_label(const void *key)
-{
-	const struct label *label = key;
-
-	return g_direct_hash(label->name) * 31 + g_direct_hash(label->dso);
-}
-
-static gboolean same_label(const void *a, const void *b)
-{
-	return !memcmp(a, b, offsetof(struct label, index));
-}
 
 static guint hash_tally(const void *key)
 {
@@ -89,19 +73,6 @@ static guint hash_tally(const void *key)
 static gboolean same_tally(const void *a, const void *b)
 {
 	return !memcmp(a, b, offsetof(struct tally, counted_to));
-}
-
-static u32 label_for(struct flame_forest *forest, const char *name, const char *dso)
-{
-	struct label key = { name, dso, forest->labels->len };
-	struct label *label = g_hash_table_lookup(forest->label_set, &key);
-
-	if (!label) {
-		label = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(forest->label_set, label);
-		g_ptr_array_add(forest->labels, label);
-	}
-	return label->index;
 }
 
 static void add_cost(struct cost *cost, const struct tree *tree, u32 first, u32 end)
@@ -207,27 +178,24 @@ struct flame_forest *unskew_flame_forest_new(void)
 
 	forest->trees = g_array_new(FALSE, FALSE, sizeof(struct tree));
 	g_array_set_clear_func(forest->trees, clear_tree);
-	forest->labels = g_ptr_array_new_with_free_func(g_free);
-	forest->label_set = g_hash_table_new(hash_label, same_label);
-	forest->folded = label_for(forest, NULL, NULL);
+	unskew_label_list_init(&forest->labels);
+	forest->folded = unskew_label_number(&forest->labels, (struct label){});
 	return forest;
 }
 
 void unskew_flame_forest_free(struct flame_forest *forest)
 {
 	g_array_unref(forest->trees);
-	g_hash_table_unref(forest->label_set);
-	g_ptr_array_unref(forest->labels);
+	unskew_label_list_clear(&forest->labels);
 	g_free(forest);
 }
 
 void unskew_flame_forest_add(struct flame_forest *forest, const char *view, struct profile *profile)
 {
-	u32 *labels = g_rc_box_alloc((profile->labels->len + 1) * sizeof(u32));
+	u32 *labels = g_rc_box_alloc((label_count(&profile->labels) + 1) * sizeof(u32));
 
-	for (guint i = 0; i < profile->labels->len; i++)
-		labels[i] = label_for(forest, profile_label(profile, i)->name,
-				      profile_label(profile, i)->dso);
+	for (guint i = 0; i < label_count(&profile->labels); i++)
+		labels[i] = unskew_label_number(&forest->labels, *profile_label(profile, i));
 	for (guint i = 0; i < profile->events->len; i++) {
 		struct tree tree = { view, profile->events->pdata[i], g_rc_box_acquire(labels),
 				     .tallies = g_ptr_array_new_with_free_func(g_free) };
@@ -253,7 +221,7 @@ static void write_label(struct writer *writer, u32 label)
 	unskew_json_count(writer->out, NULL, writer->numbers[label] - 1);
 }
 
-/* As its depth, its label, and if it is a leaf, its samples and its weight in each column. */
+/* A row is a depth and a label; then, if stacks end there, their samples and each column's weight. */
 static void write_row(struct writer *writer, u32 depth, u32 label, const struct cost *cost)
 {
 	unskew_json_open(writer->out, NULL, '[');
@@ -351,7 +319,7 @@ static void write_labels(struct writer *writer, const struct flame_forest *fores
 	unskew_json_open(writer->out, "labels", '[');
 	for (guint i = 0; i < writer->used->len; i++) {
 		const struct label *label =
-			forest->labels->pdata[g_array_index(writer->used, u32, i)];
+			label_at(&forest->labels, g_array_index(writer->used, u32, i));
 		void *dso = (void *)label->dso;
 
 		if (dso && !g_hash_table_contains(numbers, dso)) {
@@ -373,7 +341,7 @@ static void write_labels(struct writer *writer, const struct flame_forest *fores
 static bool write_forest(GString *out, const struct flame_forest *forest, double least_share,
 			 gsize limit)
 {
-	g_autofree u32 *numbers = g_new0(u32, forest->labels->len);
+	g_autofree u32 *numbers = g_new0(u32, label_count(&forest->labels));
 	g_autoptr(GArray) used = g_array_new(FALSE, FALSE, sizeof(u32));
 	struct writer writer = { out, limit, numbers, used };
 

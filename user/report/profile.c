@@ -14,24 +14,11 @@ struct path_piece {
 	u32 labels[];
 };
 
-struct numbered_label {
-	struct profile_label label;
-	u32 number;
+/* A site stands for its function, and then for those that are inlined there. */
+struct site_labels {
+	u32 nr;
+	u32 numbers[];
 };
-
-static guint hash_label(const void *key)
-{
-	const struct profile_label *label = key;
-
-	return ((uintptr_t)label->name + 3 * (uintptr_t)label->dso + 5 * (uintptr_t)label->line) *
-		       0x9e3779b97f4a7c15ULL >>
-	       32;
-}
-
-static gboolean same_label(const void *a, const void *b)
-{
-	return !memcmp(a, b, sizeof(struct profile_label));
-}
 
 static guint hash_piece(const void *piece)
 {
@@ -56,41 +43,22 @@ void unskew_profile_init(struct profile *profile)
 {
 	*profile = (struct profile){
 		.events = g_ptr_array_new_with_free_func(free_event),
-		.labels = g_ptr_array_new_with_free_func(g_free),
-		.label_set = g_hash_table_new(hash_label, same_label),
 		.pieces = g_hash_table_new(hash_piece, same_piece),
 		.slabs = g_ptr_array_new_with_free_func(g_free),
-		.site_places = g_array_new(FALSE, TRUE, sizeof(u32)),
-		.site_labels = g_array_new(FALSE, TRUE, sizeof(u32)),
+		.site_labels = unskew_memo_new(),
 		.path = g_array_new(FALSE, FALSE, sizeof(u32)),
 	};
-	/* The place 0 is no site's. */
-	g_array_set_size(profile->site_labels, 1);
+	unskew_label_list_init(&profile->labels);
 }
 
 void unskew_profile_clear(struct profile *profile)
 {
 	g_ptr_array_unref(profile->events);
-	g_ptr_array_unref(profile->labels);
-	g_hash_table_unref(profile->label_set);
+	unskew_label_list_clear(&profile->labels);
 	g_hash_table_unref(profile->pieces);
 	g_ptr_array_unref(profile->slabs);
-	g_array_unref(profile->site_places);
-	g_array_unref(profile->site_labels);
+	unskew_memo_clear(&profile->site_labels);
 	g_array_unref(profile->path);
-}
-
-static u32 number_of(struct profile *profile, const char *name, const char *dso, const char *line)
-{
-	struct numbered_label key = { { name, dso, line }, profile->labels->len };
-	struct numbered_label *known = g_hash_table_lookup(profile->label_set, &key);
-
-	if (!known) {
-		known = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(profile->label_set, known);
-		g_ptr_array_add(profile->labels, known);
-	}
-	return known->number;
 }
 
 /* Code without line information is told apart by its offset, as in perf. */
@@ -107,77 +75,83 @@ static const char *line_label(struct site *site, const GArray *source, guint ind
 			     site->vaddr - site->function->start);
 }
 
-/* A site stands for its function, and then for those that are inlined there. */
-static u32 add_site(struct profile *profile, struct site *site, bool inlines)
+static struct site_labels *new_site_labels(struct profile *profile, struct site *site, bool inlines)
 {
 	const GArray *source = site && (inlines || profile->by_line) ? site_source_frames(site) :
 								       NULL;
-	const char *name = unskew_site_label(site),
-		   *dso = site ? g_intern_string(site_dso(site)) : name;
-	u32 count = source && inlines ? source->len : 1, place = profile->site_labels->len;
+	u32 count = source && inlines ? source->len : 1;
+	struct site_labels *labels = g_malloc(sizeof(*labels) + count * sizeof(u32));
+	struct label label = { .name = unskew_site_label(site) };
 
-	g_array_append_val(profile->site_labels, count);
+	label.dso = site ? g_intern_string(site_dso(site)) : label.name;
+	labels->nr = 0;
 	for (u32 i = count; i--;) {
-		u32 number;
-
-		if (i + 1 < count)
-			name = g_intern_string(g_array_index(source, struct source_frame, i).name ?:
-						       "[unknown]");
-		number = number_of(profile, name, dso,
-				   profile->by_line ? line_label(site, source, i) : NULL);
-		g_array_append_val(profile->site_labels, number);
+		if (labels->nr)
+			label.name = g_intern_string(
+				g_array_index(source, struct source_frame, i).name ?: "[unknown]");
+		if (profile->by_line)
+			label.line = line_label(site, source, i);
+		labels->numbers[labels->nr++] = unskew_label_number(&profile->labels, label);
 	}
-	return place;
+	return labels;
 }
 
-/* The count, and then the labels. */
-static const u32 *labels_of(struct profile *profile, struct site *site, bool inlines)
+static const struct site_labels *labels_of(struct profile *profile, struct site *site, bool inlines)
 {
-	u32 number = site ? site->number : 0, *place;
+	const void *key = inlines || profile->by_line ? site : site_name_key(site);
 
-	if (G_UNLIKELY(number >= profile->site_places->len))
-		g_array_set_size(profile->site_places, 2 * number + 1);
-	place = &g_array_index(profile->site_places, u32, number);
-	if (G_UNLIKELY(!*place))
-		*place = add_site(profile, site, inlines);
-	return &g_array_index(profile->site_labels, u32, *place);
+	return memo_find(&profile->site_labels, key) ?:
+						       unskew_memo_add(&profile->site_labels, key,
+								       new_site_labels(profile, site, inlines));
 }
 
 static u32 plain_label(struct profile *profile, const char *name)
 {
-	return number_of(profile, g_intern_string(name), NULL, NULL);
+	return unskew_label_number(&profile->labels,
+				   (struct label){ .name = g_intern_string(name) });
 }
 
-/* Fills the scratch path, and returns its length. */
-static u32 make_path(struct profile *profile, const struct decoder *decoder, const char *group,
-		     const struct stack *stack)
+static u32 group_label(struct profile *profile, const char *group)
+{
+	if (!profile->last_group ||
+	    strcmp(group, profile_label(profile, profile->last_group)->name) != 0)
+		profile->last_group = plain_label(profile, group);
+	return profile->last_group;
+}
+
+static u32 end_label(struct profile *profile, enum stack_end end)
+{
+	if (!profile->end_labels[end])
+		profile->end_labels[end] =
+			plain_label(profile, unskew_intern("[%s]", unskew_end_names[end]));
+	return profile->end_labels[end];
+}
+
+/* Fills the scratch path, which may be longer than that needs, and returns the length in use. */
+static u32 make_path(struct profile *profile, const struct profile_event *event, const char *group,
+		     const struct stack *stack, bool inlines)
 {
 	GArray *path = profile->path;
 	u32 nr = DEPTH_OF_FRAMES;
 
 	if (path->len < nr + 1 + stack->nr)
 		g_array_set_size(path, nr + 1 + stack->nr);
-	g_array_index(path, u32, DEPTH_OF_EVENT) =
-		number_of(profile, decoder->event_label, NULL, NULL);
-	g_array_index(path, u32, DEPTH_OF_GROUP) = plain_label(profile, group);
-	if (stack->end != END_ROOT) {
-		char name[32];
-
-		stpcpy(stpcpy(stpcpy(name, "["), unskew_end_names[stack->end]), "]");
-		g_array_index(path, u32, nr++) = plain_label(profile, name);
-	}
+	g_array_index(path, u32, DEPTH_OF_EVENT) = event->label;
+	g_array_index(path, u32, DEPTH_OF_GROUP) = group_label(profile, group);
+	if (stack->end != END_ROOT)
+		g_array_index(path, u32, nr++) = end_label(profile, stack->end);
 	for (u32 i = stack->nr; i--;) {
-		const u32 *labels;
+		const struct site_labels *labels;
 
 		if (G_UNLIKELY(stack->frames[i].source == SOURCE_SKEW)) {
 			g_array_index(path, u32, nr++) = plain_label(profile, "[skew]");
 			continue;
 		}
-		labels = labels_of(profile, stack->frames[i].site, decoder->options->inlines);
-		if (G_UNLIKELY(path->len < nr + labels[0] + i))
-			g_array_set_size(path, nr + labels[0] + i);
-		for (u32 k = 1; k <= labels[0]; k++)
-			g_array_index(path, u32, nr++) = labels[k];
+		labels = labels_of(profile, stack->frames[i].site, inlines);
+		if (G_UNLIKELY(path->len < nr + labels->nr + i))
+			g_array_set_size(path, nr + labels->nr + i);
+		for (u32 k = 0; k < labels->nr; k++)
+			g_array_index(path, u32, nr++) = labels->numbers[k];
 	}
 	return nr;
 }
@@ -210,20 +184,26 @@ static struct path_piece *piece_for(struct profile *profile, const struct path_p
 	return key;
 }
 
-static struct profile_event *event_for(struct profile *profile, const struct decoder *decoder)
+struct profile_event *unskew_profile_event(const struct profile *profile, const char *name)
 {
-	struct profile_event *event;
+	for (guint i = 0; i < profile->events->len; i++) {
+		struct profile_event *event = profile->events->pdata[i];
+
+		if (event->name == name)
+			return event;
+	}
+	return NULL;
+}
+
+static struct profile_event *add_event(struct profile *profile, const char *name, u32 index)
+{
+	struct profile_event *event = g_new(struct profile_event, 1);
 	int place = 0;
 
-	for (guint i = 0; i < profile->events->len; i++) {
-		event = profile->events->pdata[i];
-		if (event->name == decoder->event_label)
-			return event;
-		place += event->index < decoder->record->sample.event;
-	}
-	event = g_new(struct profile_event, 1);
-	*event = (struct profile_event){ decoder->event_label, decoder->record->sample.event,
+	*event = (struct profile_event){ name, index, plain_label(profile, name),
 					 g_array_new(FALSE, FALSE, sizeof(struct profile_stack)) };
+	for (guint i = 0; i < profile->events->len; i++)
+		place += ((struct profile_event *)profile->events->pdata[i])->index < index;
 	g_ptr_array_insert(profile->events, place, event);
 	return event;
 }
@@ -231,8 +211,11 @@ static struct profile_event *event_for(struct profile *profile, const struct dec
 void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
 			      const char *group, const struct stack *stack, enum verdict column)
 {
-	GArray *stacks = event_for(profile, decoder)->stacks;
-	u32 nr = make_path(profile, decoder, group, stack), done = 0;
+	const struct profile_event *event =
+		unskew_profile_event(profile, decoder->event_label) ?:
+			add_event(profile, decoder->event_label, decoder->record->sample.event);
+	u32 nr = make_path(profile, event, group, stack, decoder->options->inlines), done = 0;
+	GArray *stacks = event->stacks;
 	struct path_piece *piece = NULL;
 	struct profile_stack *sum;
 

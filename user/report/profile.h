@@ -10,18 +10,13 @@
 
 #include "decode/decoder.h"
 #include "decode/label.h"
+#include "report/label_list.h"
+#include "report/memo.h"
 
 enum {
 	DEPTH_OF_EVENT,
 	DEPTH_OF_GROUP,
 	DEPTH_OF_FRAMES
-};
-
-/* All are interned: compare the pointers. */
-struct profile_label {
-	const char *name;
-	const char *dso; /* NULL for one that is no function */
-	const char *line; /* NULL unless the profile is @by_line */
 };
 
 struct profile_stack {
@@ -34,20 +29,21 @@ struct profile_stack {
 struct profile_event {
 	const char *name;
 	u32 index; /* in the capture */
-	GArray *stacks;
+	u32 label; /* the number of @name */
+	GArray *stacks; /* of struct profile_stack */
 };
 
 struct profile {
 	GPtrArray *events; /* in the capture's order */
-	GPtrArray *labels;
+	struct label_list labels;
 	bool by_line; /* a function has a label for each of its source lines */
-	GHashTable *label_set;
 	GHashTable *pieces;
 	GPtrArray *slabs; /* the pieces' memory */
 	size_t left_in_slab;
-	/* By a site's number: where its labels are in @site_labels, behind their count. */
-	GArray *site_places;
-	GArray *site_labels;
+	/* These three save looking up the same labels for each sample. */
+	struct memo site_labels;
+	u32 end_labels[NR_ENDS]; /* 0 until it is needed; that number is the first event's */
+	u32 last_group; /* likewise */
 	GArray *path; /* scratch */
 };
 
@@ -61,15 +57,17 @@ void unskew_profile_add_stack(struct profile *profile, const struct decoder *dec
 /* The same, under any @group in the place of the thread's name. */
 void unskew_profile_add_under(struct profile *profile, const struct decoder *decoder,
 			      const char *group, const struct stack *stack, enum verdict column);
+/* The event with the interned @name, or NULL if the profile has no sample of it. */
+struct profile_event *unskew_profile_event(const struct profile *profile, const char *name);
 /* Makes @path the u32 numbers of the stack's labels, and returns them. */
 const u32 *unskew_profile_path(const struct profile_stack *stack, GArray *path);
 /* Orders two stacks by those numbers, and says how many they have in @common, unless that is NULL. */
 int unskew_profile_compare(const struct profile_stack *a, const struct profile_stack *b,
 			   u32 *common);
 
-static inline const struct profile_label *profile_label(const struct profile *profile, u32 number)
+static inline const struct label *profile_label(const struct profile *profile, u32 number)
 {
-	return profile->labels->pdata[number];
+	return label_at(&profile->labels, number);
 }
 
 static inline const struct profile_stack *profile_stack(const struct profile_event *event,

@@ -1,26 +1,56 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/append.h"
+/* json.h would do, but it escapes each key and looks for its comma. This is several times faster. */
 #include "image/source.h"
 #include "report/data_source.h"
+#include "report/pen.h"
 #include "report/print.h"
 
-static void append_key(GString *out, const char *key)
+/* Upper bounds: of a key with an address, and of a frame's object less its names. */
+#define MEMBER_ROOM 48
+#define FRAME_ROOM 128
+
+/* The members "symbol" and "dso" of a function's frames. */
+struct names {
+	size_t size;
+	char text[];
+};
+
+static inline char *pen_address(char *at, u64 address)
+{
+	return pen_literal(pen_hex(pen_literal(at, "\"0x"), address), "\"");
+}
+
+static inline void append_key(GString *out, const char *key)
 {
 	append_literal(out, ",\"");
 	append_text(out, key);
 	append_literal(out, "\":");
 }
 
-static void append_count(GString *out, const char *key, u64 value)
+static inline void append_count(GString *out, const char *key, u64 value)
 {
 	append_key(out, key);
 	append_decimal(out, value);
 }
 
-static void append_string(GString *out, const char *key, const char *text)
+static void append_address(GString *out, u64 address)
+{
+	pen_finish(out, pen_address(pen_start(out, MEMBER_ROOM), address));
+}
+
+static void append_quoted(GString *out, const char *text)
+{
+	append_literal(out, "\"");
+	if (text && append_if_plain(out, text))
+		append_literal(out, "\"");
+	else
+		unskew_text_append_json(g_string_truncate(out, out->len - 1), text);
+}
+
+static inline void append_string(GString *out, const char *key, const char *text)
 {
 	append_key(out, key);
-	unskew_text_append_json(out, text);
+	append_quoted(out, text);
 }
 
 static void append_regs(GString *out, const char *key, const struct regs *regs)
@@ -28,77 +58,93 @@ static void append_regs(GString *out, const char *key, const struct regs *regs)
 	static const u8 order[] = { REG_SP, REG_BP, REG_AX, REG_BX, REG_CX,   REG_DX,
 				    REG_SI, REG_DI, REG_8,  REG_9,  REG_10,   REG_11,
 				    REG_12, REG_13, REG_14, REG_15, REG_FLAGS };
+	char *at;
 
 	append_key(out, key);
 	if (!regs->valid) {
 		append_literal(out, "null");
 		return;
 	}
-	append_literal(out, "{\"ip\":");
-	if (regs_has(regs, REG_IP))
-		append_json_address(out, regs->value[REG_IP]);
-	else
-		append_literal(out, "null");
+	at = pen_literal(pen_start(out, (ARRAY_SIZE(order) + 1) * MEMBER_ROOM), "{\"ip\":");
+	at = regs_has(regs, REG_IP) ? pen_address(at, regs->value[REG_IP]) :
+				      pen_literal(at, "null");
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		if (regs_has(regs, order[i])) {
-			append_key(out, unskew_reg_names[order[i]]);
-			append_json_address(out, regs->value[order[i]]);
-		}
+		if (!regs_has(regs, order[i]))
+			continue;
+		at = pen_word(pen_literal(at, ",\""), unskew_reg_names[order[i]]);
+		at = pen_address(pen_literal(at, "\":"), regs->value[order[i]]);
 	}
-	append_literal(out, "}");
+	pen_finish(out, pen_literal(at, "}"));
 }
 
-static const char *describe(GHashTable *texts, struct site *site)
+static struct names *new_names(const struct site *site)
 {
-	char *known = g_hash_table_lookup(texts, site);
-	GString *text;
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct names *names;
 
-	if (!site)
-		return ",\"symbol\":null,\"dso\":null";
-	if (known)
-		return known;
-	text = g_string_new(NULL);
 	append_string(text, "symbol", site_symbol(site));
 	append_string(text, "dso", site_dso(site));
-	known = g_string_free(text, FALSE);
-	g_hash_table_insert(texts, site, known);
-	return known;
+	names = g_malloc(sizeof(*names) + text->len);
+	names->size = text->len;
+	memcpy(names->text, text->str, text->len);
+	return names;
 }
 
-static void append_entry(GString *out, GHashTable *texts, const struct frame *frame,
-			 const struct source_frame *source, bool inlined)
+static inline char *pen_source(char *at, const struct frame *frame)
 {
-	append_literal(out, "{\"ip\":");
-	append_json_address(out, frame->ip);
-	if (inlined) {
+	at = pen_word(pen_literal(at, ",\"source\":\""), unskew_source_names[frame->source]);
+	at = pen_literal(at, "\"");
+	return frame->ambiguous ? pen_literal(at, ",\"ambiguous\":true") : at;
+}
+
+static void append_line(GString *out, const struct source_frame *source)
+{
+	if (!source->file)
+		return;
+	append_string(out, "file", source->file);
+	append_count(out, "line", source->line);
+}
+
+/* The last of @sources is the frame's own function, and is left to the caller. */
+static void append_inlined(GString *out, const struct frame *frame, const GArray *sources)
+{
+	for (guint i = 0; i + 1 < sources->len; i++) {
+		const struct source_frame *source = &g_array_index(sources, struct source_frame, i);
+
+		append_literal(out, "{\"ip\":");
+		append_address(out, frame->ip);
 		append_string(out, "symbol", source->name);
 		append_string(out, "dso", site_dso(frame->site));
-	} else {
-		append_text(out, describe(texts, frame->site));
+		pen_finish(out, pen_source(pen_start(out, FRAME_ROOM), frame));
+		append_line(out, source);
+		append_literal(out, ",\"inline\":true},");
 	}
-	append_literal(out, ",\"source\":\"");
-	append_text(out, unskew_source_names[frame->source]);
-	append_literal(out, "\"");
-	if (frame->ambiguous)
-		append_literal(out, ",\"ambiguous\":true");
-	if (source && source->file) {
-		append_string(out, "file", source->file);
-		append_count(out, "line", source->line);
-	}
-	append_text(out, inlined ? ",\"inline\":true}," : "}");
 }
 
-static void append_frame(GString *out, GHashTable *texts, const struct frame *frame, bool inlines)
+/* Each object ends with a comma. */
+static void append_frame(GString *out, struct memo *texts, const struct frame *frame, bool inlines)
 {
-	const GArray *sources = inlines && frame->site ? site_source_frames(frame->site) : NULL;
+	const struct site *site = frame->site;
+	const struct names *names;
+	const GArray *sources;
+	char *at;
 
-	if (frame->source == SOURCE_SKEW)
-		append_literal(out, "{\"symbol\":\"[skew]\",\"source\":\"skew\"}");
-	else if (!sources)
-		append_entry(out, texts, frame, NULL, false);
-	for (guint i = 0; sources && i < sources->len; i++)
-		append_entry(out, texts, frame, &g_array_index(sources, struct source_frame, i),
-			     i + 1 < sources->len);
+	if (frame->source == SOURCE_SKEW) {
+		append_literal(out, "{\"symbol\":\"[skew]\",\"source\":\"skew\"},");
+		return;
+	}
+	sources = inlines && site ? site_source_frames(site) : NULL;
+	if (sources)
+		append_inlined(out, frame, sources);
+	names = memo_find(texts, site_name_key(site));
+	if (G_UNLIKELY(!names))
+		names = unskew_memo_add(texts, site_name_key(site), new_names(site));
+	at = pen_start(out, FRAME_ROOM + names->size);
+	at = pen_address(pen_literal(at, "{\"ip\":"), frame->ip);
+	pen_finish(out, pen_source(mempcpy(at, names->text, names->size), frame));
+	if (sources)
+		append_line(out, &g_array_index(sources, struct source_frame, sources->len - 1));
+	append_literal(out, "},");
 }
 
 static void append_origin(GString *out, const struct decoder *decoder)
@@ -146,11 +192,12 @@ static void append_trace(GString *out, const struct decoder *decoder)
 static void append_data(GString *out, const struct data_access *data)
 {
 	append_literal(out, ",\"data\":{\"address\":");
-	append_json_address(out, data->address);
+	append_address(out, data->address);
 	append_count(out, "latency", data->latency);
-	append_string(out, "source", unskew_data_source_name(data->source));
-	append_key(out, "source_bits");
-	append_json_address(out, data->source);
+	append_literal(out, ",\"source\":\"");
+	unskew_data_source_append(out, data->source);
+	append_literal(out, "\",\"source_bits\":");
+	append_address(out, data->source);
 	append_literal(out, "}");
 }
 
@@ -168,14 +215,14 @@ static void append_judgement(GString *out, const struct judgement *judgement)
 	append_count(out, "proved", judgement->proved);
 }
 
-void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
+void unskew_json_sample(GString *out, struct printer *printer, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
 	const struct stack *stack = &decoder->stack;
 
 	append_origin(out, decoder);
 	append_key(out, "ip");
-	append_json_address(out, sample->ip);
+	append_address(out, sample->ip);
 	append_regs(out, "pebs", &sample->pebs);
 	append_regs(out, "pmi", &sample->pmi);
 	if (sample->pmi_tsc)
@@ -194,10 +241,8 @@ void unskew_json_sample(GString *out, GHashTable *texts, const struct decoder *d
 	append_judgement(out, &decoder->judgement);
 	append_string(out, "end", unskew_end_names[stack->end]);
 	append_literal(out, ",\"stack\":[");
-	for (u32 i = 0; i < stack->nr; i++) {
-		if (i)
-			append_literal(out, ",");
-		append_frame(out, texts, &stack->frames[i], decoder->options->inlines);
-	}
+	unskew_printer_append(out, printer, stack, decoder->options->inlines, append_frame);
+	if (stack->nr)
+		g_string_truncate(out, out->len - strlen(","));
 	append_literal(out, "]}\n");
 }

@@ -108,11 +108,11 @@ static void append_mappings(GString *out, const struct space *space)
 	}
 }
 
-void unskew_json_raw_sample(GString *out, GHashTable *texts, const struct decoder *decoder)
+void unskew_json_raw_sample(GString *out, struct printer *printer, const struct decoder *decoder)
 {
 	const struct sample *sample = &decoder->record->sample;
 
-	unskew_json_sample(out, texts, decoder);
+	unskew_json_sample(out, printer, decoder);
 	g_string_truncate(out, out->len - strlen("}\n"));
 	append_copy(out, "user_stack", &sample->user_stack);
 	append_copy(out, "kernel_stack", &sample->kernel_stack);

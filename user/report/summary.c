@@ -45,7 +45,7 @@ void unskew_summary_add(struct summary *summary, const struct decoder *decoder)
 	unskew_table_add(&summary->table, decoder);
 	if (summary->options->keys.nr || !decoder->evidence.event->data)
 		return;
-	if (data_source_is_known(data->source))
+	if (unskew_data_source_is_known(data->source))
 		unskew_table_add(&summary->sources, decoder);
 	if (data->address)
 		unskew_table_add(&summary->addresses, decoder);
@@ -216,12 +216,9 @@ static void append_trees(GString *out, const struct section *section, const char
 static void append_data(GString *out, const struct table *table, const struct section *of,
 			guint most, const struct report_options *options)
 {
-	struct section section = { table, .whole = of->whole };
+	struct section section = { table, unskew_profile_event(&table->profile, of->event->name),
+				   .whole = of->whole };
 
-	for (guint i = 0; i < table->profile.events->len; i++)
-		if (((struct profile_event *)table->profile.events->pdata[i])->name ==
-		    of->event->name)
-			section.event = table->profile.events->pdata[i];
 	if (!section.event)
 		return;
 	section.sums = unskew_table_rows(table, section.event, false);

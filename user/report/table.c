@@ -65,7 +65,7 @@ static void append_sample_cell(GString *out, enum sort_key key, const struct dec
 	else if (key == KEY_END)
 		g_string_append(out, unskew_end_names[decoder->stack.end]);
 	else if (key == KEY_MEM)
-		g_string_append(out, unskew_data_source_name(data->source));
+		unskew_data_source_append(out, data->source);
 	else if (key == KEY_ADDRESS && data->address)
 		g_string_append_printf(out, "0x%" PRIx64, data->address);
 	else
@@ -112,7 +112,7 @@ static void free_row(void *data)
 /* A label that is no function, such as "[skew]", has a row only where frames are not told apart. */
 static bool key_of(const struct table *table, u32 number, u32 group, struct row_key *key)
 {
-	const struct profile_label *label = profile_label(&table->profile, number);
+	const struct label *label = profile_label(&table->profile, number);
 
 	*key = (struct row_key){
 		.group = profile_label(&table->profile, group)->name,
@@ -230,7 +230,8 @@ struct event_rows unskew_table_rows(const struct table *table, const struct prof
 {
 	g_autoptr(GHashTable) rows = g_hash_table_new(hash_key, same_key);
 	struct event_rows result = { .rows = g_ptr_array_new_with_free_func(free_row) };
-	g_autofree struct row **last_rows = g_new0(struct row *, table->profile.labels->len);
+	g_autofree struct row **last_rows =
+		g_new0(struct row *, label_count(&table->profile.labels));
 	g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(u32));
 	struct summing summing = { table, rows, last_rows, &result };
 
