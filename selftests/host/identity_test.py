@@ -241,6 +241,12 @@ class Layouts(Case):
         self.sample(self.path, "near")
         self.sample(self.path, "apart")
         self.assertEqual(self.outcomes(), [exact("near"), exact("apart")])
+        # An export has only the mappings that its samples need, and this one needs both.
+        self.data = PerfData()
+        self.map(self.path, BASE)
+        self.data.sample(symbol_addresses(self.path)["apart"])
+        tool.unskew("export", "--to", "perf", "-i", self.data.write(), "-o", self.capture)
+        self.assertEqual(tool.symbols(self.decode()[0])[0], "apart")
 
     def test_the_same_build_at_other_offsets_has_the_right_names_and_is_doubted(self):
         for base, options in ((BASE, []), (0, ["-no-pie"])):

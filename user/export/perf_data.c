@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Threads and mappings are written when a sample first needs them, with that sample's time. */
-#include <sys/mman.h>
-
+/* A thread's name is written when a sample first needs it, with that sample's time. */
+#include "base/append.h"
 #include "export/perf_data.h"
 #include "export/perf_header.h"
+#include "export/perf_mappings.h"
 #include "export/perf_put.h"
 
 /* A record's size is 16 bits, and a frame may need a context mark as well. */
@@ -11,13 +11,10 @@
 #define SAMPLES_PER_ROUND 4096
 /* Room ahead of the data, for events that a pipe or a trace adds on the way. */
 #define LATE_EVENTS 64
-/* A [skew] frame has no address, so it gets one in a made-up mapping where no code can be. */
-#define SKEW_ADDRESS 0x800
-#define SKEW_SIZE 0x100
 
-/* What perf has been told, and from when on that holds. */
-struct written {
-	u64 what;
+/* A thread's name as the reader has it, from @time on. */
+struct known_comm {
+	const char *name;
 	u64 time;
 };
 
@@ -25,137 +22,43 @@ struct writer {
 	FILE *file;
 	struct decoder *decoder;
 	GString *out;
-	struct record origin; /* the task and time of the last sample */
-	GHashTable *comms; /* these two: of struct written, by tid and by pid */
-	GHashTable *spaces;
+	struct record origin; /* the last sample, for its task, CPU and time */
+	GHashTable *comms; /* of struct known_comm, by tid */
+	struct perf_mappings mappings;
 	u64 stacks_cut;
 	u64 unplaced;
 };
 
-/* @data is NULL but in a sample that has it. Its address comes in between. */
-static void put_origin(GString *out, const struct record *record, const struct data_access *data)
+static void put_comm(struct writer *writer)
 {
-	put_u32(out, record->pid);
-	put_u32(out, record->tid);
-	put_u64(out, record->time);
-	if (data)
-		put_u64(out, data->address);
-	put_u64(out, record->cpu == NO_CPU ? 0 : record->cpu);
-}
+	const struct record *record = writer->decoder->record;
+	const struct known_comm now = { writer->decoder->thread->comm, record->time };
+	const struct known_comm *last =
+		g_hash_table_lookup(writer->comms, GUINT_TO_POINTER(record->tid));
+	gsize start;
 
-static void end_sideband(struct writer *writer, gsize start)
-{
-	put_origin(writer->out, &writer->origin, NULL);
-	put_u64(writer->out, 1);
-	end_record(writer->out, start);
-}
-
-/* As in perf's own files, the kernel's are of the older kind, the only one in which samply finds them. */
-static void put_mapping(struct writer *writer, u32 pid, const struct mapping *mapping,
-			const char *name)
-{
-	GString *out = writer->out;
-	bool kernel = pid == KERNEL_PID;
-	gsize start = kernel ? begin_record(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL) :
-			       begin_record(out, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
-	const u64 no_inode[3] = { 0 };
-
-	put_u32(out, pid);
-	put_u32(out, kernel ? 0 : pid);
-	put_u64(out, mapping->start);
-	put_u64(out, mapping->end - mapping->start);
-	put_u64(out, mapping->offset);
-	if (!kernel) {
-		put(out, no_inode);
-		put_u32(out, PROT_READ | PROT_EXEC);
-		put_u32(out, MAP_PRIVATE);
-	}
-	put_padded(out, name, sizeof(u64));
-	end_sideband(writer, start);
-}
-
-/* Samples made from a trace come late, and may be older than what was written for others. */
-static bool is_news(const struct writer *writer, GHashTable *table, u32 id, u64 what)
-{
-	const struct written *last = g_hash_table_lookup(table, GUINT_TO_POINTER(id));
-	struct written now = { what, writer->origin.time };
-
-	if (last && last->what == what && last->time <= now.time)
-		return false;
-	g_hash_table_insert(table, GUINT_TO_POINTER(id), g_memdup2(&now, sizeof(now)));
-	return true;
-}
-
-/* Once the kernel's symbols are known, they alone say where its modules are. */
-static void put_modules(struct writer *writer, const GPtrArray *functions)
-{
-	for (guint i = 0; i < functions->len;) {
-		const struct function *first = functions->pdata[i];
-		struct mapping mapping = { .start = first->start };
-
-		for (; i < functions->len; i++) {
-			const struct function *next = functions->pdata[i];
-
-			if (next->module != first->module)
-				break;
-			mapping.end = next->end;
-		}
-		if (first->module)
-			put_mapping(writer, KERNEL_PID, &mapping, first->module);
-	}
-}
-
-/* perf places the kernel by the address of a symbol, which it finds in the mapping's offset. */
-static void put_kernel(struct writer *writer)
-{
-	const struct machine *machine = writer->decoder->machine;
-	const struct space *space = machine->kernel_space;
-	struct mapping text = machine->kernel_text;
-	bool anchored = machine->kernel_anchor && *machine->kernel_anchor;
-	g_autofree char *name =
-		g_strconcat(KERNEL_DSO, anchored ? machine->kernel_anchor : "_stext", NULL);
-
-	text.offset = anchored ? machine->kernel_anchor_address : text.start;
-	if (text.end)
-		put_mapping(writer, KERNEL_PID, &text, name);
-	for_each_mapping(space, mapping)
-		if (mapping->binary != machine->kernel)
-			put_mapping(writer, KERNEL_PID, mapping, mapping->binary->path);
-	put_modules(writer, unskew_functions_of(machine->kernel)->sorted);
+	/* Samples made from a trace come late, and may be older than what was written for others. */
+	if (!now.name || (last && !strcmp(last->name, now.name) && last->time <= now.time))
+		return;
+	g_hash_table_insert(writer->comms, GUINT_TO_POINTER(record->tid),
+			    g_memdup2(&now, sizeof(now)));
+	start = begin_record(writer->out, PERF_RECORD_COMM, 0);
+	put_u32(writer->out, record->pid);
+	put_u32(writer->out, record->tid);
+	put_padded(writer->out, now.name, sizeof(u64));
+	end_sideband(writer->out, start, record);
 }
 
 static void put_context(struct writer *writer)
 {
 	const struct decoder *decoder = writer->decoder;
-	const struct record *record = decoder->record;
-	const struct space *space = decoder->thread->space;
-	const char *comm = decoder->thread->comm;
 
-	if (comm && is_news(writer, writer->comms, record->tid, g_quark_from_string(comm))) {
-		gsize start = begin_record(writer->out, PERF_RECORD_COMM, 0);
-
-		put_u32(writer->out, record->pid);
-		put_u32(writer->out, record->tid);
-		put_padded(writer->out, comm, sizeof(u64));
-		end_sideband(writer, start);
-	}
-	if (is_news(writer, writer->spaces, KERNEL_PID, decoder->machine->kernel_space->version))
-		put_kernel(writer);
-	if (space == decoder->machine->kernel_space &&
-	    (record->sample.flags & SAMPLE_SYNTHESIZED)) {
+	put_comm(writer);
+	unskew_perf_mappings_put_kernel(writer->out, &writer->mappings, decoder);
+	if (decoder->thread->space != decoder->machine->kernel_space)
+		unskew_perf_mappings_put_user(writer->out, &writer->mappings, decoder);
+	else if (decoder->record->sample.flags & SAMPLE_SYNTHESIZED)
 		writer->unplaced++;
-		return;
-	}
-	if (!is_news(writer, writer->spaces, record->pid, space->version))
-		return;
-	for_each_mapping(space, mapping) {
-		put_mapping(writer, record->pid, mapping,
-			    mapping->binary->kind == BINARY_ANONYMOUS ? "//anon" :
-									mapping->binary->path);
-	}
-	put_mapping(writer, record->pid,
-		    &(struct mapping){ .start = SKEW_ADDRESS, .end = SKEW_ADDRESS + SKEW_SIZE },
-		    "[skew]");
 }
 
 static void put_callchain(GString *out, const struct stack *stack)
@@ -207,7 +110,7 @@ static void put_losses(struct writer *writer, u64 count)
 	gsize start = begin_record(writer->out, PERF_RECORD_LOST_SAMPLES, 0);
 
 	put_u64(writer->out, count);
-	end_sideband(writer, start);
+	end_sideband(writer->out, start, &writer->origin);
 }
 
 static void flush(struct writer *writer)
@@ -234,7 +137,8 @@ static void write_data(struct writer *writer, GError **error)
 		if (ordered && !(totals->samples % SAMPLES_PER_ROUND))
 			end_record(writer->out,
 				   begin_record(writer->out, TOOL_RECORD_FINISHED_ROUND, 0));
-		flush(writer);
+		if (writer->out->len >= OUTPUT_BATCH)
+			flush(writer);
 	}
 	if (totals->losses[LOSS_SAMPLES] > lost)
 		put_losses(writer, totals->losses[LOSS_SAMPLES] - lost);
@@ -263,14 +167,15 @@ static void warn(const struct writer *writer)
 void unskew_perf_data_write(FILE *file, struct decoder *decoder, GError **error)
 {
 	g_autoptr(GHashTable) comms = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	g_autoptr(GHashTable) spaces = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GString) out = g_string_new(NULL);
-	struct writer writer = { file, decoder, out, .comms = comms, .spaces = spaces };
+	struct writer writer = { file, decoder, out, .comms = comms };
 	u32 max_events = decoder->reader->info.events->len + LATE_EVENTS;
 	u64 offset = unskew_perf_header_size(max_events);
 
 	fseeko(file, (off_t)offset, SEEK_SET);
+	unskew_perf_mappings_init(&writer.mappings);
 	write_data(&writer, error);
+	unskew_perf_mappings_clear(&writer.mappings);
 	warn(&writer);
 	if (decoder->reader->info.events->len <= max_events)
 		unskew_perf_header_write(file, offset, decoder);
