@@ -20,15 +20,10 @@ void reports_init(struct reports *reports, size_t choice)
 void reports_add(struct reports *reports, const struct decoder *decoder)
 {
 	struct annotation *annotation = &reports->annotation;
-	u32 column = 0;
 
 	unskew_summary_add(&reports->summary, decoder);
-	while (column < annotation->columns->len &&
-	       annotation_column(annotation, column)->event != decoder->event_label)
-		column++;
-	if (column == annotation->columns->len)
-		unskew_annotation_add_column(annotation, "input", decoder->event);
-	unskew_annotation_add(annotation, decoder, column);
+	unskew_annotation_add(annotation, decoder,
+			      unskew_annotation_column_for(annotation, 0, "input", decoder));
 }
 
 void reports_finish(struct reports *reports, const struct decoder *decoder)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
 #include "check/audit.h"
-#include "report/disassembly.h"
 #include "check/explain.h"
-#include "check/findings_formats.h"
+#include "check/fault_text.h"
+#include "report/disassembly.h"
 
 #define MAX_CELL 36
 

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What check found. */
+/* What check found, in each of its formats, and which of that fails the run. */
 #ifndef UNSKEW_CHECK_FINDINGS_FORMATS_H
 #define UNSKEW_CHECK_FINDINGS_FORMATS_H
 
 #include "check/baseline.h"
+#include "check/fault_text.h"
 #include "check/scan.h"
 #include "check/theirs.h"
 
@@ -50,16 +51,11 @@ void unskew_findings_text(GString *out, const struct check_result *result);
 void unskew_findings_ktap(GString *out, const struct check_result *result);
 void unskew_findings_json(GString *out, const struct check_result *result);
 
-/* "name+0x1c" */
-void unskew_place_text(GString *out, struct site *site);
-/* " (libc.so.6)" */
-void unskew_file_text(GString *out, const char *dso);
-/* The range, the fault and its count, on one line without its end. */
-void unskew_finding_headline(GString *out, const struct finding *finding);
+/* One element of the array "findings". */
 void unskew_finding_json(GString *out, const struct finding *finding);
-void unskew_finding_details(GString *out, const struct finding *finding);
 /* "12.0% of 500 kernel stacks end early", and the baseline's share, as a line. */
 void unskew_early_ends_text(GString *out, const struct check_result *result, enum side side);
+/* The lines with which the text and the KTAP start. */
 void unskew_findings_summary(GString *out, const struct check_result *result);
 
 #endif

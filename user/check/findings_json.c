@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "report/disassembly.h"
 #include "check/findings_formats.h"
 #include "check/layout.h"
 #include "check/scan_formats.h"
-#include "image/orc.h"
-#include "report/json.h"
 #include "decode/label.h"
+#include "image/orc.h"
+#include "report/disassembly.h"
+#include "report/json.h"
 
 static void append_offsets(GString *out, const GArray *offsets)
 {

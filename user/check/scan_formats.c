@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/append.h"
-#include "check/findings_formats.h"
+#include "check/fault_text.h"
 #include "check/scan_formats.h"
-#include "report/json.h"
 #include "decode/label.h"
+#include "report/json.h"
 
 static const struct {
 	const char *name;

@@ -6,7 +6,10 @@
 #include "report/json.h"
 #include "report/near_names.h"
 
-/* Without a symbol, the hottest function is not known until the end. It has this share at least. */
+/*
+ * Without a symbol, the hottest function is known only when all captures are closed. So the code of
+ * each function with this share is read before that.
+ */
 #define HOT_PERCENT 0.1
 
 struct annotate {
@@ -14,15 +17,6 @@ struct annotate {
 	struct annotation annotation;
 	bool json;
 };
-
-static u32 column_for(struct annotation *annotation, u32 first, const char *path,
-		      const struct decoder *decoder)
-{
-	for (u32 i = first; i < annotation->columns->len; i++)
-		if (annotation_column(annotation, i)->event == decoder->event_label)
-			return i;
-	return unskew_annotation_add_column(annotation, path, decoder->event);
-}
 
 static bool take(struct annotate *annotate, const char *path, GError **error)
 {
@@ -35,7 +29,8 @@ static bool take(struct annotate *annotate, const char *path, GError **error)
 		return false;
 	while (unskew_decoder_next(decoder, error))
 		unskew_annotation_add(annotation, decoder,
-				      column_for(annotation, first, path, decoder));
+				      unskew_annotation_column_for(annotation, first, path,
+								   decoder));
 	unskew_annotation_end_capture(annotation, annotation->symbol ? 0 : HOT_PERCENT);
 	if (!decoder->number && !*error)
 		unskew_reader_warn(decoder->reader, "%s has no samples, and so no column", path);
@@ -96,14 +91,11 @@ static void append_text_of(GString *out, const struct annotate *annotate,
 
 static bool run(struct annotate *annotate, GError **error)
 {
-	char **path =
-		annotate->decoding.inputs ?:
-			(char *[]){ (char *)unskew_decoding_input(&annotate->decoding), NULL };
 	const struct annotation *annotation = &annotate->annotation;
 	g_autoptr(GString) out = g_string_new(NULL);
 	g_autoptr(GPtrArray) functions = NULL;
 
-	for (; *path; path++)
+	for (char **path = unskew_decoding_inputs(&annotate->decoding); *path; path++)
 		if (!take(annotate, *path, error))
 			return false;
 	functions = unskew_annotation_find(annotation, NULL);

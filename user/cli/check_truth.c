@@ -134,6 +134,7 @@ static void score_samples(struct session *session, struct decoder *decoder, stru
 			unskew_findings_finish(&score->rows[i].misses);
 }
 
+/* The last capture also finishes the sheet, since a lone capture's misses point into its decoder. */
 static void score_capture(struct session *session, guint index, GError **error)
 {
 	const struct decoder_options *options = &session->check->decoding.options;
@@ -142,8 +143,7 @@ static void score_capture(struct session *session, guint index, GError **error)
 	bool alone = !is_several(session->captures);
 	struct score *score;
 
-	if (!decoder || !unskew_result_spares(NULL, decoder->reader->fd, error) ||
-	    !read_truths(session, index, error))
+	if (!decoder || !read_truths(session, index, error))
 		return;
 	score = unskew_score_new(&session->scorer, options->method);
 	score_samples(session, decoder, score, error);
@@ -168,9 +168,7 @@ int unskew_check_truth(const struct check *check)
 	g_autoptr(GError) error = NULL;
 	struct session session = {
 		.check = check,
-		.captures =
-			check->decoding.inputs ?:
-				(char *[]){ (char *)unskew_decoding_input(&check->decoding), NULL },
+		.captures = unskew_decoding_inputs(&check->decoding),
 		.scorer.theirs = g_ptr_array_new_with_free_func((GDestroyNotify)unskew_theirs_free),
 		.scorer.their_names = g_ptr_array_new_with_free_func(g_free),
 		.sheet = { check->json, check->verbose, 0, NULL, whole, partial, misses },

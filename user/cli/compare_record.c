@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/compare_record.h"
-#include "compare/comparison.h"
+#include "compare/event_level.h"
 #include "recorder/event_list.h"
 #include "recorder/recorder.h"
 #include "recorder/trial.h"

@@ -130,10 +130,20 @@ const char *unskew_decoding_input(const struct decoding *decoding)
 	return PERF_CAPTURE;
 }
 
+char **unskew_decoding_inputs(const struct decoding *decoding)
+{
+	static char *only[2];
+
+	if (decoding->inputs)
+		return decoding->inputs;
+	only[0] = (char *)unskew_decoding_input(decoding);
+	return only;
+}
+
 struct decoder *unskew_decoding_open(const struct decoding *decoding, const char *output,
 				     GError **error)
 {
-	static struct decoder *decoder;
+	static struct decoder *decoder; /* so that a leak checker finds it in use */
 
 	decoder = unskew_decoder_open(unskew_decoding_input(decoding), &decoding->options, error);
 	return decoder && unskew_result_spares(output, decoder->reader->fd, error) ? decoder : NULL;

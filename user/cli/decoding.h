@@ -17,8 +17,10 @@ struct decoding {
 /* Adds the shared options to the command's own, and parses them all. */
 bool unskew_decoding_parse(struct decoding *decoding, struct command_line *line, int argc,
 			   char **argv, GError **error);
-/* The first capture. If that is perf's default and not ours, it says so. */
+/* The first capture that was named, or else the default. If that is perf.data, the user is told. */
 const char *unskew_decoding_input(const struct decoding *decoding);
+/* The same for a command that @takes_several: one or more, and then NULL. */
+char **unskew_decoding_inputs(const struct decoding *decoding);
 /*
  * Refuses a capture that writing to @output, which may be NULL, would destroy. The decoder lasts to
  * the end of the program, since freeing it piece by piece would take a twentieth of the time.

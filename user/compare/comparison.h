@@ -106,8 +106,6 @@ void unskew_comparison_finish(struct comparison *comparison);
 /* The sum over the level's runs, and its share with the spread of those runs. */
 struct ratio unskew_level_counts(const struct level *level, u32 ratio);
 struct estimate unskew_level_ratio(const struct level *level, u32 ratio);
-/* Returns an event's name at another precise level. With a level of 0 that is its family. */
-char *unskew_event_at_level(const char *spelled, u32 precise);
 
 static inline struct contrast *family_contrast(const struct family *family, u32 index)
 {

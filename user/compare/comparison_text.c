@@ -126,15 +126,10 @@ static double line_shift(const struct family *family, const struct annotated_lin
 			    annotation_column(&family->annotation, to)->all.weight));
 }
 
-static int compare_offsets(const void *a, const void *b)
-{
-	return COMPARE((uintptr_t)a, (uintptr_t)b);
-}
-
 /* The stretch of the function around the instruction whose cost shifts most. */
 static GTree *excerpt_of(const struct family *family, const struct annotated_function *function)
 {
-	GTree *excerpt = g_tree_new(compare_offsets);
+	GTree *excerpt = unskew_annotated_lines_new(NULL);
 	GTreeNode *node = g_tree_node_first(function->lines), *first = node;
 
 	for (; node; node = g_tree_node_next(node))

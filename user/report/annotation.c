@@ -58,7 +58,16 @@ u32 unskew_annotation_add_column(struct annotation *annotation, const char *titl
 	return annotation->columns->len - 1;
 }
 
-/* The same in two captures only if the function is the same code. */
+u32 unskew_annotation_column_for(struct annotation *annotation, u32 first, const char *title,
+				 const struct decoder *decoder)
+{
+	for (u32 i = first; i < annotation->columns->len; i++)
+		if (annotation_column(annotation, i)->event == decoder->event_label)
+			return i;
+	return unskew_annotation_add_column(annotation, title, decoder->event);
+}
+
+/* A text that is the same in two captures only if the function is the same code. */
 static char *identity_of(const struct annotation *annotation, const struct site *site,
 			 const char *label)
 {
@@ -78,6 +87,11 @@ static char *identity_of(const struct annotation *annotation, const struct site 
 static int compare_offsets(const void *a, const void *b, void *data G_GNUC_UNUSED)
 {
 	return COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
+GTree *unskew_annotated_lines_new(GDestroyNotify release)
+{
+	return g_tree_new_full(compare_offsets, NULL, NULL, release);
 }
 
 /* Returns NULL for a function that is not wanted. */
@@ -100,7 +114,7 @@ static struct annotated_function *function_for(struct annotation *annotation, st
 		function->label = label;
 		function->dso = g_intern_string(site_dso(site));
 		function->start = site->function->start;
-		function->lines = g_tree_new_full(compare_offsets, NULL, NULL, free_line);
+		function->lines = unskew_annotated_lines_new(free_line);
 		function->costs = g_array_new(FALSE, TRUE, sizeof(struct cost));
 		g_ptr_array_add(annotation->functions, function);
 		g_hash_table_insert(annotation->by_identity, g_steal_pointer(&identity), function);

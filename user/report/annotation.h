@@ -57,6 +57,10 @@ void unskew_annotation_clear(struct annotation *annotation);
 /* Returns its index. Several captures may feed one column. */
 u32 unskew_annotation_add_column(struct annotation *annotation, const char *title,
 				 const struct event_info *event);
+/* The column of the current sample's event, among those from @first on. It is added if it is new. */
+u32 unskew_annotation_column_for(struct annotation *annotation, u32 first, const char *title,
+				 const struct decoder *decoder);
+/* Charges the current sample to its instruction, in @column. */
 void unskew_annotation_add(struct annotation *annotation, const struct decoder *decoder,
 			   u32 column);
 /*
@@ -66,6 +70,8 @@ void unskew_annotation_add(struct annotation *annotation, const struct decoder *
 void unskew_annotation_end_capture(struct annotation *annotation, double least_percent);
 /* The functions with @label, or with NULL all of them, the hottest first. */
 GPtrArray *unskew_annotation_find(const struct annotation *annotation, const char *label);
+/* An empty tree for a function's @lines. With no @release, it only borrows them. */
+GTree *unskew_annotated_lines_new(GDestroyNotify release);
 
 /* Source files are read under @symfs, which may be NULL. */
 void unskew_annotation_text(GString *out, const struct annotation *annotation,
