@@ -124,6 +124,12 @@ class Output(unittest.TestCase):
         self.assertEqual(re.findall(r"(?m)^  \* \+0x\w+ +(\w+)", text),
                          ["push", "call", "pop", "ret"])
 
+    def test_a_function_may_be_given_by_its_mangled_name(self):
+        library = assemble("mangled.so", _ZN1a1bEv=".cfi_def_cfa_offset 8; ret")
+        for name in ("a::b", "_ZN1a1bEv", " a::b "):
+            self.assertRegex(tool.unskew("check", "--binary", library, "--function", name).stdout,
+                             r"a::b \(mangled.so\)\n  \* \+0x0 +ret")
+
     def test_a_name_stays_text(self):
         name = "a\x1b[31m # SKIP"
         library = assemble("name.so", **{name: f'push %rax; call "{name}"; pop %rax; ret'},

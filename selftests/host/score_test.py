@@ -151,6 +151,13 @@ class Captures(unittest.TestCase):
         self.assertEqual(both["methods"]["best"]["right"], 2 * one["methods"]["best"]["right"])
         self.assertRegex(check(*arguments).stdout, rf"\nall +best +{2 * len(SAMPLES)} ")
 
+    def test_each_has_its_own_label(self):
+        other = tool.SELFTESTS / "formats/version-1.usk"
+        labels = [each["label"]
+                  for each in score("-i", other, "--truth", TRUTH, status=3)["captures"]]
+        self.assertEqual(labels, [f"lab: emulated PMU ({cpu}), not hardware"
+                                  for cpu in ("skylake", "icelake")])
+
     def test_refusals(self):
         write("numbered", [{"sample": 1, "stack": []}])
         for arguments, status, words in (

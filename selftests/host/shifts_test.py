@@ -2,7 +2,9 @@
 """compare's intervals, on runs whose contents are exact."""
 
 import json
+import shutil
 import unittest
+from pathlib import Path
 
 import tap
 import tool
@@ -55,6 +57,17 @@ class Shifts(unittest.TestCase):
         shift = leaf_shift(*runs("cycles:u", [500]), "vs", *runs("cycles:u", [500], 300))
         self.assertEqual((shift["from"], shift["to"], shift["margin"], shift["effect"]),
                          (0.5, 0.75, None, False))
+
+    def test_equal_shifts_of_namesakes_are_in_the_order_of_their_binaries(self):
+        copies = [str(Path(shutil.copy(PROGRAM, f"copy{n}")).resolve()) for n in range(6)]
+        data = PerfData()
+        for copy in copies:
+            data.map(copy, with_id=False)
+            data.sample(ADDRESSES["leaf"])
+        [contrast] = json.loads(tool.unskew("compare", "--json", *runs("cycles:u", [0]), "vs",
+                                            data.write()).stdout)["shifts"]
+        self.assertEqual([shift["dso"] for shift in contrast["functions"]
+                          if shift["function"] == "leaf"], copies)
 
     def test_mistakes(self):
         [run] = runs("cycles:u", [1])

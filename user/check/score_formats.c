@@ -177,7 +177,8 @@ static void append_score(GString *out, const struct score *score, const char *la
 	json_close(out, '}');
 }
 
-void unskew_sheet_add(struct score_sheet *sheet, const char *capture, const struct score *score)
+void unskew_sheet_add(struct score_sheet *sheet, const char *capture, const char *label,
+		      const struct score *score)
 {
 	if (!sheet->json) {
 		add_text(sheet, capture, score);
@@ -185,7 +186,7 @@ void unskew_sheet_add(struct score_sheet *sheet, const char *capture, const stru
 	}
 	unskew_json_open(sheet->whole, NULL, '{');
 	unskew_json_text(sheet->whole, "input", capture);
-	append_score(sheet->whole, score, sheet->label);
+	append_score(sheet->whole, score, label);
 	json_close(sheet->whole, '}');
 }
 

@@ -9,14 +9,15 @@ struct score_sheet {
 	bool json;
 	bool verbose;
 	int name_width; /* of the longest name of a capture; 0 if there is only one */
-	char *label;
+	char *label; /* of the first capture that has one */
 	GString *whole; /* rows of the two tables, or in the first, the captures' JSON */
 	GString *partial;
 	GString *misses;
 };
 
-/* It needs the decoder that @score was made with to be still open. */
-void unskew_sheet_add(struct score_sheet *sheet, const char *capture, const struct score *score);
+/* Adds one of several captures, with its own @label. Its decoder has to be still open. */
+void unskew_sheet_add(struct score_sheet *sheet, const char *capture, const char *label,
+		      const struct score *score);
 /* With one capture, @sum is that one's own score, and was not added. */
 void unskew_sheet_finish(struct score_sheet *sheet, const struct score *sum, GString *out);
 

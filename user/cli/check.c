@@ -2,6 +2,7 @@
 #include "base/parse.h"
 #include "check/early_ends.h"
 #include "cli/check.h"
+#include "decode/label.h"
 
 static guint count(char **names)
 {
@@ -73,6 +74,13 @@ static bool read_sides(struct check *check, GError **error)
 	return true;
 }
 
+/* As everywhere else, a function may be given by its mangled name. */
+static void read_functions(char **names)
+{
+	for (; names && *names; names++)
+		*names = (char *)unskew_label_typed(*names);
+}
+
 int unskew_cmd_check(int argc, char **argv)
 {
 	struct check check = { .decoding.takes_several = true };
@@ -125,6 +133,7 @@ int unskew_cmd_check(int argc, char **argv)
 	if (!unskew_decoding_parse(&check.decoding, &line, argc, argv, &error) ||
 	    !read_sides(&check, &error) || !options_agree(&check, &error))
 		return unskew_exit_with(error);
+	read_functions(check.functions);
 	if (check.binaries)
 		return unskew_check_binaries(&check, &line);
 	if (check.truths || check.trace_truths)

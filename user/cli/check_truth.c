@@ -152,7 +152,7 @@ static void score_capture(struct session *session, guint index, GError **error)
 	unskew_score_add(session->sum, score);
 	session->sheet.label = session->sheet.label ?: g_strdup(decoder->reader->info.label);
 	if (!alone)
-		unskew_sheet_add(&session->sheet, path, score);
+		unskew_sheet_add(&session->sheet, path, decoder->reader->info.label, score);
 	if (!*error && !session->captures[index + 1] &&
 	    outsiders_took_part(session, session->sum, error))
 		unskew_sheet_finish(&session->sheet, alone ? score : session->sum, session->out);

@@ -30,7 +30,8 @@ static int by_rank(const void *left, const void *right)
 	order = order ?: COMPARE(a->item->grain, b->item->grain);
 	order = order ?: COMPARE(fabs(b->to - b->from), fabs(a->to - a->from));
 	order = order ?: strcmp(a->item->function, b->item->function);
-	return order ?: COMPARE(a->item->offset, b->item->offset);
+	order = order ?: COMPARE(a->item->offset, b->item->offset);
+	return order ?: strcmp(a->item->dso, b->item->dso);
 }
 
 static void find_shifts(const struct comparison *comparison, struct contrast *contrast,
