@@ -10,8 +10,8 @@
 
 /* A few bytes can stand for any number of samples, which is slow but no fault. */
 #define MAX_SAMPLES 300
-/* Of the kept capture. More would make each run slower, and reach no more code. */
 #define IBS_ONE_IN 4
+/* Of the kept capture. More would make each run slower, and reach no more code. */
 #define EDITED_SAMPLES 24
 
 int new_file(void)
@@ -87,7 +87,7 @@ static int edited_copy(const char *path, edit_t *edit, struct cursor input)
 	int fd = new_file();
 
 	g_assert_nonnull(reader);
-	/* An input's length says what its bytes have no place for. */
+	/* No byte of the input stands for the kind of event, so its length chooses that. */
 	if (input.left / 2 % IBS_ONE_IN == 1) {
 		g_free(info_event(&reader->info, 0)->programmed);
 		info_event(&reader->info, 0)->programmed = g_strdup("ibs_op");

@@ -20,7 +20,7 @@ struct tally {
 	u64 wrong;
 	u64 exact; /* and right */
 	u64 falsely_proved;
-	u64 excused; /* as well, but its registers recurred, and no run-on showed it */
+	u64 excused; /* falsely proved too, but its registers recurred, and no run-on showed it */
 	u64 doubts[NR_DOUBTS];
 	u64 views[NR_METHODS];
 };

@@ -53,7 +53,10 @@ void unskew_audit_report(struct audit *audit, struct site *site, const struct fa
 	unskew_findings_add(audit->findings, audit->decoder->number, site, fault);
 }
 
-/* Without the stack's bytes, only a caller whose call cannot lead to its callee is seen to be wrong. */
+/*
+ * This and the next return whether the sample is blind on their side, for lack of a stack copy.
+ * Then a caller is seen to be wrong only if its call cannot lead to its callee.
+ */
 static bool audit_kernel_side(struct audit *audit)
 {
 	const struct sample *sample = audit->decoder->evidence.sample;
@@ -61,7 +64,10 @@ static bool audit_kernel_side(struct audit *audit)
 	const struct stack_copy *copy = &sample->kernel_stack;
 	struct findings *findings = audit->findings;
 
-	/* In any capture, a few samples have none: those from before an entry has found its stack. */
+	/*
+	 * A sample from before an entry has found its stack has no copy in any capture. So the
+	 * capture counts as blind only until one sample has had a copy.
+	 */
 	audit->copies_kernel_stacks |= stack_copy_covers(copy, sample->pmi.value[REG_SP]);
 	findings->blind = chain->stop && !(sample->flags & SAMPLE_FROM_PERF) &&
 			  !audit->copies_kernel_stacks && !audit->decoder->reconciler.kernel_trace;

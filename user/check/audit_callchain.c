@@ -41,6 +41,7 @@ static bool is_probed_entry(const struct chain_walk *walk)
 	       (starts_with(walk->site, PUSH_BP) || starts_with(walk->site, ENDBR64));
 }
 
+/* Whether the kernel has the means to find this frame's caller, so that a miss is its fault. */
 static bool owes_caller(const struct chain_walk *walk)
 {
 	return site_has_frame_pointer(walk->site) || is_probed_entry(walk) ||
@@ -94,8 +95,9 @@ static struct claim true_claim(const struct chain_walk *walk, struct regs *calle
 }
 
 /*
- * With no caller to compare, little can be held against the chain: one whose call cannot lead here may
- * be what a stack that was made by hand holds. At a function's entry there is no such doubt.
+ * Takes a step for which the stack copy gives no true caller. A link whose call cannot lead here is
+ * then not accused, since a stack that was made by hand may really hold it. At a probed entry it is
+ * accused, and a trampoline always is.
  */
 static bool step_unseen(struct chain_walk *walk)
 {
@@ -117,6 +119,10 @@ static bool step_unseen(struct chain_walk *walk)
 	return true;
 }
 
+/*
+ * Judges the chain's caller for the current frame, and moves on to the true one. Returns false
+ * where nothing further can be judged.
+ */
 static bool step(struct chain_walk *walk)
 {
 	const struct rule *rule = site_rule(walk->site);
@@ -167,7 +173,10 @@ void unskew_audit_callchain(struct audit *audit)
 	    !is_user_address(start.regs.value[REG_IP]))
 		return;
 	start.site = space_site(evidence->space, start.regs.value[REG_IP], false);
-	/* Nothing says which way the kernel went. It gets the one that explains more of its chain. */
+	/*
+	 * The capture does not say whether the kernel went by frame pointers or by SFrame. It is
+	 * judged by the way that explains more of its chain.
+	 */
 	by_fp = run(start, false, false);
 	by_sframe = run(start, true, false);
 	run(start, by_sframe.link > by_fp.link && (by_fp.faulty || !by_sframe.faulty), true);

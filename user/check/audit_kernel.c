@@ -167,7 +167,10 @@ static bool is_undecided(const struct kernel_step *step, const struct answer *ac
 	       answer_ip(accused) == answer_ip(&step->code);
 }
 
-/* The entry cannot be applied without the stack's bytes. Its kind and its SP can still be judged. */
+/*
+ * Without the stack's bytes the ORC entry gives no caller. It is still at fault if it is of the
+ * wrong type for this frame, or if it gives the very SP at which the kernel read its wrong caller.
+ */
 static enum culprit culprit_by_trace(const struct kernel_step *step)
 {
 	bool at_entry = step->code.interrupted || step->code.kind == ANSWER_ROOT;
@@ -178,6 +181,11 @@ static enum culprit culprit_by_trace(const struct kernel_step *step)
 	return CULPRIT_UNKNOWN;
 }
 
+/*
+ * Holds the kernel's caller for one frame against the code's. It sets the frame's @site if the
+ * evidence can decide, and for a wrong caller it blames the ORC table, the lack of an entry, or the
+ * unwinder. The blame may go to an inner frame.
+ */
 static void judge(const struct audit *audit, u32 frame)
 {
 	const struct evidence *evidence = &audit->decoder->evidence;
@@ -209,7 +217,10 @@ static void judge(const struct audit *audit, u32 frame)
 		blame(here, &fault, CULPRIT_TABLE);
 }
 
-/* The kernel has given the stub's caller, in place of the stub. */
+/*
+ * Marks each fault in which the kernel has given the caller's caller, as it does for some entry
+ * stubs.
+ */
 static void note_skipped_frames(const struct audit *audit)
 {
 	for (u32 i = 1; i < audit->kernel_steps->len; i++) {
@@ -224,7 +235,10 @@ static void note_skipped_frames(const struct audit *audit)
 	}
 }
 
-/* Returns false if the walk has left the trace's frames. */
+/*
+ * Sets @here->traced from @own, the trace's stack. Returns false if the walk has left the trace's
+ * frames.
+ */
 static bool ask_trace(const struct stack *own, u32 frame, struct judged *here)
 {
 	const struct frame *caller = &own->frames[frame + 1];
@@ -244,6 +258,7 @@ static bool ask_trace(const struct stack *own, u32 frame, struct judged *here)
 	return true;
 }
 
+/* Where the code has no answer, the trace's takes its place. */
 static void let_trace_answer(struct judged *here)
 {
 	struct kernel_step *step = &here->step;

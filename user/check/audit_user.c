@@ -20,7 +20,9 @@ struct user_audit {
 	bool assumed; /* the IP that goes with the registers is not on record */
 };
 
-/* Its return pairs with its own call, which puts the LBR's calls and returns out of step. */
+/*
+ * A retpoline's return pairs with its own call, which puts the LBR's calls and returns out of step.
+ */
 static bool in_retpoline(const struct site *site)
 {
 	return site && site->function && unskew_is_retpoline(site->binary, site->function->start);
@@ -36,7 +38,10 @@ static bool lbr_in_step(const struct user_audit *walk)
 	return !in_retpoline(walk->here.site);
 }
 
-/* A call that a longjmp has left behind is no longer there. */
+/*
+ * The LBR and the trace may keep a call that a longjmp has left. Its return address is then gone
+ * from the stack.
+ */
 static bool is_on_stack(const struct user_audit *walk, u64 address)
 {
 	const struct stack_copy *copy = &walk->evidence->sample->user_stack;
@@ -96,6 +101,7 @@ static struct claim fp_claim(const struct user_audit *walk)
 	return claim;
 }
 
+/* Makes a fault that accuses @cfi, with each other witness whose caller fits. */
 static struct fault gather(const struct user_audit *walk, const struct claim *cfi,
 			   const struct claim *code)
 {
@@ -119,7 +125,11 @@ static struct fault gather(const struct user_audit *walk, const struct claim *cf
 	return fault;
 }
 
-/* A CFA that rests on a register is only as good as the callee's account of where it saved that. */
+/*
+ * A CFA that rests on a register is only as good as the callee's account of where it saved that. If
+ * the step fits with the registers that the callee's code restores, this reports the callee's CFI
+ * and returns true.
+ */
 static bool blame_callee(struct user_audit *walk, const struct rule *rule)
 {
 	struct audit *audit = walk->audit;
@@ -198,6 +208,9 @@ static bool blame_sframe(const struct user_audit *walk, const struct claim *cfi,
 	return true;
 }
 
+/*
+ * Returns false if the step has not led up the stack, so that the walk could go round in circles.
+ */
 static bool move_on(struct user_audit *walk, const struct claim *claim, const struct regs *caller)
 {
 	walk->callee = walk->here;
@@ -205,6 +218,11 @@ static bool move_on(struct user_audit *walk, const struct claim *claim, const st
 	return claim->depth > 0 || claim->rule->signal || !claim->rule->saved[0].in_memory;
 }
 
+/*
+ * Judges the CFI of the current frame, reports it as right or faulty if the evidence can decide,
+ * and moves on to the caller. Past wrong CFI it goes on by the code's rule. Returns false where the
+ * walk ends.
+ */
 static bool step(struct user_audit *walk)
 {
 	struct audit *audit = walk->audit;
@@ -253,7 +271,10 @@ static bool step(struct user_audit *walk)
 	return move_on(walk, &cfi, &by_cfi);
 }
 
-/* perf keeps no IP for the registers of a precise sample. Only behind a non-branch is it known. */
+/*
+ * perf keeps no IP for the registers of a precise sample. It is taken to be that of the next
+ * instruction, which is known only if the sampled one is no branch.
+ */
 static bool assume_ip(struct user_audit *walk)
 {
 	const struct sample *sample = walk->evidence->sample;

@@ -26,7 +26,10 @@ static bool blames_kernel(const struct fault *fault)
 	return fault->kind == FAULT_KERNEL_WRONG || fault->kind == FAULT_KERNEL_STOPS;
 }
 
-/* Its data leads past the entry stub that called it, to the interrupted code or to the end. */
+/*
+ * The unwind data of error_entry and its like leads past the entry stub that has called it, to the
+ * interrupted code or to the end of the stack.
+ */
 static bool skips_entry_stub(const struct site *site, const struct fault *fault)
 {
 	return blames_kernel(fault) && site_has_role(site, ROLE_SAVER) && fault->skips_frame;
@@ -62,8 +65,9 @@ static bool is_bare_trampoline(const struct site *site, const struct fault *faul
 }
 
 /*
- * It takes its own address back from below SP, where an interrupt may have put its frame. The entry is
- * right about the slot, and whether a run sees this is a matter of timing.
+ * The function graph tracer's trampoline takes its own address back from below SP, where an
+ * interrupt may have put its frame. The ORC entry is right about the slot, and whether a run sees
+ * this is a matter of timing.
  */
 static bool has_lost_slot(const struct site *site, const struct fault *fault)
 {

@@ -23,6 +23,7 @@ const char *const unskew_fault_names[NR_FAULT_KINDS] = {
 	[FAULT_STACK_SHORT] = "short",
 };
 
+/* The sum of all steps from one site, with the first fault as an example. */
 struct point {
 	struct site *site;
 	u64 steps;
@@ -161,7 +162,10 @@ bool unskew_coverage_has(const struct coverage *coverage, u64 offset)
 		       sorted_compare_u64);
 }
 
-/* No interrupt lands on padding, or inside a fused pair. */
+/*
+ * Counts the instructions that a sample can fall on. No interrupt lands on padding, or inside a
+ * fused pair.
+ */
 static void count_instructions(struct coverage *coverage)
 {
 	bool fusible = false;

@@ -62,6 +62,7 @@ enum novelty {
 	NOVELTY_KNOWN,
 };
 
+/* What has been checked of one function. */
 struct coverage {
 	struct site *site; /* any in the function */
 	u64 base; /* the function's start, or 0 for code outside any */
@@ -71,6 +72,7 @@ struct coverage {
 	GArray *offsets; /* of u64, rising: the instructions that were checked */
 };
 
+/* A range of instructions in one function that have the same kind of fault. */
 struct finding {
 	const struct coverage *function;
 	u64 start; /* addresses in the binary */
@@ -111,12 +113,17 @@ void unskew_findings_add(struct findings *findings, u64 sample, struct site *sit
 void unskew_findings_amend(struct findings *findings, u64 sample, struct site *site,
 			   const struct fault *fault);
 /*
- * Where each instruction is checked once and in order, these two keep nothing of it but its offset.
- * The first starts the function of @site, and the caller counts that function's instructions.
+ * For check --binary, which checks each instruction once and in order, and so needs no site for
+ * each. The first starts the function of @site, whose @instructions the caller has to count. The
+ * second adds the next instruction of that function.
  */
 struct coverage *unskew_findings_enter(struct findings *findings, struct site *site);
 void unskew_findings_append(struct findings *findings, u64 vaddr, u32 length,
 			    const struct fault *fault);
+/*
+ * Joins the steps into ranges, and fills and sorts the three lists. Call it once, after the last
+ * step.
+ */
 void unskew_findings_finish(struct findings *findings);
 /* Moves the offsets of @finding from number @first on to a new one, which it returns. */
 struct finding *unskew_findings_divide(struct findings *findings, struct finding *finding,

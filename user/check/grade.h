@@ -16,8 +16,8 @@ extern const char *const unskew_grade_names[NR_GRADES];
 
 struct grading {
 	const struct stack *stack;
-	const struct stack
-		*reference; /* unless it ends at the root, it says nothing beyond its end */
+	/* Unless this one ends at the root, it says nothing of the frames beyond its end. */
+	const struct stack *reference;
 	const char *witness; /* the names of the two; the second is NULL for each frame's source */
 	const char *referee;
 	/* Set by unskew_grade(). */
@@ -25,7 +25,10 @@ struct grading {
 	enum grade grade;
 };
 
-/* With @by_function, another address in the same function agrees. */
+/*
+ * Compares the two stacks from the leaf on, sets @common and @grade, and returns the grade. With
+ * @by_function, another address in the same function agrees.
+ */
 enum grade unskew_grade(struct grading *grading, bool by_function);
 /*
  * Adds the steps that held, and a fault of @kind at the last frame that agrees, or else at the leaf.

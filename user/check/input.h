@@ -12,11 +12,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 /* A visitor's error is given the file's name and the line's number. */
 bool unskew_input_lines(const char *path, bool (*visit)(char *line, void *data, GError **error),
 			void *data, GError **error);
-/* Each line has to be one JSON object. With @cut, a last one that breaks off only sets that. */
+/*
+ * Each line has to be one JSON object. If @cut is not NULL, a last line that breaks off is no
+ * error, and sets *@cut.
+ */
 bool unskew_input_json_lines(const char *path,
 			     bool (*visit)(json_object *object, void *data, GError **error),
 			     void *data, bool *cut, GError **error);
-/* The same, but a line is parsed only if @take, which knows the usual ones, returns false for it. */
+/*
+ * The same, for files too long for json-c. Each line is offered to @take first, which reads the
+ * usual form by hand, and is parsed only if that returns false.
+ */
 bool unskew_input_many_json_lines(const char *path, bool (*take)(const char *line, void *data),
 				  bool (*visit)(json_object *object, void *data, GError **error),
 				  void *data, bool *cut, GError **error);

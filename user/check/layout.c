@@ -29,7 +29,10 @@ static bool may_be_patched(const struct function *function, const struct insn *i
 	return function->binary->kind == BINARY_KERNEL && (insn->length == 2 || insn->length == 5);
 }
 
-/* How far the jumps reach depends on static keys, so this goes by the next symbol, less the padding. */
+/*
+ * This runs up to the next symbol and leaves out the padding. It cannot stop where
+ * unskew_layout_size() does, since static keys change how far the jumps reach.
+ */
 u64 unskew_layout_digest(const struct function *function)
 {
 	u64 digest = FNV_BASIS, size = function ? function->end - function->start : 0;

@@ -131,7 +131,11 @@ static enum novelty judge_offset(const struct judge *judge, const struct pair *p
 	return known ? NOVELTY_KNOWN : NOVELTY_NEW;
 }
 
-/* A function that has changed is the likeliest place for a regression, so no part of it is excused. */
+/*
+ * Whether the baseline had looked at these offsets, so that --allow-unsampled does not excuse them.
+ * A function that has changed counts as sampled whole, since it is the likeliest place for a
+ * regression.
+ */
 static bool was_sampled(const struct pair *pair, const GArray *faulty)
 {
 	for (guint i = 0; pair->unchanged && i < faulty->len; i++)
@@ -140,6 +144,7 @@ static bool was_sampled(const struct pair *pair, const GArray *faulty)
 	return pair->before && !pair->unchanged;
 }
 
+/* Judges each offset of @finding, and divides it wherever known and new offsets meet. */
 static void judge_finding(const struct judge *judge, struct finding *finding)
 {
 	g_autofree char *key = key_now(finding->function);

@@ -5,6 +5,10 @@
 
 #include "unwind/stack.h"
 
+/*
+ * Returns each sample's addresses as perf printed them, by its thread and time; or NULL with @error
+ * set.
+ */
 GHashTable *unskew_perf_script_read(const char *path, GError **error);
 /*
  * perf prints file offsets, and a caller's less one. Each becomes a run-time address by way of the

@@ -53,6 +53,10 @@ static bool ignores_move(const struct site *site, const struct emulation *state)
 	       location_is(&before->cfa, REG_SP, after->cfa.offset);
 }
 
+/*
+ * For an instruction that the function's entry leads to, so that the emulation knows its whole
+ * frame.
+ */
 static enum ruling judge_from_entry(const struct site *site, const struct frame_cursor *cursor,
 				    struct fault *fault)
 {

@@ -65,7 +65,10 @@ static enum ruling judge_unreached(struct pass *pass, u64 vaddr)
 	return ruling == RULING_FAULTY && may_be_data(pass) ? RULING_UNREACHED : ruling;
 }
 
-/* Only a dispute needs a site. Most instructions change neither the table nor the state. */
+/*
+ * Most instructions change neither the table's rule nor the emulation's state, and are right if the
+ * last one was. Only a dispute needs the full ruling, which examines a site.
+ */
 static enum ruling judge_cfi(struct pass *pass, u64 vaddr, const struct frame_cursor *cursor)
 {
 	const struct rule *table = unskew_cfi_rule(pass->function->binary, vaddr);
@@ -103,7 +106,7 @@ static void note(struct scan *scan, struct pass *pass, u64 vaddr, u32 length, en
 	}
 }
 
-/* Returns where the next instruction is. */
+/* Judges the instruction at @vaddr unless it is padding, and returns where the next one is. */
 static u64 scan_insn(struct scan *scan, struct pass *pass, struct frame_cursor *cursor, u64 vaddr)
 {
 	struct function *function = pass->function;
@@ -145,7 +148,7 @@ static void scan_function(struct scan *scan, struct function *function, struct t
 
 	for (u64 at = function->start; at < function->end;)
 		at = scan_insn(scan, &pass, &cursor, at);
-	/* Those of a whole binary would take more room than its code. */
+	/* The emulation's states for a whole binary would take more room than its code. */
 	g_clear_pointer(&function->frames, g_free);
 	judged = pass.coverage ? pass.coverage->offsets->len : 0;
 	if (pass.coverage)

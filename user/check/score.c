@@ -206,7 +206,10 @@ static void score_kernel_part(struct row *row, struct scorer *scorer, struct dec
 	score_row(row, decoder, stack, expected, unskew_judge(stack).verdict);
 }
 
-/* A sample for which they have no stack counts as short. */
+/*
+ * Scores perf's and the other unwinders' stacks. A sample for which one has no stack counts as
+ * short.
+ */
 static void score_outsiders(struct score *score, struct scorer *scorer, struct decoder *decoder,
 			    const struct true_sample *truth)
 {

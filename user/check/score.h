@@ -76,7 +76,7 @@ struct score *unskew_score_new(const struct scorer *scorer, enum method chosen);
 void unskew_score_free(struct score *score);
 /* Scores the decoder's sample by every method, and returns the grade of its chosen one. */
 enum grade unskew_score_sample(struct score *score, struct scorer *scorer, struct decoder *decoder);
-/* Leaves out the rows that do not apply. */
+/* Adds a capture's @score to @sum, less the rows that do not apply to that capture. */
 void unskew_score_add(struct score *sum, const struct score *score);
 /* Whether a wrong stack was called exact, or a sample was not as the truth has it. */
 bool unskew_score_breaks_promise(const struct score *score);

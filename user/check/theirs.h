@@ -22,6 +22,7 @@ struct theirs *unskew_theirs_read(const char *path, GError **error);
 void unskew_theirs_free(struct theirs *theirs);
 /* Moves the line for the decoder's sample to @theirs->taken. Returns false if there is none. */
 bool unskew_theirs_take(struct theirs *theirs, const struct decoder *decoder, bool *at_pmi);
+/* Grades their stack of the decoder's sample against ours, and adds a wrong one to @findings. */
 void unskew_theirs_sample(struct theirs *theirs, struct decoder *decoder,
 			  struct findings *findings);
 u64 unskew_theirs_judged(const struct theirs *theirs);

@@ -8,7 +8,10 @@
 #define CPU_BITS 8
 #define MAX_DIGITS 18
 
-/* Both names of a span are TSC values, whose top bits are the same throughout a run. */
+/*
+ * A span is named by its ID, or in older files by its time. Both are TSC values, whose top bits are
+ * the same throughout a run and so can be shifted out.
+ */
 static void *key_of(u64 cpu, u64 span, bool is_id)
 {
 	return GSIZE_TO_POINTER(((span * 2 + is_id) << CPU_BITS) + cpu);

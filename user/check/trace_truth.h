@@ -5,7 +5,7 @@
 
 #include "trace/tracer.h"
 
-/* They hold from this place in the trace up to the next that is listed. */
+/* The callers from the branch with this number in a span, up to the next one that is listed. */
 struct true_callers {
 	u64 branch;
 	u64 in_exec; /* there the digest of the kernel frames alone is right too; else @digest */
@@ -17,6 +17,9 @@ struct true_callers {
 GHashTable *unskew_trace_truth_read(const char *path, bool *cut, GError **error);
 /* NULL if the file lacks that part of the trace. */
 const struct true_callers *unskew_trace_truth_at(GHashTable *spans, const struct synthesized *made);
+/*
+ * The digest of all frames but the leaf, as the truth has it. Only their offsets in a page count.
+ */
 u64 unskew_callers_digest(const struct stack *stack);
 
 #endif

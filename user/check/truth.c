@@ -175,7 +175,10 @@ char *unskew_truth_wrong_register(const struct true_sample *truth, const struct 
 	return g_strconcat("user.", user, NULL);
 }
 
-/* A PMI has a line for each of its counters, and each fits every sample of it in the PMI's registers. */
+/*
+ * How a line has to fit a sample. A PMI has a line for each counter that overflowed, and they all
+ * have the same PMI registers. Only the PEBS record tells them apart.
+ */
 enum line_fit {
 	FIT_PLAIN, /* a line without a record */
 	FIT_PRECISE, /* one with a record, in every register that the sample has */

@@ -29,7 +29,10 @@ int unskew_check_binaries(const struct check *check, const struct command_line *
 
 struct check_result;
 
-/* For the last two: prints @result in the format that was asked for. */
+/*
+ * Prints @result in the format that was asked for, and returns EXIT_FINDINGS if anything in it
+ * fails the run.
+ */
 int unskew_check_print(const struct check *check, struct check_result *result);
 
 #endif

@@ -34,7 +34,10 @@ void unskew_progress_end(void);
 /* Prints @error, which is NULL if all went well, and returns the exit status that goes with it. */
 int unskew_exit_with(const GError *error);
 
-/* Both make a binary that changes while it is in use end the command, with a message. */
+/*
+ * These two end the command, with a message, if a binary has changed while it was in use. The first
+ * has that done on a SIGBUS or SIGSEGV, and the second looks now.
+ */
 void unskew_changes_catch(void);
 /* Unless it @is_last, a check that closely follows another is left out. */
 void unskew_changes_check(bool is_last);
@@ -45,9 +48,13 @@ void unskew_print(GString *text);
 bool unskew_result_spares(const char *path, int capture, GError **error);
 /* NULL and "-" are standard output. A file takes the place of an old one only once it is whole. */
 FILE *unskew_result_open(const char *path, GError **error);
-/* Call it right after the last write, while errno holds. It keeps an earlier @error. */
+/*
+ * Returns false if any write has failed. Call it right after the last one, while errno holds. If
+ * @error is set already it is kept, and the result is taken as unfinished, which replaces no old
+ * file.
+ */
 bool unskew_result_close(FILE *file, const char *path, GError **error);
-/* Removes an unfinished one. This is safe in a signal handler, as is the pager's wait. */
+/* Removes an unfinished result. This is safe in a signal handler, as is unskew_pager_wait(). */
 void unskew_result_discard(void);
 
 /* From then on, the first output to a terminal starts the pager. */
@@ -55,9 +62,12 @@ void unskew_pager_allow(void);
 void unskew_pager_start(void);
 void unskew_pager_wait(void);
 
-/* With EXIT_FAILED instead, if standard output could not be written. */
+/*
+ * Removes an unfinished result, waits for the pager, and exits: with EXIT_FAILED instead of @status
+ * if standard output could not be written.
+ */
 G_NORETURN void unskew_exit(int status);
-/* For a signal handler. */
+/* The same for a signal handler, with no flush of standard output. */
 G_NORETURN void unskew_exit_now(int status);
 /* Has a fatal signal tidy up as unskew_exit() does. */
 void unskew_exit_catch_signals(void);

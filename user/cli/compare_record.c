@@ -26,13 +26,16 @@ static bool choose_levels(const struct campaign *campaign, GError **error)
 		unskew_say("the kernel accepts this event at one precise level only; try %s",
 			   unskew_pmu_has_ibs(PMU_DIRECTORY) ? "-e cycles:u with -a" :
 							       "-e instructions:u");
-	/* The first run will say why. */
+	/* If the kernel accepts no level, a run at level 0 fails with the reason. */
 	if (!levels->len)
 		g_array_append_val(levels, plain);
 	return true;
 }
 
-/* By way of perf's own spelling, in which the level that was typed can be found and replaced. */
+/*
+ * @typed is parsed first. That gives perf's own spelling, in which the level can be found and
+ * replaced.
+ */
 static char *event_at_level(const char *typed, u32 level, GError **error)
 {
 	struct event event;

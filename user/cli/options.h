@@ -42,11 +42,15 @@ struct command_line {
 
 /* @table ends with an empty entry. A name or a letter that is taken keeps its first meaning. */
 void unskew_options_add(struct command_line *line, const struct cli_option *table);
-/* For --help, it prints that and exits. */
+/*
+ * Stores each option's value where its entry says, and fills @line's words and command. It fails
+ * with a usage error. For --help, it prints that and exits.
+ */
 bool unskew_options_parse(struct command_line *line, int argc, char **argv, GError **error);
 /*
- * The values that were given for an option, NULL-terminated; or NULL. If the option says what to
- * record as well, as --cpu does in compare, it means that wherever the line has a command to run.
+ * The values that were given for an option, NULL-terminated; or NULL. An option such as compare's
+ * --cpu is both a filter and a target of a recording. If the line has a command to run, it is the
+ * target, and this returns NULL.
  */
 char **unskew_options_claim(struct command_line *line, const char *name);
 /* The name of one of the first @count options that was given and not claimed; else NULL. */

@@ -5,7 +5,10 @@
 
 #define TRACE_PMU "intel_pt/"
 
-/* Sets @option as if it had been typed, unless it has been with another value. */
+/*
+ * Sets @option to @value as if it had been typed. It is a usage error if it was typed with another
+ * value.
+ */
 static bool imply(char **option, const char *name, const char *value, const char *by,
 		  GError **error)
 {

@@ -47,7 +47,11 @@ struct report_words {
 	char **graphs;
 };
 
-/* perf's -g takes words and a threshold in any order. Its order "caller" starts at the caller. */
+/*
+ * perf's -g takes words and a threshold in any order. Its order "callee" starts at the callee, and
+ * so shows callers. The first three choices are in the order of enum call_graphs, and the others
+ * change nothing.
+ */
 static bool read_graphs(const char *text, struct report_options *report, GError **error)
 {
 	static const char *const choices[] = { "none",	"callee",   "caller",

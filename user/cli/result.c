@@ -89,7 +89,10 @@ void unskew_result_discard(void)
 		unlink(draft.path);
 }
 
-/* What was decoded before an error is better than nothing, but not than an older result. */
+/*
+ * Renames the draft. What was decoded before an error is better than nothing, but it does not
+ * replace an older result. Returns false if the rename fails.
+ */
 static bool put_in_place(bool is_whole)
 {
 	unskew_changes_check(true);

@@ -12,6 +12,7 @@ struct sampled_site {
 	struct cost_item *items[NR_GRAINS];
 };
 
+/* The work on one capture. */
 struct intake {
 	struct comparison *comparison;
 	struct decoder *decoder;
@@ -210,6 +211,7 @@ static const struct sampled_site *current_site(struct intake *intake)
 	return sampled;
 }
 
+/* Counts how the current sample's best stack ends, and how each other view compares with it. */
 static void add_methods(struct intake *intake, struct level *level, struct ratio *ratios,
 			enum insn_class class)
 {
@@ -352,8 +354,8 @@ struct ratio unskew_level_counts(const struct level *level, u32 index)
 
 /*
  * The share is that of the summed counts, so that a run with three pops does not weigh as much as
- * one with thirty. Each run stands as far from it as its own count does, in an average run's
- * samples: that gives the usual variance of a ratio of sums.
+ * one with thirty. For the spread, each run is taken as that share plus its excess count, divided
+ * by the samples of an average run. That gives the usual variance of a ratio of sums.
  */
 struct estimate unskew_level_ratio(const struct level *level, u32 index)
 {

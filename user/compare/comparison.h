@@ -28,6 +28,7 @@ enum grain {
 	NR_GRAINS,
 };
 
+/* The samples of one level in one capture. */
 struct run {
 	u64 samples;
 	u64 weight;
@@ -47,6 +48,7 @@ struct family {
 	GPtrArray *annotated; /* its function, once for each build */
 };
 
+/* One event at one precise level, in one set of runs. It is a column of the tables. */
 struct level {
 	char *name;
 	char *event;
@@ -65,6 +67,10 @@ struct level {
 	struct histogram histograms[NR_MEASURES];
 };
 
+/*
+ * A function or an instruction whose cost is compared. It goes by name, so that it is the same in
+ * every run.
+ */
 struct cost_item {
 	const char *function; /* these two are interned */
 	const char *dso;
@@ -73,6 +79,10 @@ struct cost_item {
 	char *code;
 };
 
+/*
+ * How an item's cost differs between two levels. It is an effect if that is beyond the @margin of
+ * noise.
+ */
 struct shift {
 	const struct cost_item *item;
 	double from; /* shares of the weight */
@@ -81,6 +91,7 @@ struct shift {
 	bool is_effect;
 };
 
+/* All the shifts between two levels of one family. */
 struct contrast {
 	const struct level *from;
 	const struct level *to;
@@ -102,6 +113,10 @@ void unskew_comparison_clear(struct comparison *comparison);
 /* Decodes a whole capture, as one run of each of its events. Runs of two sets never mix. */
 bool unskew_comparison_add(struct comparison *comparison, struct decoder *decoder, u32 set,
 			   GError **error);
+/*
+ * Sorts and names the levels, and finds the shifts. Call it once, after the last capture and before
+ * any output.
+ */
 void unskew_comparison_finish(struct comparison *comparison);
 /* The sum over the level's runs, and its share with the spread of those runs. */
 struct ratio unskew_level_counts(const struct level *level, u32 ratio);

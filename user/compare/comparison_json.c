@@ -6,7 +6,7 @@
 
 #define MIN_SHIFTS 20
 
-/* Its text is there for whoever draws it. */
+/* A ratio that no sample has is null. @text, which may be NULL, is the caption for the page. */
 static void append_ratio(GString *out, const char *key, const char *text, const struct level *level,
 			 u32 ratio)
 {

@@ -117,7 +117,7 @@ static char *of_broken_stacks(const struct level *level)
 	return g_string_free(out, FALSE);
 }
 
-/* One sentence for all the levels that have such @stacks, if there are any. */
+/* One sentence for all the levels that have such @stacks, or NULL if there are none. */
 static char *of_uncompared(const GPtrArray *levels, enum stacks stacks, const char *cause)
 {
 	g_autoptr(GString) names = g_string_new(NULL);

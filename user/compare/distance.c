@@ -25,10 +25,16 @@ const struct term unskew_traits[NR_TRAITS] = {
 	[TRAIT_CROSSES_KERNEL] = { "crosses_kernel", "is across the kernel boundary" },
 };
 
-/* Since Linux 4.18 a precise sample's callchain starts at the PMI's IP. 0 if that is unknown. */
+/*
+ * Where the PMI struck, or 0 if that is unknown. Since Linux 4.18, the callchain of a precise
+ * sample in a perf.data starts there.
+ */
 static u64 pmi_ip(const struct sample *sample, const struct capture_info *info)
 {
-	/* Without user callchains perf shows only the PMIs that land in the kernel: no fair share. */
+	/*
+	 * Without user callchains, perf shows only the PMIs that land in the kernel. To count just
+	 * those would bias every share.
+	 */
 	if ((sample->flags & SAMPLE_FROM_PERF) && !is_kernel_address(sample->ip) &&
 	    !sample->chains[CHAIN_USER_FP].stop)
 		return 0;
@@ -41,7 +47,10 @@ static u64 pmi_ip(const struct sample *sample, const struct capture_info *info)
 	return 0;
 }
 
-/* NR_TRAITS if the PMI is where the sample is, as it should be without an eventing IP. */
+/*
+ * Says how the PMI's IP lies to the sampled instruction. At precise 1 the sample's IP is already
+ * that of the next one, so a PMI at the same address has no trait, and gives NR_TRAITS.
+ */
 static enum trait place_of(const struct evidence *evidence, const struct site *site, u64 pmi)
 {
 	const struct sample *sample = evidence->sample;

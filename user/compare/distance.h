@@ -43,7 +43,10 @@ struct ratio {
 extern const struct term unskew_measures[NR_MEASURES];
 extern const struct term unskew_traits[NR_TRAITS];
 
-/* Call it right after the best stack was made. */
+/*
+ * Counts the current sample in each measure and trait that it has the evidence for. Call it right
+ * after the best stack was made, while @reconciler still has that one's window.
+ */
 void unskew_distance_add(const struct reconciler *reconciler, const struct capture_info *info,
 			 struct histogram histograms[NR_MEASURES], struct ratio traits[NR_TRAITS]);
 

@@ -17,9 +17,12 @@ struct estimate {
 #define NO_ESTIMATE ((struct estimate){ .mean = __builtin_nan("") })
 
 void unskew_estimate_add(struct estimate *estimate, double share, u64 samples);
-/* Half the width of an interval. Both are NaN without two runs on each side. */
+/* Half the width of the mean's interval, or NaN without two runs. */
 double unskew_estimate_margin(const struct estimate *estimate);
-/* That of the difference, such that all of @nr_tests such intervals hold at once. */
+/*
+ * The same for the difference of two means, such that all of @nr_tests such intervals hold at once.
+ * NaN without two runs on each side.
+ */
 double unskew_difference_margin(const struct estimate *a, const struct estimate *b, u64 nr_tests);
 
 #endif

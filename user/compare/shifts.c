@@ -4,7 +4,10 @@
 
 #include "compare/comparison.h"
 
-/* An old and a new one. JIT code is another build in each run. */
+/*
+ * So many builds of a function are annotated: an old and a new one. JIT code would have one for
+ * each run.
+ */
 #define MAX_BUILDS 2
 
 static struct estimate cost_of(const struct level *level, const struct cost_item *item)

@@ -12,7 +12,10 @@ static void put_string(GString *out, const char *text)
 	put_padded(out, text, NAME_ALIGNMENT);
 }
 
-/* Not precise, whatever its name: IP and callchain are now from one instant. */
+/*
+ * The event is written as not precise, whatever its name says, since its IP and its callchain are
+ * now from one instant.
+ */
 static void put_attr(GString *out, const struct event_info *event)
 {
 	struct perf_event_attr attr = {

@@ -9,7 +9,10 @@
 
 /* Where the records can start, in a file with so many events. */
 u64 unskew_perf_header_size(u32 nr_events);
-/* @file has records from @offset up to its position. */
+/*
+ * Finishes a @file that has its records from @offset up to its position: the features go behind
+ * them, and the header and the events to its start.
+ */
 void unskew_perf_header_write(FILE *file, u64 offset, const struct decoder *decoder);
 
 #endif

@@ -16,7 +16,7 @@ struct timeline {
 	struct memo labels; /* as JSON strings */
 };
 
-/* For the options that the decoder is opened with. */
+/* The decoder has to be opened with this listener, and @timeline must not move afterwards. */
 struct slice_listener unskew_timeline_listener(struct timeline *timeline);
 /* Decodes the whole capture into @file. */
 void unskew_timeline_write(struct timeline *timeline, FILE *file, struct decoder *decoder,

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/agreement.h"
 
-/* In the leaf only the function counts, or the PMI's views would differ every time. */
+/*
+ * In the leaf only the function has to agree. The views of the PMI start at another IP than the
+ * sample's, and would otherwise differ every time.
+ */
 static bool same_leaf(const struct frame *a, const struct frame *b)
 {
 	return a->ip == b->ip || (frame_function(a) && frame_function(a) == frame_function(b));

@@ -13,6 +13,7 @@ enum agreement {
 	NR_AGREEMENTS,
 };
 
+/* Both have to have a frame at least. Callers are compared by their addresses. */
 enum agreement unskew_agreement(const struct stack *view, const struct stack *best);
 
 #endif

@@ -153,6 +153,7 @@ static void prune(struct builder *builder, struct call_node *node)
 	}
 }
 
+/* A node that is yet to be printed. */
 struct pending {
 	struct call_node *node;
 	gsize indent;
@@ -163,7 +164,10 @@ struct pending {
 	} place; /* among its parent's children */
 };
 
-/* A chain without forks keeps its indentation, as in perf. A stack can be too deep to recur on. */
+/*
+ * A chain without forks keeps its indentation, as in perf. This keeps a list of its own and does
+ * not recurse, since a stack may have 131,072 frames.
+ */
 static void append_nodes(GString *out, struct builder *builder)
 {
 	static const char *const forks[] = { [ONLY] = "", [NOT_LAST] = "|- ", [LAST] = "`- " };

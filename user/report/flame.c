@@ -27,7 +27,10 @@ static const struct page flame_page = {
 					  NULL },
 };
 
-/* A profile has a column for each verdict. In any other view, those hold its agreement. */
+/*
+ * A profile has a column of weights for each verdict. Only the best stacks have verdicts, so the
+ * profiles of the other views use those columns for their enum agreement.
+ */
 G_STATIC_ASSERT((int)NR_AGREEMENTS == (int)NR_VERDICTS);
 
 /* Numbers of samples. */

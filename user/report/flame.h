@@ -6,7 +6,10 @@
 
 #include "decode/decoder.h"
 
-/* Decodes the capture, and writes its flame graph as one page. */
+/*
+ * Decodes the capture, and writes its flame graph as one page. If the decoding fails, @error is
+ * set, and the page has the samples up to there and says so.
+ */
 void unskew_flame_write(FILE *file, struct decoder *decoder, GError **error);
 
 #endif

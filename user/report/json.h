@@ -5,7 +5,10 @@
 
 #include "capture/info.h"
 
-/* @bracket is '{' or '['. */
+/*
+ * Each of these adds the comma that it needs, by looking at the last character of @out. @bracket is
+ * '{' or '['.
+ */
 void unskew_json_open(GString *out, const char *key, char bracket);
 void unskew_json_text(GString *out, const char *key, const char *text);
 void unskew_json_texts(GString *out, const char *key, const GPtrArray *texts);

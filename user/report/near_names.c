@@ -3,7 +3,7 @@
 
 #define MAX_OFFERED 5
 
-/* What was typed, less a parameter list: perf's names and ours have none. */
+/* What was typed, in lower case and without a parameter list, since no label has one. */
 static char *core_of(const char *text)
 {
 	return g_ascii_strdown(text, (gssize)(strcspn(text, "(") ?: strlen(text)));

@@ -5,7 +5,10 @@
 
 #include "base/base.h"
 
-/* Says "@problem '@typed'", and offers the first of @names that have it as a part. */
+/*
+ * Sets @error to "@problem '@typed'", offers the first few of @names that contain @typed, and
+ * returns false.
+ */
 bool unskew_fail_with_near_names(const char *problem, const char *typed, const GPtrArray *names,
 				 GError **error);
 

@@ -4,7 +4,10 @@
 EMBED(page_style, "report/pages/page.css");
 EMBED(page_script, "report/pages/page.js");
 
-/* Users' text is only ever in @data, where no "<" is left, and the policy forbids any request. */
+/*
+ * A capture's text cannot act as markup: it is only ever in @data, where each "<" has been escaped.
+ * The content security policy forbids any request as well.
+ */
 void unskew_page_write(FILE *file, const struct page *page, const GString *data)
 {
 	fprintf(file,

@@ -7,6 +7,7 @@
 
 #include "base/base.h"
 
+/* Defines @name as a string with the contents of @file, whose path starts below user/. */
 #define EMBED(name, file)                                                      \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"user/" file "\"\n" \
 		".byte 0\n.popsection");                                       \

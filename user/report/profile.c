@@ -156,7 +156,10 @@ static u32 make_path(struct profile *profile, const struct profile_event *event,
 	return nr;
 }
 
-/* The key is made where a new piece would lie, so that keeping it takes no copy. */
+/*
+ * Finds or adds the piece with @labels behind @parent. The key for the search is built in the
+ * slab's free room, so if the piece is new, it is in its place already.
+ */
 static struct path_piece *piece_for(struct profile *profile, const struct path_piece *parent,
 				    const u32 *labels, u32 nr)
 {

@@ -5,7 +5,9 @@
 #include "report/table.h"
 
 #define FRAME_KEYS (BIT(KEY_DSO) | BIT(KEY_SYMBOL) | BIT(KEY_SRCLINE))
-/* Parts a group's cells, from which control characters have been escaped. */
+/*
+ * Stands between the cells in a group's name. No cell has it, since control characters are escaped.
+ */
 #define CELL_SEPARATOR "\t"
 
 static const char *const key_names[NR_KEYS] = {
@@ -109,7 +111,11 @@ static void free_row(void *data)
 	g_free(row);
 }
 
-/* A label that is no function, such as "[skew]", has a row only where frames are not told apart. */
+/*
+ * Makes the key of the row for the label @number in @group, and returns whether there is such a
+ * row. A label that is no function, such as "[skew]", has none if the table is sorted by a frame's
+ * key.
+ */
 static bool key_of(const struct table *table, u32 number, u32 group, struct row_key *key)
 {
 	const struct label *label = profile_label(&table->profile, number);
@@ -173,7 +179,7 @@ static struct row *row_for(struct summing *summing, const struct row_key *key)
 	return row;
 }
 
-/* Most frames are in the group that their label was last seen in. */
+/* A label is mostly in the same group as the last time, so its last row saves most searches. */
 static struct row *row_of_frame(struct summing *summing, const u32 *path, u32 depth)
 {
 	struct row **last = &summing->last_rows[path[depth]];

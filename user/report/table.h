@@ -67,7 +67,9 @@ static inline bool sort_keys_have(const struct sort_keys *keys, enum sort_key ke
 	return memchr(keys->list, key, keys->nr);
 }
 
-/* Adds to @keys. */
+/*
+ * Adds the keys in @text, an argument of --sort, to @keys. One that is there already is left out.
+ */
 bool unskew_sort_keys_parse(struct sort_keys *keys, const char *text, GError **error);
 /* Unless it @needs_stacks, a table keeps them only if a key is a frame's. */
 void unskew_table_init(struct table *table, struct sort_keys keys, bool needs_stacks);
