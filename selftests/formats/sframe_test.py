@@ -69,7 +69,7 @@ class Sound(unittest.TestCase):
             counts = run.sum(function="realigned")
             self.assertEqual(counts["sframe"] == counts["samples"], release == "2.46")
 
-    def test_no_finding(self):
+    def test_check_finds_no_fault(self):
         for program in PROGRAMS.values():
             self.assertEqual(run_check("--binary", program)["findings"], [])
             self.assertEqual(check(sample_in_medium(program))["findings"], [])

@@ -52,7 +52,7 @@ class Version1Kernel(unittest.TestCase):
 
     def test_nothing_is_damaged_or_missing(self):
         done = tool.unskew("report", "-i", CAPTURE, "--symfs", ".")
-        self.assertIn("0 damaged parts", done.stdout)
+        self.assertIn(", 0 damaged parts", done.stdout)
         self.assertEqual(done.stderr, "")
 
 

@@ -50,7 +50,7 @@ class Version1(unittest.TestCase):
 
     def test_nothing_is_damaged_or_missing(self):
         done = tool.unskew("report", "-i", CAPTURE, "--symfs", ".")
-        self.assertIn("0 damaged parts", done.stdout)
+        self.assertIn(", 0 damaged parts", done.stdout)
         self.assertNotIn("missing", done.stderr)
 
 

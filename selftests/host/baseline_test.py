@@ -130,7 +130,7 @@ class EarlyEnds(unittest.TestCase):
 
 
 class Sides(unittest.TestCase):
-    def test_only(self):
+    def test_only_takes_one_side_and_fails_if_that_has_no_frames(self):
         path = capture(library("old", {2}), [2])
         self.assertEqual(run_check("-i", path, "--only", " User")["findings"],
                          run_check("-i", path)["findings"])
@@ -143,7 +143,7 @@ class Sides(unittest.TestCase):
         for options, count in (((), 1), (("--only", "user"), 0)):
             self.assertEqual(len(against("-i", path, *options)[1]["not_sampled"]), count)
 
-    def test_misuse(self):
+    def test_options_that_do_not_go_together_are_refused(self):
         for arguments, message in ((("--only", "both"), "kernel"),
                                    (("--allow-unsampled",), "add --baseline"),
                                    (("--only", "user", "--truth", "t"), "whole stacks"),

@@ -119,7 +119,7 @@ class Output(unittest.TestCase):
         self.assertRegex(found["no_fde"][1], r"^call 0x\w+ <leaf>$")
         self.assertRegex(found["deregister_tm_clones"][0], r"^lea 0x\w+\(%rip\), %rdi$")
 
-    def test_one_function_by_instruction(self):
+    def test_one_function_is_listed_by_instruction(self):
         text = tool.unskew("check", "--binary", MENDED, "--function", "no_fde").stdout
         self.assertEqual(re.findall(r"(?m)^  \* \+0x\w+ +(\w+)", text),
                          ["push", "call", "pop", "ret"])
@@ -139,7 +139,7 @@ class Output(unittest.TestCase):
         self.assertNotIn("\x1b", text)
         self.assertRegex(text, r"(?m)^not ok 2 [^#]*$")
 
-    def test_baseline(self):
+    def test_a_baseline_tells_new_known_and_fixed_apart(self):
         for name, source in (("old", BAD), ("new", MENDED)):
             Path(name).mkdir()
             Path(name, "program").symlink_to(source)
@@ -160,7 +160,7 @@ class Output(unittest.TestCase):
 
 
 class ByDesign(unittest.TestCase):
-    def test_a_plt_without_cfi(self):
+    def test_a_plt_without_cfi_fails_no_run(self):
         for linker in ("lld", "mold"):
             done = tool.unskew("check", "--known", "--binary", tool.WORKLOADS / f"plt-{linker}-pie")
             self.assertIn("by design: strlen@plt", done.stdout)
@@ -215,7 +215,7 @@ class BadInput(unittest.TestCase):
             self.assertRegex(done.stderr, rf"\Aunskew: .*{words}.*; .*\n\Z")
             self.assertEqual(done.stdout, "")
 
-    def test_files(self):
+    def test_a_file_that_cannot_be_checked_is_refused_with_the_reason(self):
         whole = MENDED.read_bytes()
         for name, contents in (("empty", b""), ("text", b"words\n"), ("script", b"#!/bin/sh\n"),
                                ("stump", whole[:20]), ("half", whole[:len(whole) // 2]),
@@ -239,7 +239,7 @@ class BadInput(unittest.TestCase):
                             ("bare.so", "no CFI")):
             self.assert_refused(("--binary", BAD, name), words, 1)
 
-    def test_options(self):
+    def test_options_for_a_capture_are_refused(self):
         for option in ("--input=x", "--truth=x", "--theirs=x", "--perf-script=x", "--stacks=fp",
                        "--itrace=i10", "--inline"):
             self.assert_refused(("--binary", BAD, option), option.split("=")[0] + " is for a", 2)

@@ -24,7 +24,7 @@ class Corpus(unittest.TestCase):
             self.counts = {CORPUS / row["file"]: int(row["samples"])
                            for row in csv.DictReader(index, delimiter="\t")}
 
-    def test_sample_counts(self):
+    def test_each_has_as_many_samples_as_the_index_says(self):
         self.assertEqual({path: len(tool.samples(path)) for path in self.counts}, self.counts)
 
     @guest.needs_lab

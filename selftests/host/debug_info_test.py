@@ -68,13 +68,13 @@ class Packed(Case):
         self.run_here("objcopy", "--strip-debug", "--add-gnu-debuglink=debug", "program")
         self.assert_whole()
 
-    def test_damage(self):
+    def test_damaged_dwarf_is_named(self):
         self.build()
         self.run_here("objcopy", "--compress-debug-sections=zstd", "program")
         self.program.write_bytes(self.program.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"junk"))
         self.assert_warned("its DWARF is damaged")
 
-    def test_none_at_all(self):
+    def test_no_dwarf_at_all_is_named_with_its_cure(self):
         self.build("-g0")
         self.assert_warned("build it with -g")
 
@@ -127,7 +127,7 @@ class Split(Case):
         self.program = self.root.rename("moved").resolve() / "program"
         self.assert_whole()
 
-    def test_missing(self):
+    def test_a_missing_part_is_named(self):
         self.build("-gsplit-dwarf")
         (self.root / "main.dwo").unlink()
         self.assert_warned("main.dwo is missing")

@@ -32,7 +32,9 @@ class PerfExport(unittest.TestCase):
         self.assertEqual(places(exported(CAPTURE, "--itrace=i10")[0]), places(samples))
 
     def test_they_keep_their_mappings_in_the_raw_output_too(self):
-        for sample in tool.samples(CAPTURE, "--itrace=i1000", "--raw"):
+        samples = tool.samples(CAPTURE, "--itrace=i1000", "--raw")
+        self.assertTrue(any("synthesized" in sample for sample in samples))
+        for sample in samples:
             self.assertIn(sample["stack"][0]["dso"], [each["path"] for each in sample["mappings"]])
 
     def test_a_stack_too_deep_for_a_record_is_cut_with_a_warning(self):

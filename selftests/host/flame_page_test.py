@@ -188,7 +188,7 @@ class Words(PageCase):
         self.show(program(), "--comms", "nobody")
         self.assertIn("No samples pass the filter", browser.text("#proved"))
 
-    def test_no_samples(self):
+    def test_a_capture_without_samples_says_so(self):
         self.show(PerfData(), fragment="#zoom=1.2&search=x")
         self.assertIn("has no samples. Record for longer", browser.text("#proved"))
 

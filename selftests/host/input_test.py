@@ -73,7 +73,7 @@ class Case(unittest.TestCase):
 class Truth(Case):
     option = "--truth"
 
-    def test_spellings(self):
+    def test_each_spelling_gives_the_same_result(self):
         for name, spell in {**SPELLINGS,
                             "a float": lambda text: text.replace('"cpu": 0', '"cpu": 0.0'),
                             "no prefix": lambda text: text.replace('"0x', '"')}.items():
@@ -85,7 +85,7 @@ class Truth(Case):
         self.assertEqual([self.result(truth(partial=value))["partial"]
                           for value in (True, "True", False, "false")], [10, 10, 0, 0])
 
-    def test_refusals(self):
+    def test_each_bad_file_is_refused_with_the_reason(self):
         self.assertIn('line 1: "event" needs its "ax"', self.check(truth(ax="0x1g"), 1).stderr)
         self.assertIn('"event" needs its "stack"', self.check(truth(stack="0x1"), 1).stderr)
         self.assert_refused(*((truth().replace('"cpu": 0', f'"cpu": {cpu}'), "names no CPU")
@@ -108,13 +108,13 @@ class PerfScript(Case):
     def setUp(self):
         Path("truth").write_text(truth())
 
-    def test_spellings(self):
+    def test_each_spelling_gives_the_same_result(self):
         for name, spell in {**SPELLINGS,
                             "leaf on top": lambda text: text.replace(": \n\t", ": ")}.items():
             score = self.result(spell(perf_script()))
             self.assertEqual(score["methods"]["perf"]["right"], 10, name)
 
-    def test_refusals(self):
+    def test_each_bad_file_is_refused_with_the_reason(self):
         self.assert_refused(("", "none of this capture's samples"),
                             ("1 2.000000003:\n400000\n", "none of this capture's samples"),
                             ("1 2.000003:\n", "line 1: this is neither"),
@@ -129,7 +129,7 @@ class Theirs(Case):
         theirs = self.result(text)["theirs"]
         return theirs["right"], theirs["short"], theirs["wrong"]
 
-    def test_spellings(self):
+    def test_each_spelling_gives_the_same_result(self):
         for name, spell in SPELLINGS.items():
             self.assertEqual(self.grades(spell(false_roots())), (0, 0, 10), name)
 
@@ -156,7 +156,7 @@ class Theirs(Case):
                                         "theirs").stdout)["theirs"]
         self.assertEqual((theirs["right"], theirs["unproved"]), (1, 1))
 
-    def test_refusals(self):
+    def test_each_bad_file_is_refused_with_the_reason(self):
         first = {"sample": 1, "tid": SAMPLES[0]["tid"], "time": SAMPLES[0]["time"], "stack": []}
         self.assert_refused(
             *((lines([{**first, "sample": bad}]), "names no sample") for bad in (-1, 1.5, "1st")),
@@ -176,7 +176,7 @@ class Baseline(Case):
         self.old = json.loads(tool.unskew("check", "--json", "-i", CAPTURE, *self.more,
                                           status=3).stdout)
 
-    def test_layouts(self):
+    def test_each_layout_gives_the_same_result(self):
         for name, lay_out in LAYOUTS.items():
             found = self.result(lay_out(json.dumps(self.old, indent=2)))["findings"]
             self.assertEqual({finding["new"] for finding in found}, {False}, name)
@@ -187,7 +187,7 @@ class Baseline(Case):
         found = self.result(json.dumps({**self.old, "findings": []}))["findings"]
         self.assertEqual({finding["sampled_in_baseline"] for finding in found}, {True})
 
-    def test_refusals(self):
+    def test_each_bad_file_is_refused_with_the_reason(self):
         text = json.dumps(self.old)
         self.assert_refused((text + "\n" + text, "more follows"), (text[:-1], "not one JSON value"),
                             ("null", 'no "findings"'),

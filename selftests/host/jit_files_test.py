@@ -151,7 +151,7 @@ class Dumps(Case):
         self.assertEqual(self.names(data, *((0, 0, child) for child in range(10, 510))),
                          ["large"] * 500)
 
-    def test_a_move(self):
+    def test_a_moved_function_has_its_new_place_from_then_on(self):
         dump = header() + load(5000, ARENA + 64, b"there") + load(6000, ARENA, b"moved", index=1)
         dump += record(MOVE, 9000, struct.pack("<II5Q", 7, 7, ARENA + 64, ARENA, ARENA + 64,
                                                len(LEAF), 1))

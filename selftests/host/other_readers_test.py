@@ -105,7 +105,7 @@ def is_here(frame):
 
 
 class Readers(unittest.TestCase):
-    def test_hotspot(self):
+    def test_hotspot_finds_each_frame_in_its_binary(self):
         for capture in captures():
             ours = sorted(exported(capture), key=lambda sample: (sample["tid"], sample["time"]))
             theirs = hotspot_samples()
@@ -120,10 +120,11 @@ class Readers(unittest.TestCase):
                     if is_here(frame):
                         self.assertEqual(binary, Path(frame["dso"]).name)
 
-    def test_samply(self):
+    def test_samply_finds_each_frame_in_its_binary(self):
         for capture in captures():
             ours = exported(capture)
             theirs = samply_threads()
+            self.assertGreater(len(ours), 20)
             self.assertEqual(sum(map(len, theirs.values())), len(ours))
             for sample in ours:
                 frames = theirs[sample["tid"]].pop(0)

@@ -100,7 +100,7 @@ class Filters(unittest.TestCase):
                                 ("--pid 1 keeps none", "--pid", 1)):
             self.assertIn(words, tool.unskew("script", "-i", "known.data", *options).stderr)
 
-    def test_mistakes(self):
+    def test_each_mistake_is_wrong_usage_and_is_named(self):
         Path("wide").write_text("leaf", encoding="utf-16")
         for words, *options in (
                 ("backwards", "--time", "3,2"), ("no range", "--time", "1-2"),

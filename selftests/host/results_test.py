@@ -25,7 +25,7 @@ tap.main()
 
 
 class Sums(unittest.TestCase):
-    def test_outcomes(self):
+    def test_a_missing_plan_or_a_bad_exit_is_a_failure(self):
         for output, status, expected in (
                 ("1..2\nok 1 a\n  not ok 1 nested\nok 2 b\n", 0, "2 passed, 0 failed"),
                 ("ok 1 a\nnot ok 2 b\n1..2\n", 1, "1 passed, 1 failed"),

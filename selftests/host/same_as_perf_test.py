@@ -74,7 +74,7 @@ class Report(unittest.TestCase):
                          {cells.split()[0] for cells
                           in perf_rows("--sort", "srcline,sym", "--symbols", "churn")})
 
-    def test_callers(self):
+    def test_each_caller_has_the_same_samples(self):
         folded = perf("report", "--stdio", "--no-children", "--no-inline", "--sort", "sym",
                       "--symbols", "churn", "-g", "folded,0,callee,count")
         theirs = Counter()
@@ -92,7 +92,7 @@ class Report(unittest.TestCase):
         for name in ("often", "seldom"):
             self.assertEqual(tree[name], float(re.search(rf"(?m)^ *(\S+)% .* {name}\b", text)[1]))
 
-    def test_annotate(self):
+    def test_each_instruction_has_the_same_samples(self):
         text = perf("annotate", "--stdio", "-n", "-s", "churn")
         theirs = {int(address, 16): int(count)
                   for count, address in re.findall(r"(?m)^ *(\d+) +: +([0-9a-f]+): ", text)}

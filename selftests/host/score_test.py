@@ -158,7 +158,7 @@ class Captures(unittest.TestCase):
         self.assertEqual(labels, [f"lab: emulated PMU ({cpu}), not hardware"
                                   for cpu in ("skylake", "icelake")])
 
-    def test_refusals(self):
+    def test_captures_that_do_not_pair_with_their_truths_are_refused(self):
         write("numbered", [{"sample": 1, "stack": []}])
         for arguments, status, words in (
                 (["-i", "copy.usk"], 2, "add --truth"),

@@ -69,7 +69,7 @@ class Shifts(unittest.TestCase):
         self.assertEqual([shift["dso"] for shift in contrast["functions"]
                           if shift["function"] == "leaf"], copies)
 
-    def test_mistakes(self):
+    def test_each_mistake_is_wrong_usage_and_is_named(self):
         [run] = runs("cycles:u", [1])
         for words, message in (((run, "vs"), "both sides"), ((run, "-r", 2), "add -- CMD"),
                                ((run, "--html", run), "the capture itself"),

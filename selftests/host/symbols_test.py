@@ -119,7 +119,7 @@ class Names(Case):
             self.assertEqual(self.frames(BASE + int(call.split()[1], 16), program=program)[0]
                              ["symbol"], "strlen@plt", name)
 
-    def test_jit_map(self):
+    def test_a_perf_map_names_anonymous_code(self):
         (self.root / "tmp").mkdir()
         (self.root / f"tmp/perf-{PID}.map").write_text(
             "5000 20 old\r\n5000 20 Lazy: a b\n0x5040 8 c")
@@ -152,7 +152,7 @@ class DebugFiles(Case):
             self.debug(debug, "other")
             self.assertIsNone(self.name(program=program))
 
-    def test_minidebuginfo(self):
+    def test_minidebuginfo_names_a_stripped_binary(self):
         packed = self.root / "mini.xz"
         packed.write_bytes(lzma.compress(self.debug(self.root / "mini").read_bytes()))
         self.put(self.path, "objcopy", "--strip-all", f"--add-section=.gnu_debugdata={packed}",

@@ -38,6 +38,7 @@ class Pager(unittest.TestCase):
     def test_long_output_goes_through_it_on_a_terminal(self):
         for command in ("script", "report", "annotate", "compare", "check"):
             plain = tool.unskew(command, "-q", "-i", CAPTURE, env={"PAGER": self.MARK}).stdout
+            self.assertTrue(plain)
             self.assertNotIn("paged", plain)
             self.assertEqual(on_terminal(command, "-q", "-i", CAPTURE, PAGER=self.MARK),
                              ("".join(f"paged {line}" for line in plain.splitlines(True)), 0))

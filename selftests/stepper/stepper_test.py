@@ -132,7 +132,7 @@ class Rules(Case):
         self.assert_all(without_window("big_frames-probed", 1000).sum(function="holds_20k"),
                         "right", "exact")
 
-    def test_retpolines(self):
+    def test_retpolines_are_unwound_rightly(self):
         self.assert_honest(stepped("calls-retpoline"))
         self.assert_all(stepped("calls-retpoline").sum(window=0), "right")
 
@@ -159,7 +159,7 @@ class Switches(Case):
         self.assertGreater(total["stack-switch"], 0)
         self.assertGreaterEqual(total["exact"], 0.95 * total["samples"])
 
-    def test_longjmp_and_signals(self):
+    def test_no_stack_is_falsely_proved_across_longjmp_and_signals(self):
         for name in ("lbr_limits", "signals", "nonlocal"):
             with self.subTest(name):
                 self.assert_honest(stepper.workload(

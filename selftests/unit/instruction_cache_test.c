@@ -31,7 +31,7 @@ static bool has_same_numbers(const struct full_insn *insn, const u8 *code, size_
 }
 
 /* At every byte, so that the odd forms which no compiler writes are among them. */
-TEST(at_each_byte_of_libc)
+TEST(it_is_the_same_at_each_byte_of_libc)
 {
 	const struct search_paths paths = {};
 	struct locator *locator = unskew_locator_new(&paths);

@@ -47,7 +47,7 @@ static const char *fitted(struct machine machine, struct event event)
 	return g_intern_string(out->str);
 }
 
-TEST(levels_and_cores)
+TEST(an_open_level_steps_down_and_a_core_that_refuses_is_dropped)
 {
 	const struct event open = { .precise = 3, .level_is_open = true }, fixed = { .precise = 2 };
 	const struct event loads = { .precise = 3, .level_is_open = true, .needs_pebs = true };

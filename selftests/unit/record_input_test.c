@@ -15,7 +15,7 @@ static u64 size_of(const char *text)
 	return unskew_parse_size("-x", text, 1, 1U << 30, &bytes, NULL) ? bytes : REFUSED;
 }
 
-TEST(sizes)
+TEST(a_size_has_many_spellings_and_a_bad_one_is_refused)
 {
 	static const char *const same[] = { "65536", "64k",	"64K",	  " 64 KiB\r\n",
 					    "64kB",  "0x10000", "65536B", "0.0625M" };
@@ -30,7 +30,7 @@ TEST(sizes)
 	EXPECT_EQ(3U << 19, size_of("1.5m"));
 }
 
-TEST(numbers)
+TEST(a_number_is_whole_and_in_range)
 {
 	static const char *const bad[] = { "",
 					   "0",
@@ -61,7 +61,7 @@ static u64 cpus_of(const char *text)
 	return list ? digits : REFUSED;
 }
 
-TEST(lists)
+TEST(a_list_has_ranges_and_any_separator)
 {
 	static const char *const same[] = { "1,3-5", " 1, 3  -  5\r\n", "5 4\n3\t1", "3-5,1,4," };
 	static const char *const bad[] = { "",	 ",",	       "5-3", "1-",   "-1",   "1-2-3",
@@ -84,7 +84,7 @@ TEST(levels_keep_their_order_and_repeats)
 	EXPECT_EQ(0, memcmp(expected, list->data, sizeof(expected)));
 }
 
-TEST(percentages)
+TEST(a_percentage_is_from_0_to_100)
 {
 	static const char *const same[] = { "0.5", ".5", " 0.50 %\r\n", "5E-1" };
 	static const char *const bad[] = {
@@ -98,7 +98,7 @@ TEST(percentages)
 		EXPECT_FALSE(unskew_parse_percent("-x", bad[i], &value, NULL));
 }
 
-TEST(registers_and_choices)
+TEST(registers_and_choices_are_taken_in_any_case)
 {
 	static const char *const modes[] = { "any", "call-stack" };
 	static const char *const bad[] = { "", "xmm0", "r16", "rr8", "r", "cs" };
@@ -173,7 +173,7 @@ static const char *parsed(const char *root, const char *text)
 	return g_intern_string(out->str);
 }
 
-TEST(events)
+TEST(events_are_spelled_as_in_perf)
 {
 	static const char *const cases[][2] = {
 		{ "cycles", "cycles uk0 0:0:0" },
@@ -236,7 +236,7 @@ TEST(bad_events_name_the_cause)
 }
 
 /* Each test is a process of its own, in which the library is yet to be loaded. */
-TEST(vendor_names)
+TEST(vendor_names_come_from_libpfm)
 {
 	static const char *const cases[][2] = {
 		{ "mem_inst_retired.all_loads:upp", "mem_inst_retired.all_loads:upp u2 4:81d0:0" },
@@ -258,7 +258,7 @@ TEST(vendor_names)
 	}
 }
 
-TEST(lists_of_events)
+TEST(a_list_of_events_is_split_outside_slashes)
 {
 	static const char *const cases[][2] = {
 		{ "a:u, b", "a:u b" },
