@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tap
 import tool
-from perf_data import BASE, PID, PerfData, after_calls
+from perf_data import BASE, PID, PerfData, after_calls, code_segments, symbol_addresses
 
 PAGE, PAGES = 4096, 3000
 
@@ -64,6 +64,29 @@ class Stacks(unittest.TestCase):
                            data.write()).stdout
         self.assertEqual(sorted(text.splitlines()),
                          sorted(f"{stack} {count}" for stack, count in expected.items()))
+
+    def test_each_is_printed_with_its_own_addresses_whatever_it_shares_with_the_last(self):
+        """The same code lies at addresses of 5 to 12 digits, and some frames are in none."""
+        program, chance, data = tool.WORKLOADS / "calls", random.Random(3), PerfData()
+        starts, places, stack, expected = symbol_addresses(program), [], [], []
+        for base in (0x10000, 0xabcd0000, 0x1fedc0000, BASE):
+            for address, size, offset in code_segments(program):
+                data.mapping(bytes(program), base + address, size, offset)
+            for name in ("small", "large"):
+                ip = after_calls(program, name)[0]
+                places.append((ip - BASE + base, name, f"+{ip - starts[name]:#x} ({program})"))
+        places.append((0xf, None, "[unknown] ([unknown])"))
+        for _ in range(500):
+            stack = chance.choices(places, k=chance.randrange(1, 4)) + stack[chance.randrange(5):]
+            data.sample(stack[0][0], chain=[ip for ip, _, _ in stack])
+            expected.append(stack)
+        self.assertEqual([[(frame["ip"], frame["symbol"]) for frame in sample["stack"]]
+                          for sample in tool.samples(data.write(), "--stacks", "naive")],
+                         [[(hex(ip), name) for ip, name, _ in each] for each in expected])
+        text = tool.unskew("script", "--stacks", "naive", "-i", "perf.data").stdout
+        self.assertEqual([sample.splitlines()[1:] for sample in text.split("\n\n")[:-1]],
+                         [[f"\t{ip:16x} {name or ''}{rest}" for ip, name, rest in each]
+                          for each in expected])
 
 
 class Callers(unittest.TestCase):
