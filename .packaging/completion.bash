@@ -21,7 +21,7 @@ _unskew() {
 		--stacks) words="best naive pmi splice pebs fp lbr pt kernel orc sframe" ;;
 		--to) words="folded perf timeline" ;;
 		--lbr) words="any call-stack" ;;
-		--call-graph) words="dwarf fp lbr" ;;
+		--call-graph) [ "${COMP_WORDS[1]}" = report ] || words="dwarf fp lbr" ;;
 		--only) words="kernel user" ;;
 		--pt-timing) words="tsc mtc cyc" ;;
 		--pt) [ "$previous" = --pt ] || words="full snapshot" ;;
