@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tap
 import tool
-from perf_data import PerfData, after_calls
+from perf_data import PerfData, after_calls, symbol_addresses
 
 SOURCE = """#include <stdio.h>
 static inline __attribute__((always_inline)) int inner_function(int x)
@@ -52,6 +52,22 @@ class Case(unittest.TestCase):
         frames, warnings = self.frames()
         self.assertIn(words, warnings)
         self.assertEqual([name for name, _ in frames if name], ["main"])
+
+
+class Linkers(Case):
+    def test_the_unwind_table_is_found_on_either_side_of_its_header(self):
+        """gold puts .eh_frame_hdr behind .eh_frame, and ld puts it in front."""
+        self.build()
+        for linker in ("bfd", "gold"):
+            self.run_here(f"ld.{linker}", "--version")
+            self.run_here("gcc", "-pie", f"-fuse-ld={linker}", "main.o", "-o", "program")
+            data = PerfData()
+            data.map(self.program)
+            data.sample(symbol_addresses(self.program)["main"],
+                        [after_calls(self.program, "_start")[0]])
+            sample, = tool.samples(data.write())
+            self.assertEqual([(frame["symbol"], frame["source"]) for frame in sample["stack"]],
+                             [("main", "sample"), ("_start", "cfi")])
 
 
 class Packed(Case):

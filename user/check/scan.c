@@ -148,7 +148,8 @@ static void scan_function(struct scan *scan, struct function *function, struct t
 
 	for (u64 at = function->start; at < function->end;)
 		at = scan_insn(scan, &pass, &cursor, at);
-	/* The emulation's states for a whole binary would take more room than its code. */
+	/* The states and the rows of a whole binary would take more room than its code. */
+	g_clear_pointer(&function->rows, g_array_unref);
 	g_clear_pointer(&function->frames, g_free);
 	judged = pass.coverage ? pass.coverage->offsets->len : 0;
 	if (pass.coverage)
