@@ -6,64 +6,86 @@
 #include "regs.h"
 
 #define LINE_SIZE ((unsigned long)UNSKEW_CODE_LINE_SIZE)
+#define LINES_PER_IP 3
 
-struct lines {
-	struct unskew_output *out;
-	struct unskew_span span;
-	u64 tried[UNSKEW_MAX_CODE_LINES]; /* the ring is not read back */
-	unsigned int nr_tried;
+/* Whole lines in one page, so that either all of them can be read or none. */
+struct stretch {
+	unsigned long first;
+	unsigned long last;
 };
 
-static bool read_line(struct unskew_code_line *line)
+/* The IP's line and its two neighbours. The next page may be anything, so it is never touched. */
+static struct stretch stretch_around(unsigned long ip)
 {
-	unsigned long from = line->address;
+	unsigned long line = round_down(ip, LINE_SIZE);
 
+	return (struct stretch){ offset_in_page(line) ? line - LINE_SIZE : line,
+				 offset_in_page(line + LINE_SIZE) ? line + LINE_SIZE : line };
+}
+
+/*
+ * Takes the lines of @done out of @stretch, and returns whether any are left. @done has two lines or
+ * more and @stretch at most three, so what is left is never in two parts.
+ */
+static bool leave_out(struct stretch *stretch, struct stretch done)
+{
+	if (done.last < stretch->first || done.first > stretch->last)
+		return true;
+	if (done.first > stretch->first)
+		stretch->last = done.first - LINE_SIZE;
+	else if (done.last < stretch->last)
+		stretch->first = done.last + LINE_SIZE;
+	else
+		return false;
+	return true;
+}
+
+static bool read_code(void *to, unsigned long from, size_t size)
+{
 	if (!unskew_is_kernel_address(from))
-		return current->mm &&
-		       !copy_from_user_nmi(line->bytes, (const void __user *)from, LINE_SIZE);
+		return current->mm && !copy_from_user_nmi(to, (const void __user *)from, size);
 	/* Only the kernel's text, modules and BPF programs: elsewhere there may be device memory. */
 	return from >= __START_KERNEL_map && from < MODULES_END &&
-	       !copy_from_kernel_nofault(line->bytes, (const void *)from, LINE_SIZE);
+	       !copy_from_kernel_nofault(to, (const void *)from, size);
 }
 
-static void copy_line(struct lines *lines, u64 address)
+static void copy_lines(struct unskew_output *out, struct unskew_span *span, struct stretch stretch)
 {
-	struct unskew_code_line line = { .address = address }, *to;
+	unsigned int nr = (stretch.last - stretch.first) / LINE_SIZE + 1;
+	u8 bytes[LINES_PER_IP][UNSKEW_CODE_LINE_SIZE];
+	struct unskew_code_line *lines;
 
-	for (unsigned int i = 0; i < lines->nr_tried; i++) {
-		if (lines->tried[i] == address)
-			return;
+	if (nr > LINES_PER_IP || !read_code(bytes, stretch.first, nr * LINE_SIZE))
+		return;
+	lines = unskew_output_extend(out, span, nr, sizeof(*lines));
+	for (unsigned int i = 0; lines && i < nr; i++) {
+		lines[i].address = stretch.first + i * LINE_SIZE;
+		memcpy(lines[i].bytes, bytes[i], LINE_SIZE);
 	}
-	lines->tried[lines->nr_tried++] = address;
-	if (!read_line(&line))
-		return;
-	to = unskew_output_extend(lines->out, &lines->span, 1, sizeof(line));
-	if (to)
-		*to = line;
-}
-
-/* The IP's line and its two neighbours. The next page may be anything, so it is never touched. */
-static void copy_around(struct lines *lines, u64 ip)
-{
-	u64 line = round_down(ip, LINE_SIZE);
-
-	if (!ip)
-		return;
-	if (offset_in_page(line))
-		copy_line(lines, line - LINE_SIZE);
-	copy_line(lines, line);
-	if (offset_in_page(line + LINE_SIZE))
-		copy_line(lines, line + LINE_SIZE);
 }
 
 struct unskew_span unskew_code_copy(struct unskew_output *out, const struct unskew_sample *sample)
 {
 	const u64 ips[] = { sample->ip, sample->pebs.value[UNSKEW_REG_IP],
 			    sample->pmi.value[UNSKEW_REG_IP], sample->user.value[UNSKEW_REG_IP] };
-	struct lines lines = { .out = out };
+	struct stretch done[ARRAY_SIZE(ips)];
+	struct unskew_span span = {};
+	unsigned int nr_done = 0;
 
-	BUILD_BUG_ON(3 * ARRAY_SIZE(ips) > UNSKEW_MAX_CODE_LINES);
-	for (unsigned int i = 0; i < ARRAY_SIZE(ips); i++)
-		copy_around(&lines, ips[i]);
-	return lines.span;
+	BUILD_BUG_ON(LINES_PER_IP * ARRAY_SIZE(ips) > UNSKEW_MAX_CODE_LINES);
+	for (unsigned int i = 0; i < ARRAY_SIZE(ips); i++) {
+		struct stretch stretch;
+		bool is_new = true;
+
+		if (!ips[i])
+			continue;
+		stretch = done[nr_done] = stretch_around(ips[i]);
+		for (unsigned int k = 0; is_new && k < nr_done; k++)
+			is_new = leave_out(&stretch, done[k]);
+		if (!is_new)
+			continue;
+		nr_done++;
+		copy_lines(out, &span, stretch);
+	}
+	return span;
 }

@@ -147,8 +147,8 @@ void unskew_pebs_read(struct unskew_sample *sample, struct perf_event *event,
 		unskew_regs_keep(&sample->pebs, known);
 		return;
 	}
-	unskew_regs_set(&sample->pebs, UNSKEW_REG_IP, raw.gprs.ip);
-	unskew_regs_set(&sample->pebs, UNSKEW_REG_FLAGS, raw.gprs.flags);
+	unskew_regs_set(&sample->pebs, UNSKEW_REG_IP, raw.ip);
+	unskew_regs_set(&sample->pebs, UNSKEW_REG_FLAGS, raw.flags);
 	sample->pebs_tsc = raw.tsc;
 	sample->run_on = read_run_on(event);
 }

@@ -11,10 +11,11 @@
 
 #include "compat.h"
 #include "pebs_record.h"
+#include "regs.h"
 
 #define FORMAT_EVENTING_IP 2
-#define FORMAT_TSC 3
-#define FORMAT_COUNTERS 3 /* until then the status also has those that had merely overflowed */
+/* In older formats, @counters also has those that had merely overflowed. */
+#define FORMAT_TSC_AND_COUNTERS 3
 #define ADAPTIVE_SIZE GENMASK_ULL(63, 48)
 
 #define ARCH_BASE_ORDER GENMASK_ULL(3, 0)
@@ -33,7 +34,7 @@
 struct fixed_record {
 	u64 flags, ip, ax, bx, cx, dx, si, di, bp, sp;
 	u64 r8, r9, r10, r11, r12, r13, r14, r15;
-	u64 status, data_address, data_source, latency;
+	u64 counters, data_address, data_source, latency;
 	u64 eventing_ip, tsx_tuning;
 	u64 tsc;
 };
@@ -56,69 +57,72 @@ struct buffer {
 	const void *end;
 };
 
-static size_t read_fixed(struct unskew_pebs_record *record, const void *at, unsigned int format)
+/* Only a few words of a record are wanted, and copy_from_kernel_nofault() is a long way round. */
+static __always_inline bool read_word(u64 *to, const u64 *from)
+{
+	__get_kernel_nofault(to, from, u64, fault);
+	return true;
+fault:
+	return false;
+}
+
+/* Reads a member of the CPU's record @from into its namesake in @record. */
+#define read_member(record, from, member) read_word(&(record)->member, &(from)->member)
+#define read_regs(record, from)                                               \
+	(read_member(record, from, flags) && read_member(record, from, ip) && \
+	 read_member(record, from, ax) && read_member(record, from, bp) &&    \
+	 read_member(record, from, sp))
+#define read_basics(record, from)                                                    \
+	(read_member(record, from, eventing_ip) && read_member(record, from, tsc) && \
+	 read_member(record, from, counters))
+
+static size_t read_fixed(struct unskew_pebs_record *record, const struct fixed_record *fixed,
+			 unsigned int format)
 {
 	static const u8 sizes[UNSKEW_PEBS_FORMAT_ADAPTIVE] = {
-		offsetof(struct fixed_record, status),
+		offsetof(struct fixed_record, counters),
 		offsetof(struct fixed_record, eventing_ip),
 		offsetof(struct fixed_record, tsc),
 		sizeof(struct fixed_record),
 	};
-	struct fixed_record fixed;
 
-	if (copy_from_kernel_nofault(&fixed, at, sizeof(fixed)))
+	if (!read_regs(record, fixed) ||
+	    (format == FORMAT_EVENTING_IP && !read_member(record, fixed, eventing_ip)) ||
+	    (format == FORMAT_TSC_AND_COUNTERS && !read_basics(record, fixed)))
 		return 0;
-	record->gprs.flags = fixed.flags;
-	record->gprs.ip = fixed.ip;
-	record->gprs.ax = fixed.ax;
-	record->gprs.bp = fixed.bp;
-	record->gprs.sp = fixed.sp;
-	record->eventing_ip = format >= FORMAT_EVENTING_IP ? fixed.eventing_ip : 0;
-	record->tsc = format >= FORMAT_TSC ? fixed.tsc : 0;
-	record->counters = format >= FORMAT_COUNTERS ? fixed.status : 0;
 	return sizes[format];
 }
 
-static size_t read_adaptive(struct unskew_pebs_record *record, const void *at)
+static size_t read_adaptive(struct unskew_pebs_record *record, const struct adaptive_header *header)
 {
-	const void *gprs = at + sizeof(struct adaptive_header);
-	struct adaptive_header header;
+	const struct pebs_meminfo *memory = (const void *)(header + 1);
+	const struct pebs_gprs *gprs = (const void *)memory;
+	u64 groups_and_size;
 
-	if (copy_from_kernel_nofault(&header, at, sizeof(header)) ||
-	    !(header.groups_and_size & PEBS_DATACFG_GP))
+	if (!read_word(&groups_and_size, &header->groups_and_size) ||
+	    !(groups_and_size & PEBS_DATACFG_GP))
 		return 0;
-	if (header.groups_and_size & PEBS_DATACFG_MEMINFO) {
-		const struct pebs_meminfo *memory = gprs;
-
-		if (get_kernel_nofault(record->data_source, &memory->aux))
+	if (groups_and_size & PEBS_DATACFG_MEMINFO) {
+		if (!read_word(&record->data_source, &memory->aux))
 			return 0;
-		gprs = memory + 1;
+		gprs = (const void *)(memory + 1);
 	}
-	if (copy_from_kernel_nofault(&record->gprs, gprs, sizeof(record->gprs)))
+	if (!read_basics(record, header) || !read_regs(record, gprs))
 		return 0;
-	record->eventing_ip = header.eventing_ip;
-	record->tsc = header.tsc;
-	record->counters = header.counters;
-	return FIELD_GET(ADAPTIVE_SIZE, header.groups_and_size);
+	return FIELD_GET(ADAPTIVE_SIZE, groups_and_size);
 }
 
-/* Its registers begin in the adaptive order. */
+/* An architectural record's group of registers begins as an adaptive record's does. */
 static bool read_arch_groups(struct unskew_pebs_record *record, const void *at, u64 groups)
 {
-	struct arch_basic basic;
-
 	if (groups & ARCH_WITH_BASIC) {
-		if (copy_from_kernel_nofault(&basic, at, sizeof(basic)))
+		if (!read_basics(record, (const struct arch_basic *)at))
 			return false;
-		record->eventing_ip = basic.eventing_ip;
-		record->tsc = basic.tsc;
-		record->counters = basic.counters;
-		at += sizeof(basic);
+		at += sizeof(struct arch_basic);
 	}
 	if (groups & ARCH_WITH_MEMORY)
 		at += ARCH_MEMORY_SIZE;
-	return !(groups & ARCH_WITH_GPRS) ||
-	       !copy_from_kernel_nofault(&record->gprs, at, sizeof(record->gprs));
+	return !(groups & ARCH_WITH_GPRS) || read_regs(record, (const struct pebs_gprs *)at);
 }
 
 /* Each counter has its own layout, so another event's record may lack registers. */
@@ -128,7 +132,7 @@ static size_t read_arch(struct unskew_pebs_record *record, const void *start, co
 	u64 header;
 
 	for (int i = 0; i < ARCH_MAX_FRAGMENTS && at < end; i++) {
-		if (get_kernel_nofault(header, (const u64 *)at) || !(header & ARCH_SIZE) ||
+		if (!read_word(&header, at) || !(header & ARCH_SIZE) ||
 		    (header & ARCH_SIZE) > end - at ||
 		    !read_arch_groups(record, at + sizeof(struct arch_header), header))
 			return 0;
@@ -145,8 +149,8 @@ static struct buffer debug_store_buffer(void)
 	const struct debug_store *store = &get_cpu_entry_area(smp_processor_id())->cpu_debug_store;
 	u64 start, end;
 
-	if (get_kernel_nofault(start, &store->pebs_buffer_base) ||
-	    get_kernel_nofault(end, &store->pebs_absolute_maximum))
+	if (!read_word(&start, &store->pebs_buffer_base) ||
+	    !read_word(&end, &store->pebs_absolute_maximum) || !unskew_is_kernel_address(start))
 		return (struct buffer){};
 	return (struct buffer){ (void *)start, (void *)end };
 }
@@ -163,18 +167,18 @@ static struct buffer arch_buffer(void)
 	return (struct buffer){ start, start + (PAGE_SIZE << (base & ARCH_BASE_ORDER)) };
 }
 
+/* Whether perf can have made @regs, for an overflow of @counter, from @record. */
 static bool matches(const struct unskew_pebs_record *record, unsigned int counter,
 		    const struct pt_regs *regs)
 {
-	const struct pebs_gprs *gprs = &record->gprs;
-
 	/* In a loop, another counter's record can be of the same instruction, one turn earlier. */
 	if (record->counters && !(record->counters & BIT_ULL(counter)))
 		return false;
-	if (!gprs->ip || gprs->sp != regs->sp || gprs->bp != regs->bp || gprs->ax != regs->ax)
+	if (!record->ip || record->sp != regs->sp || record->bp != regs->bp ||
+	    record->ax != regs->ax)
 		return false;
 	if (!(regs->flags & PERF_EFLAGS_EXACT))
-		return gprs->ip == regs->ip;
+		return record->ip == regs->ip;
 	return !record->eventing_ip || record->eventing_ip == regs->ip;
 }
 

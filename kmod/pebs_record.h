@@ -8,9 +8,11 @@
 /* Older kernels do not name it. */
 #define UNSKEW_MSR_PEBS_BASE 0x3f4
 
-/* What is wanted of a record. @gprs.sp and the like are only there to recognise it. */
+/* What perf does not pass on of a record, and enough of the rest to recognise it by. */
 struct unskew_pebs_record {
-	struct pebs_gprs gprs;
+	u64 flags;
+	u64 ip; /* of the next instruction */
+	u64 ax, bp, sp;
 	u64 eventing_ip; /* these three are 0 if the format lacks them */
 	u64 tsc;
 	u64 counters; /* those that it is for, by their bits in the global status register */

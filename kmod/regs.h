@@ -8,8 +8,6 @@
 #include <asm/ptrace.h>
 #include <uapi/unskew.h>
 
-#define UNSKEW_NR_GENERAL_REGS 16
-
 static inline bool unskew_is_kernel_address(u64 address)
 {
 	return (s64)address < 0;
@@ -45,6 +43,8 @@ static inline void unskew_regs_set(struct unskew_regs *set, enum unskew_reg reg,
 
 static inline void unskew_regs_load(struct unskew_regs *set, const struct pt_regs *regs)
 {
+	/* Unrolled, the table of offsets is gone, and with it two thirds of the instructions. */
+#pragma GCC unroll 18
 	for (int reg = 0; reg < UNSKEW_NR_REGS; reg++)
 		set->value[reg] = *unskew_reg_slot(regs, reg);
 	set->valid = UNSKEW_ALL_REGS;

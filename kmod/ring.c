@@ -169,26 +169,3 @@ bool unskew_ring_end(struct unskew_ring *ring, struct unskew_output *out, u32 ty
 	smp_store_release(&ring->control->head, ring->head);
 	return true;
 }
-
-void *unskew_output_take(struct unskew_output *out, u32 size)
-{
-	void *start = (void *)out->record + out->size;
-	u32 padded = ALIGN(size, sizeof(u64));
-
-	if (padded > out->room - out->size)
-		out->overflowed = true;
-	if (out->overflowed)
-		return NULL;
-	if (padded != size)
-		memset(start + size, 0, padded - size);
-	out->size += padded;
-	return start;
-}
-
-void *unskew_output_extend(struct unskew_output *out, struct unskew_span *span, u32 nr, u32 size)
-{
-	if (!span->nr)
-		span->offset = out->size;
-	span->nr += nr;
-	return unskew_output_take(out, nr * size);
-}

@@ -3,7 +3,9 @@
 #ifndef UNSKEW_RING_H
 #define UNSKEW_RING_H
 
+#include <linux/align.h>
 #include <linux/mm_types.h>
+#include <linux/string.h>
 #include <uapi/unskew.h>
 
 struct unskew_ring;
@@ -27,8 +29,29 @@ void unskew_ring_begin(struct unskew_ring *ring, struct unskew_output *out);
 /* Returns false, and publishes nothing, if the record did not fit. */
 bool unskew_ring_end(struct unskew_ring *ring, struct unskew_output *out, u32 type);
 /* Adds @size bytes, which the caller must all write, to the record. NULL if they do not fit. */
-void *unskew_output_take(struct unskew_output *out, u32 size);
+static inline void *unskew_output_take(struct unskew_output *out, u32 size)
+{
+	void *start = (void *)out->record + out->size;
+	u32 padded = ALIGN(size, sizeof(u64));
+
+	if (padded > out->room - out->size)
+		out->overflowed = true;
+	if (out->overflowed)
+		return NULL;
+	if (padded != size)
+		memset(start + size, 0, padded - size);
+	out->size += padded;
+	return start;
+}
+
 /* The same for @nr more elements of @span. Nothing else may be taken between two of its parts. */
-void *unskew_output_extend(struct unskew_output *out, struct unskew_span *span, u32 nr, u32 size);
+static inline void *unskew_output_extend(struct unskew_output *out, struct unskew_span *span,
+					 u32 nr, u32 size)
+{
+	if (!span->nr)
+		span->offset = out->size;
+	span->nr += nr;
+	return unskew_output_take(out, nr * size);
+}
 
 #endif

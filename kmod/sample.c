@@ -56,10 +56,19 @@ static bool is_kernel_set(const struct unskew_regs *set)
 	       unskew_is_kernel_address(set->value[UNSKEW_REG_SP]);
 }
 
+/*
+ * Whether both sets have the IP and every general register, with equal values. This is the evidence
+ * for an empty window. The kernel's memcmp() may go byte by byte, so it is not used.
+ */
 static bool same_place(const struct unskew_regs *a, const struct unskew_regs *b)
 {
-	return (a->valid & b->valid & PLACE_REGS) == PLACE_REGS &&
-	       !memcmp(a->value, b->value, UNSKEW_REG_FLAGS * sizeof(a->value[0]));
+	if ((a->valid & b->valid & PLACE_REGS) != PLACE_REGS)
+		return false;
+	for (int reg = UNSKEW_REG_IP; reg >= 0; reg--) {
+		if (a->value[reg] != b->value[reg])
+			return false;
+	}
+	return true;
 }
 
 static void read_pebs_regs(struct unskew_sample *sample, const struct overflow *overflow)
