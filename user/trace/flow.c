@@ -120,13 +120,23 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 	flow->after_gap |= flow->info->snapshot;
 }
 
-void unskew_pt_flow_init(struct pt_flow *flow, const struct trace_stream *stream,
-			 const struct capture_info *info, u64 near, struct trace_counts *counts)
+void unskew_pt_flow_init(struct pt_flow *flow, struct graph *graph,
+			 const struct trace_stream *stream, const struct capture_info *info,
+			 u64 near, struct trace_counts *counts)
 {
-	*flow = (struct pt_flow){ .info = &info->trace, .after_gap = info->trace.snapshot };
+	*flow = (struct pt_flow){ .info = &info->trace,
+				  .graph = graph,
+				  .after_gap = info->trace.snapshot };
 	flow->with_kernel = trace_has_kernel(&info->trace);
 	unskew_query_init(&flow->query, stream, info, near, counts);
 	seek(flow, false);
+}
+
+void unskew_pt_flow_forget_nodes(struct pt_flow *flow)
+{
+	flow->last = NULL;
+	for (u32 i = 0; i < PT_RETURN_STACK; i++)
+		flow->returns[i].call = NULL;
 }
 
 static enum step_end lose(struct pt_flow *flow, enum step_end why)
@@ -166,9 +176,9 @@ static bool count_up_to(struct pt_step *step, u64 ip)
 	return at == ip;
 }
 
-static bool take_bit(struct pt_flow *flow, bool *bit)
+static inline bool take_bit(struct pt_flow *flow, bool *bit)
 {
-	if (flow->next.type || !unskew_query_taken(&flow->query, bit))
+	if (flow->next.type || !query_taken(&flow->query, bit))
 		return false;
 	flow->steps_without_packet = 0;
 	set_time(flow, flow->query.tsc);
@@ -196,7 +206,8 @@ static bool take_return(struct pt_flow *flow, u64 *target)
 
 	if (predicted) {
 		flow->nr_returns--;
-		*target = flow->returns[--flow->return_top % PT_RETURN_STACK];
+		*target = flow->returns[--flow->return_top % PT_RETURN_STACK].ip;
+		flow->last = flow->returns[flow->return_top % PT_RETURN_STACK].call;
 	}
 	if (!(flow->info->config & CONFIG_NO_RETURN_COMPRESSION) && take_bit(flow, &taken))
 		return taken && predicted;
@@ -205,7 +216,8 @@ static bool take_return(struct pt_flow *flow, u64 *target)
 
 static void note_call(struct pt_flow *flow, u64 next)
 {
-	flow->returns[flow->return_top++ % PT_RETURN_STACK] = next;
+	flow->returns[flow->return_top++ % PT_RETURN_STACK] =
+		(struct pt_return){ next, flow->last };
 	flow->nr_returns = MIN(flow->nr_returns + 1, PT_RETURN_STACK);
 }
 
@@ -277,18 +289,19 @@ static enum step_end call_kernel(struct pt_flow *flow, struct pt_step *step)
 	return leave(flow, target);
 }
 
-/* Finds the step's block, and takes the events in it up to one that keeps it from running whole. */
+/*
+ * Finds the step's block, by @node unless that is NULL, and takes the events in it up to one that
+ * keeps it from running whole.
+ */
 static inline enum step_end begin_step(struct pt_flow *flow, const struct space *space,
-				       struct pt_step *step)
+				       struct node *node, struct pt_step *step)
 {
-	struct block *block =
-		block_behind(flow->last_block, flow->ip != flow->last_end, space, flow->ip);
-
-	flow->last_block = block && block->lasts ? block : NULL;
-	flow->last_end = block ? flow->ip + block->size : 0;
 	step->ip = flow->ip;
-	step->site = block ? block->first : space_site(space, flow->ip, false);
-	step->block = block;
+	step->block = node ? node_block(node, space) : NULL;
+	step->site = step->block ? step->block->first : space_site(space, flow->ip, false);
+	if (!step->block && step->site)
+		step->block = site_block(step->site);
+	step->is_ordinary = node && node->is_ordinary;
 	step->count = 0;
 	step->time = flow->time;
 	step->begins_transaction = false;
@@ -328,13 +341,50 @@ static inline enum step_end finish_step(struct pt_flow *flow, struct pt_step *st
 enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
 				  struct pt_step *step)
 {
-	enum step_end end = begin_step(flow, space, step);
+	enum step_end end;
 
+	flow->last = graph_follow(flow->graph, flow->last, space, flow->ip);
+	end = begin_step(flow, space, flow->last, step);
 	if (end != STEP_BRANCH)
 		return end == STEP_INTERRUPT ? break_in(flow, step) : end;
 	step->count = step->block->count;
 	return step->block->kind == INSN_SYSCALL ? call_kernel(flow, step) :
 						   finish_step(flow, step);
+}
+
+u64 unskew_pt_flow_skim(struct pt_flow *flow, const struct space *space, u64 budget, u64 limit,
+			bool past_jumps)
+{
+	struct node *node = graph_follow(flow->graph, flow->last, space, flow->ip), *last = NULL;
+	u64 left = budget;
+	bool taken;
+
+	while (node && node->is_ordinary && node->count <= left && !flow->next.type &&
+	       !flow->query.status && flow->time <= limit) {
+		__builtin_prefetch(node->next[0]);
+		__builtin_prefetch(node->next[1]);
+		if (node->kind == INSN_BRANCH) {
+			if (!take_bit(flow, &taken))
+				break;
+		} else if (node->kind == INSN_JUMP && past_jumps &&
+			   flow->steps_without_packet < MAX_STEPS_WITHOUT_PACKET) {
+			taken = true;
+		} else {
+			break;
+		}
+		flow->steps_without_packet++;
+		flow->place.branch++;
+		left -= node->count;
+		last = node;
+		node = last->next[taken];
+		if (G_UNLIKELY(!node)) {
+			flow->ip = last->ip + (taken ? last->target : last->size);
+			node = graph_follow(flow->graph, last, space, flow->ip);
+		}
+	}
+	flow->last = last ?: flow->last;
+	flow->ip = node ? node->ip : flow->ip;
+	return budget - left;
 }
 
 static enum step_end break_into_kernel(struct pt_flow *flow, struct pt_step *step)
@@ -378,7 +428,7 @@ static enum step_end return_far(struct pt_flow *flow, struct pt_step *step)
 enum step_end unskew_pt_flow_step_in_kernel(struct pt_flow *flow, const struct space *space,
 					    struct pt_step *step)
 {
-	enum step_end end = begin_step(flow, space, step);
+	enum step_end end = begin_step(flow, space, NULL, step);
 
 	if (end != STEP_BRANCH)
 		return end == STEP_INTERRUPT ? break_into_kernel(flow, step) : end;

@@ -7,8 +7,8 @@
 #define UNSKEW_TRACE_FLOW_H
 
 #include "image/space.h"
+#include "trace/graph.h"
 #include "trace/query.h"
-#include "x86/block.h"
 
 #define PT_RETURN_STACK 64
 
@@ -25,6 +25,12 @@ struct trace_place {
 	u64 branch; /* how many have run in it */
 };
 
+/* A call that the CPU remembers, so that the trace has only a bit for its return. */
+struct pt_return {
+	u64 ip;
+	struct node *call; /* or NULL; the node behind it is the one that is returned to */
+};
+
 struct pt_flow {
 	struct query query;
 	const struct trace_info *info;
@@ -39,10 +45,10 @@ struct pt_flow {
 	bool entered; /* the waiting span is the kernel's, and user code has just led there */
 
 	struct token next; /* read ahead */
-	struct block *last_block; /* of the last step, if it lasts */
-	u64 last_end;
+	struct graph *graph; /* which all flows share */
+	struct node *last; /* one that is likely to lead to @ip, or NULL */
 	u32 steps_without_packet;
-	u64 returns[PT_RETURN_STACK];
+	struct pt_return returns[PT_RETURN_STACK];
 	u32 return_top;
 	u32 nr_returns;
 	bool missed_calls; /* the CPU may know of returns that @returns lacks */
@@ -66,12 +72,24 @@ struct pt_step {
 	u64 to;
 	u64 time;
 	bool begins_transaction;
+	bool is_ordinary; /* as for a node; false if the block has none */
 };
 
-void unskew_pt_flow_init(struct pt_flow *flow, const struct trace_stream *stream,
-			 const struct capture_info *info, u64 near, struct trace_counts *counts);
+void unskew_pt_flow_init(struct pt_flow *flow, struct graph *graph,
+			 const struct trace_stream *stream, const struct capture_info *info,
+			 u64 near, struct trace_counts *counts);
+/* Has to be called when the graph is cleared. */
+void unskew_pt_flow_forget_nodes(struct pt_flow *flow);
 /* Starts the span that is waiting; or with @follow false, passes over it as a gap. */
 void unskew_pt_flow_start(struct pt_flow *flow, bool follow);
+/*
+ * Takes as many steps in user code as it can without telling of each: those through ordinary blocks
+ * that end in a conditional branch, or with @past_jumps in a direct jump too. It stops before any
+ * event of the trace, and once the time is past @limit. Returns the instructions that have run, which
+ * are at most @budget.
+ */
+u64 unskew_pt_flow_skim(struct pt_flow *flow, const struct space *space, u64 budget, u64 limit,
+			bool past_jumps);
 /* After anything but STEP_BRANCH, STEP_INTERRUPT and STEP_ABORT, it has moved on to its next span. */
 enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
 				  struct pt_step *step);

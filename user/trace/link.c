@@ -3,12 +3,7 @@
 
 struct link *unskew_link_new(struct link *caller, enum link_state state)
 {
-	struct link *link = g_new(struct link, 1);
-
-	*link = (struct link){
-		.caller = caller, .references = 1, .state = state, .source = SOURCE_PT
-	};
-	return link;
+	return link_init(g_new(struct link, 1), caller, state);
 }
 
 void unskew_link_put(struct link *link)
@@ -42,6 +37,7 @@ void unskew_link_copy(struct link *link, const struct link *from)
 	*link = *from;
 	link->references = references;
 	link->caller = NULL;
+	link->keeps_sp = false;
 	link->recovered = true;
 }
 

@@ -25,6 +25,7 @@ struct link {
 	u32 doubts;
 	u8 state;
 	u8 source;
+	bool keeps_sp; /* as for a thread, when its function made this call */
 	bool recovered; /* it was open once */
 	bool guessed; /* it and its callers are from a suspended stack that is likely to be this one */
 };
@@ -49,6 +50,14 @@ void unskew_link_lose(struct link *top);
 bool unskew_link_is_open(const struct link *top);
 /* Appends the frames, as far as they are known. */
 void unskew_link_append(const struct link *top, struct stack *stack);
+
+static inline struct link *link_init(struct link *link, struct link *caller, enum link_state state)
+{
+	*link = (struct link){
+		.caller = caller, .references = 1, .state = state, .source = SOURCE_PT
+	};
+	return link;
+}
 
 /* Whether its call is the first on a fiber's stack. */
 static inline bool link_is_host(const struct link *link)

@@ -93,33 +93,10 @@ u64 unskew_query_position(const struct query *query)
 	return query->config.begin - query->stream->data + offset;
 }
 
-/* A question that does not fit the trace changes nothing. */
-static bool answered(struct query *query, int status)
-{
-	u64 tsc;
-
-	if (status != -pte_bad_query)
-		query->status = status < 0 ? status : status & (pts_event_pending | pts_eos);
-	if (status >= 0 && pt_qry_time(query->decoder, &tsc, NULL, NULL) >= 0)
-		query->tsc = query->tsc_high | tsc;
-	return status >= 0;
-}
-
-bool unskew_query_taken(struct query *query, bool *taken)
-{
-	int bit;
-
-	if (query->status || !answered(query, pt_qry_cond_branch(query->decoder, &bit)))
-		return false;
-	query->counts->branches++;
-	*taken = bit;
-	return true;
-}
-
 bool unskew_query_target(struct query *query, u64 *target)
 {
 	*target = 0;
-	if (query->status || !answered(query, pt_qry_indirect_branch(query->decoder, target)))
+	if (query->status || !query_answered(query, pt_qry_indirect_branch(query->decoder, target)))
 		return false;
 	query->counts->branches++;
 	return true;
@@ -130,8 +107,7 @@ u64 unskew_query_skip(struct query *query)
 	u64 target = 0;
 	bool taken;
 
-	if (!unskew_query_taken(query, &taken) && !unskew_query_target(query, &target) &&
-	    !query->status)
+	if (!query_taken(query, &taken) && !unskew_query_target(query, &target) && !query->status)
 		query->status = -pte_bad_query;
 	return target;
 }
@@ -214,7 +190,7 @@ void unskew_query_token(struct query *query, struct token *token)
 	while (query->status && !token->type) {
 		if (query->status < 0 || !(query->status & pts_event_pending))
 			token->type = after_error(query);
-		else if (answered(query, pt_qry_event(query->decoder, &event, sizeof(event))))
+		else if (query_answered(query, pt_qry_event(query->decoder, &event, sizeof(event))))
 			token->type = translate(query, &event, token);
 		else if (query->status >= 0)
 			query->status = -pte_bad_query;

@@ -59,12 +59,41 @@ void unskew_query_init(struct query *query, const struct trace_stream *stream,
 		       const struct capture_info *info, u64 near, struct trace_counts *counts);
 void unskew_query_clear(struct query *query);
 void unskew_query_token(struct query *query, struct token *token);
-/* These two fail if something else comes first. A damaged trace then gives a TOKEN_LOSS. */
-bool unskew_query_taken(struct query *query, bool *taken);
+/* Takes a branch's target. It fails as query_taken() does. */
 bool unskew_query_target(struct query *query, u64 *target);
 /* Passes over one branch. Returns its target, if the trace has one. */
 u64 unskew_query_skip(struct query *query);
 u64 unskew_query_position(const struct query *query);
+
+/* Takes note of libipt's @status. A question that does not fit the trace changes nothing. */
+static inline bool query_answered(struct query *query, int status)
+{
+	u64 tsc;
+
+	if (G_UNLIKELY(status < 0)) {
+		query->status = status == -pte_bad_query ? query->status : status;
+		return false;
+	}
+	query->status = status & (pts_event_pending | pts_eos);
+	if (pt_qry_time(query->decoder, &tsc, NULL, NULL) >= 0)
+		query->tsc = query->tsc_high | tsc;
+	return true;
+}
+
+/*
+ * Takes the outcome of a conditional branch. It fails if something else comes first, and a damaged
+ * trace then gives a TOKEN_LOSS.
+ */
+static inline bool query_taken(struct query *query, bool *taken)
+{
+	int bit;
+
+	if (query->status || !query_answered(query, pt_qry_cond_branch(query->decoder, &bit)))
+		return false;
+	query->counts->branches++;
+	*taken = bit;
+	return true;
+}
 
 static inline u32 trace_mtc_period(const struct trace_info *info)
 {

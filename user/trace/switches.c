@@ -280,10 +280,14 @@ static void land(struct traced_thread *thread, const struct space *space,
 /* Code that nothing could follow may still leave with another frame than a tail call would. */
 static bool leaves_in_mid_frame(struct site *from, struct site *to)
 {
-	const struct rule *first = site_rule(from), *second = site_rule(to);
+	const struct rule *first, *second;
 
-	return to->function != from->function && !(from->function && from->function->is_plt) &&
-	       !site_starts_function(to) && first && second && !second->root &&
+	if (to->function == from->function || (from->function && from->function->is_plt) ||
+	    site_starts_function(to))
+		return false;
+	first = site_rule(from);
+	second = site_rule(to);
+	return first && second && !second->root &&
 	       !(rule_is_ordinary(first) &&
 		 location_is(&first->cfa, second->cfa.base, second->cfa.offset));
 }
@@ -291,10 +295,11 @@ static bool leaves_in_mid_frame(struct site *from, struct site *to)
 bool unskew_switch_at_jump(struct traced_thread *thread, const struct space *space,
 			   const struct pt_step *step)
 {
-	struct site *from = unskew_site_examine(step->block->last), *to;
+	struct site *from = step->block->last, *to;
 	bool direct = step->block->kind == INSN_JUMP;
+	bool may_switch = !thread->keeps_sp && (unskew_site_examine(from)->loaded_sp || from->role);
 
-	if (G_LIKELY(!from->loaded_sp && !from->role && step->block->kind != INSN_INDIRECT_JUMP))
+	if (!may_switch && step->block->kind != INSN_INDIRECT_JUMP)
 		return false;
 	to = space_site(space, step->to, false);
 	if (!to || (direct && !(from->loaded_sp && site_starts_function(to))))
@@ -313,7 +318,7 @@ bool unskew_switch_at_jump(struct traced_thread *thread, const struct space *spa
 	} else if (from->role == RUNTIME_RESUMES && !direct) {
 		begin_switch(thread);
 		resume(thread, link_get(thread->top));
-	} else if (site_has_switched(from) ||
+	} else if ((!thread->keeps_sp && site_has_switched(from)) ||
 		   (step->block->kind == INSN_INDIRECT_JUMP && leaves_in_mid_frame(from, to))) {
 		begin_switch(thread);
 		land(thread, space, step, to);

@@ -26,7 +26,7 @@ void unskew_tracer_synthesize(struct tracer *tracer, struct traced_cpu *cpu,
 	made.tid = cpu->kernel.task ? cpu->kernel.task->tid : cpu->tid;
 	made.cpu = cpu->stream->cpu;
 	made.time = step->time;
-	made.comm = g_intern_string(task->comm);
+	made.comm = task->comm;
 	for (; cpu->countdown < step->count; cpu->countdown += tracer->options->period) {
 		made.ip = step->ip;
 		for (u32 i = 0; i < cpu->countdown; i++)

@@ -70,6 +70,7 @@ void unskew_traced_note_turn(struct traced_thread *thread)
 	struct turning turning = { .branch = history->nr_branches - 1 };
 
 	thread->has_switched = true;
+	thread->keeps_sp = false;
 	forget_transaction(thread);
 	if (!history->buffer)
 		return;
@@ -92,12 +93,14 @@ static void drop_stack(struct traced_thread *thread)
 	unskew_link_put(thread->top);
 	forget_transaction(thread);
 	thread->depth = 0;
+	thread->keeps_sp = false;
 	thread->in_thunk = false;
 }
 
 void unskew_traced_free(struct traced_thread *thread)
 {
 	drop_stack(thread);
+	unskew_link_put(thread->spares);
 	unskew_slices_clear(&thread->slices);
 	unskew_suspended_put(thread->suspended);
 	unskew_history_restart(&thread->history, false);
@@ -125,10 +128,18 @@ void unskew_traced_forget_callers(struct traced_thread *thread)
 
 static struct link *push(struct traced_thread *thread, enum link_state state)
 {
+	struct link *link = thread->spares;
+
 	if (thread->depth == MAX_TRACED_DEPTH)
 		unskew_traced_forget_callers(thread);
 	thread->depth++;
-	thread->top = unskew_link_new(thread->top, state);
+	thread->keeps_sp = false;
+	if (link) {
+		thread->spares = link->caller;
+		thread->top = link_init(link, thread->top, state);
+	} else {
+		thread->top = unskew_link_new(thread->top, state);
+	}
 	if (thread->slices.listener)
 		unskew_slices_call(&thread->slices, thread->time);
 	return thread->top;
@@ -143,9 +154,16 @@ void unskew_traced_pop(struct traced_thread *thread)
 	if (thread->transaction.top && link == thread->transaction.kept)
 		thread->transaction.kept = link->caller;
 	thread->depth -= !!thread->depth;
+	thread->keeps_sp = false;
 	thread->site = link->site;
 	if (G_UNLIKELY(link->guessed))
 		forget_transaction(thread);
+	if (link->references == 1 && !link->guessed) {
+		thread->top = link->caller;
+		link->caller = thread->spares;
+		thread->spares = link;
+		return;
+	}
 	thread->top = link->guessed ? unskew_link_guess(link->caller) : link_get(link->caller);
 	unskew_link_put(link);
 }
@@ -186,6 +204,7 @@ void unskew_traced_return(struct traced_thread *thread, const struct space *spac
 {
 	struct link *top = thread->top;
 	struct frame frame = { .ip = ip, .source = SOURCE_PT };
+	bool keeps_sp = top->keeps_sp;
 
 	if (top->state == LINK_OPEN || top->state == LINK_LOST) {
 		frame.site = space_site(space, ip, is_return);
@@ -204,6 +223,7 @@ void unskew_traced_return(struct traced_thread *thread, const struct space *spac
 		forget_transaction(thread);
 	unskew_link_confirm(top);
 	unskew_traced_pop(thread);
+	thread->keeps_sp = keeps_sp;
 }
 
 /* The kernel pushes a frame for the interrupted place, and one for a restorer that is not seen yet. */
@@ -244,6 +264,7 @@ static void resume_elsewhere(struct traced_thread *thread, const struct space *s
 		deliver_signal(thread, space, ip);
 	else
 		unskew_traced_forget_callers(thread);
+	thread->keeps_sp = false;
 	unskew_history_restart(&thread->history, false);
 }
 
@@ -269,6 +290,7 @@ void unskew_traced_enter(struct traced_thread *thread, const struct space *space
 void unskew_traced_leave(struct traced_thread *thread, const struct pt_step *step)
 {
 	thread->running = false;
+	thread->keeps_sp &= step->is_ordinary;
 	thread->in_syscall = step->count == step->block->count;
 	thread->ip = step->to;
 	thread->site = thread->in_syscall ? step->block->last : step->site;
@@ -309,6 +331,7 @@ void unskew_traced_abort(struct traced_thread *thread, const struct space *space
 	else
 		unskew_traced_forget_callers(thread);
 	thread->in_thunk = false;
+	thread->keeps_sp = false;
 	thread->site = space_site(space, step->to, false);
 	unskew_history_restart(&thread->history, false);
 }
@@ -332,20 +355,25 @@ static void call(struct traced_thread *thread, const struct pt_step *step, u64 n
 {
 	struct site *site = step->block->return_site;
 	struct link *link;
+	bool keeps_sp;
 
 	thread->in_thunk = step->block->thunk_call;
 	if (thread->in_thunk || step->to == next)
 		return;
 	notice_root(thread, step->block->last);
-	unskew_switch_at_call(thread, step);
+	keeps_sp = thread->keeps_sp;
+	if (!keeps_sp)
+		unskew_switch_at_call(thread, step);
 	thread->just_forked = false;
-	if (G_UNLIKELY(site->role == RUNTIME_HOSTS) && step->block->kind == INSN_INDIRECT_CALL)
+	if (!keeps_sp && site->role == RUNTIME_HOSTS && step->block->kind == INSN_INDIRECT_CALL)
 		unskew_slices_start(&thread->slices, true, thread->time);
 	link = push(thread, LINK_KNOWN);
 	link->ip = next;
 	link->site = site;
+	link->keeps_sp = keeps_sp;
+	thread->keeps_sp = true;
 	/* Nothing says that this function will come back from the stack that it is on. */
-	if (G_UNLIKELY(site->switched) && site->in_switch)
+	if (!keeps_sp && site->switched && site->in_switch)
 		link->doubts = DOUBT_STACK_SWITCH;
 }
 
@@ -357,6 +385,8 @@ static void ret(struct traced_thread *thread, const struct space *space, const s
 	thread->just_forked = false;
 	if (in_thunk && site_starts_function(space_site(space, step->to, false)))
 		jump(thread, space, step);
+	else if (thread->keeps_sp)
+		unskew_traced_return(thread, space, step->to, true);
 	else if (!unskew_switch_at_jump(thread, space, step))
 		unskew_traced_return(thread, space, step->to,
 				     step->block->last->role != RUNTIME_INJECTED);
@@ -371,6 +401,7 @@ void unskew_traced_branch(struct traced_thread *thread, const struct space *spac
 	thread->site = block->last;
 	thread->time = step->time;
 	thread->has_switched = false;
+	thread->keeps_sp &= step->is_ordinary;
 	thread->history.instructions += step->count;
 	if (thread->history.buffer && (step->to != next || block->kind > INSN_BRANCH))
 		remember(&thread->history, next - block->last->insn.length, step->to);

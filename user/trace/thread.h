@@ -35,6 +35,7 @@ struct transaction {
 struct traced_thread {
 	u32 tid;
 	struct link *top;
+	struct link *spares; /* links that returns have freed, chained by their callers */
 	u32 depth; /* the links that calls and signals have made */
 	bool placed; /* there has been no gap since the thread was last seen */
 	u64 ip; /* where it is, or will go on from after the kernel */
@@ -45,6 +46,11 @@ struct traced_thread {
 	bool in_syscall;
 	bool in_thunk;
 	bool just_forked;
+	/*
+	 * The trace has shown the running function from its call on, and only ordinary blocks in it.
+	 * Then it is still on its caller's stack, and its code need not be examined for a switch.
+	 */
+	bool keeps_sp;
 	bool has_switched; /* by its last branch, so another CPU may have to catch up */
 	struct suspended *suspended;
 	struct resumption resumption;

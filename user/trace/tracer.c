@@ -35,8 +35,8 @@ struct tracer *unskew_tracer_new(const struct trace_store *store, const struct c
 
 		cpu->stream = store->streams->pdata[i];
 		cpu->countdown = options->period - 1;
-		unskew_pt_flow_init(&cpu->flow, cpu->stream, info, store->first_time,
-				    &tracer->totals.counts);
+		unskew_pt_flow_init(&cpu->flow, &tracer->graph, cpu->stream, info,
+				    store->first_time, &tracer->totals.counts);
 	}
 	return tracer;
 }
@@ -83,6 +83,7 @@ void unskew_tracer_free(struct tracer *tracer)
 		g_clear_pointer(&tracer->cpus[i].scout, unskew_scout_free);
 		g_clear_pointer(&tracer->cpus[i].turns, g_array_unref);
 	}
+	unskew_graph_clear(&tracer->graph);
 	g_free(tracer->cpus);
 	g_free(tracer);
 }
@@ -170,15 +171,41 @@ static void end_span(struct tracer *tracer, struct traced_cpu *cpu, struct trace
 	}
 }
 
+/* Most nodes of a full graph are of processes and mappings that are gone. */
+static void renew_graph(struct tracer *tracer)
+{
+	unskew_graph_clear(&tracer->graph);
+	for (u32 i = 0; i < tracer->nr_cpus; i++)
+		unskew_pt_flow_forget_nodes(&tracer->cpus[i].flow);
+}
+
+/*
+ * Passes over the branches that leave the stack alone, up to the next sample that is due. Returns
+ * whether there were any.
+ */
+static bool skim(struct traced_cpu *cpu, struct traced_thread *thread, const struct space *space,
+		 u64 limit)
+{
+	u64 count = unskew_pt_flow_skim(&cpu->flow, space, cpu->countdown, limit, thread->keeps_sp);
+
+	cpu->countdown -= count;
+	thread->history.instructions += count;
+	return count;
+}
+
 /* Runs a CPU to the end of its span, or past the time @limit, or until a batch is synthesized. */
 static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint max_waiting)
 {
 	const struct thread *task = unskew_machine_thread(tracer->machine, cpu->pid, cpu->tid);
 	struct traced_thread *thread = unskew_tracer_thread(tracer, cpu->pid, cpu->tid, true);
 	struct pt_flow *flow = &cpu->flow;
+	/* Slices and histories have to see every branch. */
+	bool skims = !thread->slices.listener && !thread->history.buffer;
 	enum step_end end = STEP_BRANCH;
 	struct pt_step step;
 
+	if (unskew_graph_is_full(&tracer->graph))
+		renew_graph(tracer);
 	if (flow->state == FLOW_WAITING && flow->after_gap)
 		unskew_tracer_lose(tracer, cpu, cpu->tid);
 	if (flow->state == FLOW_WAITING || !thread->running) {
@@ -186,8 +213,11 @@ static void run(struct tracer *tracer, struct traced_cpu *cpu, u64 limit, guint 
 		unskew_traced_enter(thread, task->space, flow->ip, flow->time);
 	}
 	do {
-		struct trace_place place = flow->place;
+		struct trace_place place;
 
+		if (skims && skim(cpu, thread, task->space, limit) && flow->time > limit)
+			return;
+		place = flow->place;
 		end = unskew_pt_flow_step(flow, task->space, &step);
 		if (cpu->countdown < step.count)
 			unskew_tracer_synthesize(tracer, cpu, task, thread->top, &step, &place);

@@ -25,7 +25,7 @@ struct synthesized {
 	u32 tid;
 	u32 cpu;
 	u64 time;
-	const char *comm; /* interned */
+	const char *comm; /* the machine keeps it */
 	u64 ip;
 	struct site *site;
 	struct link *callers;
@@ -56,6 +56,7 @@ struct tracer {
 	struct machine *machine;
 	struct traced_cpu *cpus;
 	u32 nr_cpus;
+	struct graph graph;
 	GHashTable *threads;
 	GHashTable *kernel_tasks; /* NULL unless the kernel is traced */
 	GHashTable *suspended; /* by pid */
