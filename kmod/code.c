@@ -77,7 +77,8 @@ struct unskew_span unskew_code_copy(struct unskew_output *out, const struct unsk
 		struct stretch stretch;
 		bool is_new = true;
 
-		if (!ips[i])
+		/* The IPs of a sample mostly share their line. */
+		if (!ips[i] || (i && ips[i - 1] && (ips[i] ^ ips[i - 1]) < LINE_SIZE))
 			continue;
 		stretch = done[nr_done] = stretch_around(ips[i]);
 		for (unsigned int k = 0; is_new && k < nr_done; k++)

@@ -15,6 +15,7 @@ struct source {
 	enum source_kind kind;
 	struct session_cpu *cpu;
 	struct ring *ring; /* for samples */
+	u32 pid; /* of its last sample in this round, or 0 */
 	u64 time; /* of its oldest record */
 };
 
@@ -40,17 +41,19 @@ static u64 oldest_time(const struct source *source)
 	return origin.time;
 }
 
-static void store_sample(const struct drain *drain, struct ring *ring)
+static void store_sample(const struct drain *drain, struct source *source)
 {
 	struct record record;
 
-	unskew_ring_read(ring, &record);
+	unskew_ring_read(source->ring, &record);
 	if (drain->kernel)
 		unskew_kernel_store_for(drain->kernel, &record);
 	unskew_jit_watch_note(drain->jits, &record);
-	g_hash_table_add(drain->sampled, GUINT_TO_POINTER(record.pid));
+	if (record.pid && record.pid != source->pid)
+		g_hash_table_add(drain->sampled, GUINT_TO_POINTER(record.pid));
+	source->pid = record.pid;
 	unskew_output_add(drain->output, &record);
-	unskew_ring_consume(ring);
+	unskew_ring_consume(source->ring);
 }
 
 static void store_perf_record(const struct drain *drain, const struct source *source)
@@ -131,7 +134,7 @@ void unskew_drain_until(const struct drain *drain, u64 until)
 		}
 		store_changes_for_trace(drain, next->time);
 		if (next->kind == SOURCE_SAMPLES)
-			store_sample(drain, next->ring);
+			store_sample(drain, next);
 		else
 			store_perf_record(drain, next);
 		next->time = oldest_time(next);

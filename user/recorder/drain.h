@@ -14,7 +14,7 @@ struct drain {
 	struct binaries *binaries;
 	struct jit_watch *jits;
 	struct kernel *kernel; /* or NULL */
-	GHashTable *sampled; /* a set, which gets the pid of each sample */
+	GHashTable *sampled; /* a set, which gets each sample's pid unless that is 0 */
 };
 
 /* Stores all records from before the time @until, and then the trace that they announce. */

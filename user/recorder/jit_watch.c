@@ -113,6 +113,9 @@ static void store_files(struct jit_watch *watch, struct jit_process *process)
 
 static struct jit_process *find(const struct jit_watch *watch, u32 pid)
 {
+	/* This is asked for every sample, and most recordings have no JIT. */
+	if (!g_hash_table_size(watch->processes))
+		return NULL;
 	return g_hash_table_lookup(watch->processes, GUINT_TO_POINTER(pid));
 }
 

@@ -234,7 +234,7 @@ static void describe_after_loss(struct recorder *recorder)
 	output->mappings_lost = false;
 	g_hash_table_iter_init(&each, recorder->drain.sampled);
 	while (recorder->described && g_hash_table_iter_next(&each, &pid, NULL)) {
-		if (pid && g_hash_table_add(recorder->described, pid))
+		if (g_hash_table_add(recorder->described, pid))
 			unskew_tasks_describe(GPOINTER_TO_UINT(pid), output,
 					      recorder->drain.binaries);
 	}
