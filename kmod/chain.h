@@ -4,7 +4,10 @@
 
 #include "ring.h"
 
-/* Returns false if the chain or the ring is full. */
+/*
+ * Appends a link to @chain. Returns false if that or the ring is full. Context: the overflow
+ * handler.
+ */
 static inline bool unskew_chain_add(struct unskew_output *out, struct unskew_chain *chain, u64 ip,
 				    u64 sp, u32 flags)
 {

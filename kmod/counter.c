@@ -56,7 +56,10 @@ static void fill_attr(struct perf_event_attr *attr, const struct unskew_counter 
 	}
 }
 
-/* It cannot be in a group with its event, so it is pinned, and on the PMU whenever that is. */
+/*
+ * A kernel counter cannot join a group. So the helper is pinned instead, which keeps it on the PMU
+ * whenever its event is there.
+ */
 static void fill_requested_helper(struct perf_event_attr *attr, u64 config)
 {
 	*attr = (struct perf_event_attr){
@@ -143,7 +146,9 @@ static int create_stopwatch(struct unskew_counter *counter, struct task_struct *
 	struct perf_event *event;
 
 	unskew_lbr_keep_with_task(&attr, &counter->session->config);
-	/* It never overflows. The handler marks it, and its children, for task_has(). */
+	/*
+	 * A stopwatch never overflows. Its handler only marks it and its children for task_has().
+	 */
 	event = perf_event_create_kernel_counter(&attr, -1, task, unskew_sample_take, counter);
 	if (IS_ERR(event))
 		return PTR_ERR(event);
@@ -158,7 +163,10 @@ static void release_events(struct unskew_counter *counter)
 	release_event(&counter->helper);
 }
 
-/* A hybrid CPU's PMUs have dynamic types, which only an event can tell from the others'. */
+/*
+ * The core PMUs of a hybrid CPU have dynamic types, as uncore PMUs do. The only way to learn which
+ * PMU has a type is to open an event on it.
+ */
 static int check_dynamic_type(const struct unskew_counter_request *request)
 {
 	struct perf_event_attr attr = {
@@ -223,7 +231,13 @@ static bool is_same_event(const struct perf_event *event, const struct unskew_co
 	       owner->request.config == counter->request.config;
 }
 
-/* A thread that starts while its process is being attached may have inherited the events. */
+/*
+ * Whether @task has one of this module's events for which @matches holds. A thread that starts
+ * while its process is being attached may have inherited them.
+ *
+ * Context: process. The events are visited under RCU, so a counter that an event has pointed to may
+ * be freed only after a grace period.
+ */
 static bool task_has(struct task_struct *task, const struct unskew_counter *counter,
 		     bool (*matches)(const struct perf_event *, const struct unskew_counter *))
 {
@@ -260,7 +274,9 @@ static int create_task_events(struct unskew_counter *counter, struct task_struct
 	err = create_event(counter, task);
 	if (err && counter->stopwatch) {
 		release_events(counter);
-		/* For task_has() in other sessions, since the caller frees the counter. */
+		/*
+		 * The caller frees the counter, which another session's task_has() may be reading.
+		 */
 		synchronize_rcu_expedited();
 	}
 	return err;
@@ -339,7 +355,7 @@ int unskew_counter_add(struct unskew_session *session, struct unskew_counter_req
 	return err;
 }
 
-/* Until now, a CPU's counter would only have interrupted the recorder's own set-up. */
+/* A CPU's counter starts disabled, so that it does not interrupt the recorder's own set-up. */
 void unskew_counters_start(struct unskew_session *session)
 {
 	struct unskew_counter *counter;
@@ -355,8 +371,10 @@ void unskew_counters_start(struct unskew_session *session)
 }
 
 /*
- * Returns how many of @cpu's counters could not be restored. A hybrid CPU that was offline may have
- * one for each kind of core, and the PMUs of the other kinds answer ENOENT.
+ * Makes @cpu's counters anew, and returns how many of them could not be restored. A hybrid CPU that
+ * was offline may have one for each kind of core, and the PMUs of the other kinds answer ENOENT.
+ *
+ * Context: process; may sleep. Needs the session's lock.
  */
 static unsigned int restore_cpu(struct unskew_session *session, int cpu)
 {
@@ -381,7 +399,11 @@ static unsigned int restore_cpu(struct unskew_session *session, int cpu)
 	return restored ? failed : failed + foreign;
 }
 
-/* perf detaches a CPU's events when it goes offline, and never brings them back. */
+/*
+ * perf detaches a CPU's events when it goes offline, and never brings them back, so this does.
+ *
+ * Context: a work item. Takes the session's lock, but never under the hotplug lock.
+ */
 static void restore_counters(struct work_struct *work)
 {
 	struct unskew_session *session = container_of(work, struct unskew_session, restore);
@@ -405,7 +427,10 @@ static void restore_counters(struct work_struct *work)
 	mutex_unlock(&session->lock);
 }
 
-/* Creating an event can take the hotplug lock, which is held here. */
+/*
+ * Context: a hotplug callback. The hotplug lock is held, and creating an event can take it, so that
+ * is left to a work item.
+ */
 static int cpu_arrived(unsigned int cpu, struct hlist_node *node)
 {
 	struct unskew_session *session = container_of(node, struct unskew_session, hotplug);
@@ -433,7 +458,9 @@ void unskew_counters_close(struct unskew_session *session)
 
 	list_for_each_entry(counter, &session->counters, node)
 		release_events(counter);
-	/* For the overflow handlers, and for task_has() in other sessions. */
+	/*
+	 * Overflow handlers, and task_has() in other sessions, may still be reading the counters.
+	 */
 	synchronize_rcu_expedited();
 	list_for_each_entry_safe(counter, next, &session->counters, node)
 		kfree(counter);

@@ -20,13 +20,25 @@ static inline bool unskew_counter_is_on_cpu(const struct unskew_counter *counter
 	return counter->request.cpu != -1;
 }
 
-/* All of these may sleep. */
+/* These two register and remove the CPU hotplug state. Context: the module's load and unload. */
 int unskew_counter_init(void);
 void unskew_counter_exit(void);
+/*
+ * Makes the events for @request, and sets its @programmed. Returns 0 or a negative errno.
+ *
+ * Context: process; may sleep. Takes the session's lock, and under it perf's locks.
+ */
 int unskew_counter_add(struct unskew_session *session, struct unskew_counter_request *request);
+/* Prepares a new session for counters. Context: process; takes the hotplug lock. */
 int unskew_counters_open(struct unskew_session *session);
+/* Enables the counters of whole CPUs. Context: process; may sleep. Needs the session's lock. */
 void unskew_counters_start(struct unskew_session *session);
-/* No overflow handler of the session is running once this returns. */
+/*
+ * Releases every counter. No overflow handler of the session is running once this returns.
+ *
+ * Context: process; may sleep. The session's lock must not be held, since this waits for the work
+ * that restores counters, which takes it.
+ */
 void unskew_counters_close(struct unskew_session *session);
 
 #endif

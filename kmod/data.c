@@ -73,7 +73,10 @@ static u64 read_source(struct perf_event *event, const struct perf_sample_data *
 	return data->data_src.val;
 }
 
-/* Only the events that time an access report on the TLB. Others have a transaction's cycles there. */
+/*
+ * Whether the sample's weight is a latency. Only the events that time an access report on the TLB;
+ * for the others, the weight is the length of a TSX transaction.
+ */
 static bool weight_is_latency(u64 source)
 {
 	return source && !(source & PERF_MEM_S(TLB, NA));

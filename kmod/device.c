@@ -24,8 +24,8 @@ union request {
 };
 
 /*
- * Kernel counters skip the checks of perf_event_open(). These are made on every use, since a
- * descriptor can be inherited or passed on.
+ * Kernel counters skip the checks of perf_event_open(), so the module makes its own. It makes them
+ * on every use, since a descriptor can be inherited or passed on.
  */
 static int check_access(void)
 {
@@ -131,6 +131,7 @@ static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	return copy_to_user(user, &request, min3(ours, theirs, sizeof(request))) ? -EFAULT : 0;
 }
 
+/* Context: process, with the mmap lock held, so the session's lock must not be taken. */
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct unskew_ring *ring;

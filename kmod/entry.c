@@ -23,7 +23,11 @@ static u32 mode_flags(const struct pt_regs *frame)
 	return user_64bit_mode((struct pt_regs *)frame) ? 0 : UNSKEW_SAMPLE_32BIT;
 }
 
-/* A borrowed register is given only if a PEBS record from user code has the same value. */
+/*
+ * Reads the user's registers while @frame is partly built or partly popped, from that and from the
+ * @live ones of the PMI. One of BORROWED_REGS is given only if a PEBS record from user code has the
+ * same value.
+ */
 static void read_partial_frame(struct unskew_regs *user, const struct pt_regs *frame,
 			       const struct pt_regs *live, const struct unskew_regs *pebs)
 {
@@ -63,6 +67,7 @@ static u32 read_syscall_gap(struct unskew_regs *user, const struct pt_regs *live
 	return 0;
 }
 
+/* Reads the user's registers from @frame, and returns flags for the sample. */
 static u32 read_frame(struct unskew_regs *user, struct pt_regs *frame, const struct pt_regs *live,
 		      const struct unskew_regs *pebs)
 {

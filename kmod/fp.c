@@ -20,7 +20,10 @@ struct walk {
 	u32 max_frame;
 };
 
-/* Returns UNSKEW_STOP_ABSENT if @size bytes at @bp can be the next frame, and moves past them. */
+/*
+ * If @size bytes at @bp can be the next frame, moves past them and returns UNSKEW_STOP_ABSENT,
+ * which is 0. Else it returns why they cannot.
+ */
 static enum unskew_stop step(struct walk *walk, unsigned long bp, size_t word, size_t size)
 {
 	if (!bp)

@@ -31,8 +31,9 @@ static __maybe_unused void add(struct hooks *hooks, enum unskew_hook_kind kind, 
 }
 
 /*
- * Since Linux 6.11, data of private layout lies between the entries, so they are told by their
- * looks. The one above the top is included: the trampoline pops it before it has returned.
+ * Since Linux 6.11, data of a private layout lies between the entries, so an entry is recognised by
+ * the addresses in it. The one just above the top is included, because the trampoline pops its
+ * entry before it has returned.
  */
 static void add_graph_hooks(struct hooks *hooks)
 {

@@ -12,7 +12,7 @@
 
 #define DEPTH_LEAF 0x80000022
 #define DEPTH_MASK GENMASK(9, 4)
-/* The select register's bits suppress: this one the branches that end in the kernel. */
+/* Each bit of the select register hides some branches. This one hides those into the kernel. */
 #define SELECT_ONLY_USER BIT_ULL(0)
 #define FROM_MISPREDICTED BIT_ULL(63)
 #define TO_VALID BIT_ULL(63)
@@ -59,7 +59,9 @@ static bool lbr_is_ours(void)
 	       !(read_msr(MSR_AMD64_PERF_CNTR_GLOBAL_STATUS) & GLOBAL_STATUS_LBRS_FROZEN);
 }
 
-/* The way back from the kernel ends in user code, and so is recorded with its source. */
+/*
+ * A return from the kernel ends in user code, so it is recorded, with a kernel address as source.
+ */
 static u64 user_address(u64 value)
 {
 	u64 address = sign_extend64(value, ADDRESS_SIGN_BIT);

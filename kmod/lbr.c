@@ -50,7 +50,10 @@ void unskew_lbr_keep_with_task(struct perf_event_attr *attr, const struct unskew
 		attr->sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 }
 
-/* A task that comes back to a kind of core then gets the call stack with which it left that kind. */
+/*
+ * Whether each kind of core saves the LBR call stack separately. A task that comes back to one kind
+ * then gets the call stack with which it left that kind, which is stale.
+ */
 static bool is_saved_for_each_pmu(void)
 {
 	return !__is_defined(UNSKEW_HAS_PERF_CTX_DATA) && boot_cpu_has(X86_FEATURE_HYBRID_CPU);

@@ -9,9 +9,13 @@ struct unskew_interrupt {
 	u64 tsc;
 };
 
+/* These two register and remove the NMI handlers. Context: the module's load and unload. */
 int unskew_nmi_init(void);
 void unskew_nmi_exit(void);
-/* What the NMI now running on this CPU interrupted, or NULL outside one. */
+/*
+ * What the NMI now running on this CPU interrupted, or NULL outside one. Context: any that cannot
+ * be preempted.
+ */
 const struct unskew_interrupt *unskew_nmi_current(void);
 
 #endif

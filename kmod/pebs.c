@@ -106,7 +106,10 @@ void unskew_pebs_forget_layout(const struct cpumask *cpus)
 
 	if (!is_adaptive() || !(info_flags & UNSKEW_INFO_PEBS_REGS))
 		return;
-	/* They overlap, because the driver frees all CPUs' buffers with its last event. */
+	/*
+	 * Each event outlives the making of the next, because the driver frees the buffers of all
+	 * CPUs with its last event.
+	 */
 	for_each_cpu(cpu, cpus) {
 		event = perf_event_create_kernel_counter(&attr, cpu, NULL, NULL, NULL);
 		if (IS_ERR(event))
@@ -119,7 +122,11 @@ void unskew_pebs_forget_layout(const struct cpumask *cpus)
 		perf_event_release_kernel(last);
 }
 
-/* The counter restarts from zero at the record. Kernels differ in whether they have reloaded it. */
+/*
+ * Returns how many events the counter has seen since the record, or 0 if that is unknown. It counts
+ * on from zero at the record. Some kernels have reloaded it by now, and then the driver's own sums
+ * tell.
+ */
 static u64 read_run_on(struct perf_event *event)
 {
 	u64 count = native_read_pmc(event->hw.event_base_rdpmc);

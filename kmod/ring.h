@@ -18,13 +18,20 @@ struct unskew_output {
 	bool overflowed;
 };
 
-/* These three may sleep. The memory counts as locked by the calling process. */
+/*
+ * Context of these three: process; they may sleep. The memory counts as locked by the process that
+ * creates the ring. unskew_ring_mmap() needs the mmap lock, and maps the control page or the @data.
+ */
 struct unskew_ring *unskew_ring_create(const struct unskew_ring_request *request);
 void unskew_ring_destroy(struct unskew_ring *ring);
 int unskew_ring_mmap(struct unskew_ring *ring, struct vm_area_struct *vma, bool data);
 
-/* The rest are NMI-safe. A ring has one writer at a time. */
+/*
+ * The rest take no lock, and are safe in an NMI. Whether the ring holds more than its wakeup mark
+ * may be asked from any CPU.
+ */
 bool unskew_ring_wants_reader(const struct unskew_ring *ring);
+/* Starts a record. Only the ring's own CPU may do so, and not again before unskew_ring_end(). */
 void unskew_ring_begin(struct unskew_ring *ring, struct unskew_output *out);
 /* Returns false, and publishes nothing, if the record did not fit. */
 bool unskew_ring_end(struct unskew_ring *ring, struct unskew_output *out, u32 type);

@@ -88,7 +88,10 @@ static void read_pebs_regs(struct unskew_sample *sample, const struct overflow *
 		unskew_regs_keep(&sample->pebs, 0);
 }
 
-/* Returns the set that goes with the user stack, which may be empty. */
+/*
+ * Fills in the PMI's registers and, if it struck the kernel, those at which the task entered that.
+ * Returns the set that goes with the user stack, which may be empty.
+ */
 static struct unskew_regs *read_pmi_regs(struct unskew_sample *sample,
 					 const struct overflow *overflow)
 {
@@ -140,7 +143,11 @@ static void capture_user(struct unskew_output *out, struct unskew_sample *sample
 						  config, is_32bit);
 }
 
-/* @stack is the PMI's. A record from the end of the last NMI has lost its frames to this one. */
+/*
+ * Walks the kernel's stack from the PEBS registers, if their SP is on the task's stack or on
+ * @stack, which is the PMI's. A record may also be from the end of the last NMI, whose frames this
+ * NMI has overwritten.
+ */
 static void walk_from_pebs(struct unskew_output *out, struct unskew_sample *sample,
 			   struct unskew_range stack)
 {
@@ -160,7 +167,10 @@ static void walk_from_pebs(struct unskew_output *out, struct unskew_sample *samp
 		unskew_unwind_from_pebs(out, chain, &sample->pebs);
 }
 
-/* Not for a PMI in user mode: that runs on the task's kernel stack, over whatever was there. */
+/*
+ * Takes the kernel's stack and its walks. This is of no use for a PMI in user mode, whose handler
+ * runs on the task's kernel stack, over whatever was there.
+ */
 static void capture_kernel(struct unskew_output *out, struct unskew_sample *sample,
 			   struct pt_regs *regs, const struct unskew_config *config)
 {
@@ -276,6 +286,10 @@ static void extend(struct unskew_output *out, struct unskew_full_sample *record,
 		unskew_data_read(overflow->event, overflow->data, overflow->regs, config);
 }
 
+/*
+ * Writes a sample to this CPU's ring, and returns whether it fitted. Context: the overflow handler,
+ * as the only writer of @state.
+ */
 static bool deliver(struct unskew_cpu *state, const struct overflow *overflow)
 {
 	struct unskew_session *session = overflow->session;

@@ -16,6 +16,7 @@
 	 UNSKEW_CONFIG_DATA)
 #define MAX_PRECISE 3
 
+/* An NMI cannot take the wait queue's lock, so it asks for this. Context: an irq_work. */
 static void wake_readers(struct irq_work *work)
 {
 	wake_up_interruptible_all(&container_of(work, struct unskew_session, wakeup)->readers);

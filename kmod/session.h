@@ -42,17 +42,23 @@ struct unskew_session {
 	struct work_struct restore;
 };
 
-/* All of these may sleep, but for unskew_session_ring(), which returns NULL if there is none. */
+/* Context of these two: process; they may sleep. The first returns an ERR_PTR() on failure. */
 struct unskew_session *unskew_session_create(void);
 void unskew_session_destroy(struct unskew_session *session);
+/*
+ * One for each ioctl, which returns 0 or a negative errno. Context: process; they may sleep, and
+ * all but unskew_session_add_ring() take the session's lock.
+ */
 int unskew_session_configure(struct unskew_session *session, const struct unskew_config *config);
 int unskew_session_add_ring(struct unskew_session *session,
 			    const struct unskew_ring_request *request);
-struct unskew_ring *unskew_session_ring(struct unskew_session *session, unsigned long cpu);
 int unskew_session_start(struct unskew_session *session);
 int unskew_session_stop(struct unskew_session *session);
 int unskew_session_get_stats(struct unskew_session *session, struct unskew_stats *stats);
 int unskew_session_get_times(struct unskew_session *session, struct unskew_times *times);
+
+/* Returns NULL if @cpu has no ring. Context: any; it takes no lock. */
+struct unskew_ring *unskew_session_ring(struct unskew_session *session, unsigned long cpu);
 
 static inline bool unskew_cpu_exists(unsigned long cpu)
 {

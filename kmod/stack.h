@@ -13,7 +13,10 @@ struct unskew_range {
 /* The top of the current task's user stack that holds @sp, or failing that of user space. */
 unsigned long unskew_stack_user_top(unsigned long sp, bool is_32bit);
 struct unskew_range unskew_stack_of_task(void);
-/* For an @sp that is on none of the current task's stacks. It is empty outside a context switch. */
+/*
+ * The stack of the task that runs next, for an @sp that is on none of the current task's stacks. It
+ * is empty outside a context switch.
+ */
 struct unskew_range unskew_stack_of_next_task(unsigned long sp);
 
 /*

@@ -48,7 +48,10 @@ static void add_all(struct unskew_time_sums *sums, struct unskew_session *sessio
 		add(sums, counter);
 }
 
-/* While the session runs, its sums lack what its events will read at the end. */
+/*
+ * The sums are kept as the readings at each stop less those at each start. So they are complete
+ * only while the session is stopped.
+ */
 void unskew_times_start(struct unskew_session *session)
 {
 	struct unskew_time_sums before = {};

@@ -15,7 +15,7 @@ struct unskew_time_sums {
 	u64 elapsed; /* the same, by each thread's stopwatch */
 };
 
-/* All of these need the session's lock, and may sleep. */
+/* Context of all four: process; they may sleep, and need the session's lock. */
 void unskew_times_start(struct unskew_session *session);
 void unskew_times_stop(struct unskew_session *session);
 /* Keeps the times of a counter whose event is about to be released. */

@@ -10,7 +10,10 @@
 #include "regs.h"
 #include "unwind.h"
 
-/* A thunk calls into itself, so the word at SP may point this near, and its caller's be next. */
+/*
+ * A retpoline thunk calls into itself. So the word at SP may be an address within THUNK_SIZE of the
+ * IP, and the real return address is then the next word.
+ */
 #define THUNK_SIZE 32
 #define THUNK_WORDS 2
 

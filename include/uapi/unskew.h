@@ -190,7 +190,9 @@ struct unskew_stack {
 	struct unskew_span bytes;
 	__u32 flags;
 	__u32 reserved;
-	/* Bit n: the nth page, counting from the one that holds @base, was unreadable, and is 0. */
+	/*
+	 * Bit n is set if page n, counting from the one with @base, was unreadable and reads as 0.
+	 */
 	__u64 holes[UNSKEW_HOLE_WORDS];
 };
 
@@ -284,8 +286,8 @@ struct unskew_code_line {
 
 struct unskew_code_sample {
 	struct unskew_sample sample;
-	struct unskew_span
-		lines; /* the code around each of the sample's IPs, as it was at the PMI */
+	/* The code around each of the sample's IPs, as it was at the PMI. */
+	struct unskew_span lines;
 };
 
 enum unskew_hook_kind {
@@ -308,8 +310,8 @@ struct unskew_full_sample {
 	/* The kernel stacks that were left for the PMI's, as for an interrupt; the task's is last. */
 	struct unskew_stack outer_stacks[UNSKEW_MAX_OUTER_STACKS];
 	struct unskew_span hooks; /* of those for one slot, the first that is no trampoline holds */
-	struct unskew_chain
-		callchain; /* perf's own, of user code, from the PMI; its links have no SP */
+	/* perf's own, of user code, from the PMI. Its links have no SP. */
+	struct unskew_chain callchain;
 };
 
 /* The load or store that was sampled. A member is 0 if it is unknown, or withheld. */
