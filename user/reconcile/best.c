@@ -21,6 +21,11 @@ static void splice(struct reconciler *reconciler, const char *why, struct stack 
 	unskew_stack_splice(reconciler, stack);
 }
 
+/*
+ * For a sample with both register sets, which differ. The registers are the event's but the memory
+ * is the PMI's, so the walk alone proves nothing, and a proof can come only from the LBR or a
+ * trace.
+ */
 static void across_window(struct reconciler *reconciler, struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -45,7 +50,10 @@ static void across_window(struct reconciler *reconciler, struct stack *stack)
 		evidence_note(evidence, "every call edge from the PEBS registers fits the code");
 }
 
-/* The PMI's stack at the privilege level of the event. A perf.data may lack the PMI's IP. */
+/*
+ * The PMI's stack, without its kernel frames if the event is in user code. A perf.data may lack the
+ * PMI's IP, and then the callers are sought in the stack's copy.
+ */
 static void stack_after_ibs(struct reconciler *reconciler, struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -112,7 +120,10 @@ static void from_perf(struct reconciler *reconciler, struct stack *stack)
 	unskew_stack_at_event(reconciler, WALK_STALE | WALK_INFER, NULL, stack);
 }
 
-/* Its PEBS record is from inside the kernel, so a user-only session does not get it. */
+/*
+ * Whether the sampled instruction is a system call that the PMI has struck. Its PEBS record is from
+ * inside the kernel, so a user-only session does not get it.
+ */
 static bool is_in_sampled_syscall(const struct evidence *evidence)
 {
 	const struct sample *sample = evidence->sample;
@@ -123,7 +134,10 @@ static bool is_in_sampled_syscall(const struct evidence *evidence)
 	       regs_has(regs, REG_IP) && regs->value[REG_IP] == sample->ip + site->insn.length;
 }
 
-/* An LBR from the PEBS record has the event's own calls, which a window may have replaced. */
+/*
+ * Whether the LBR of the PEBS record shows other calls than @stack. That LBR has the event's own
+ * calls, so this gives away a window after which the registers have merely recurred.
+ */
 static bool lbr_has_other_calls(struct reconciler *reconciler, const struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -140,6 +154,10 @@ static bool lbr_has_other_calls(struct reconciler *reconciler, const struct stac
 			       frame_function(&by_lbr->frames[common - 1])) == FIT_DIRECT;
 }
 
+/*
+ * For a sample whose registers and memory are of one instant: it is not precise, or its window is
+ * empty. That is the proof, unless the LBR shows that a window was hidden.
+ */
 static void at_one_place(struct reconciler *reconciler, struct stack *stack)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -206,7 +224,10 @@ static void as_recorded(const struct evidence *evidence, struct stack *stack)
 		stack->proof = PROOF_ONE_INSTANT;
 }
 
-/* If it cannot, the registers are another sample's, or the code is not what ran. */
+/*
+ * Whether the IP in the PEBS registers can follow the sampled instruction. If it cannot, the
+ * registers are another sample's, or the code is not what ran.
+ */
 static bool next_ip_follows(const struct evidence *evidence)
 {
 	const struct sample *sample = evidence->sample;

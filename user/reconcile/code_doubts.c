@@ -42,7 +42,10 @@ void unskew_doubt_code(const struct evidence *evidence, struct stack *stack)
 			frame->doubts |= doubts_of_mapping(evidence, frame);
 		all |= frame->doubts;
 	}
-	/* Then the code differs at the PEBS or the PMI's IP, from which these frames were reached. */
+	/*
+	 * If no frame is in the code that differs, then the IP of the PEBS record or of the PMI is,
+	 * and these frames were reached from there.
+	 */
 	if (space->corrected && stack->nr && !(all & DOUBT_CODE_DIFFERS))
 		stack->frames[0].doubts |= DOUBT_CODE_DIFFERS;
 }

@@ -5,7 +5,11 @@
 
 #include "unwind/evidence.h"
 
-/* Adds to each frame of the finished @stack the doubts about its code. */
+/*
+ * Adds a doubt to each frame of the finished @stack whose code may not be what ran: the file may be
+ * another, the sample's copy of the code differs from it, records of mappings were lost, or the
+ * code has changed. It never takes a doubt away. A stack may be judged only after this.
+ */
 void unskew_doubt_code(const struct evidence *evidence, struct stack *stack);
 
 #endif

@@ -10,7 +10,10 @@
 #define MAX_IDLE_CYCLES 10000
 #define MAX_IDLE_TSC BIT(30)
 
-/* A counter that sees the kernel also counts the way into the handler, so it tells nothing. */
+/*
+ * Whether the counter has run on for longer than it would in an empty window. One that sees the
+ * kernel also counts the way into the handler, so it tells nothing.
+ */
 static bool run_on_contradicts(const struct evidence *evidence)
 {
 	enum unit unit = unskew_event_unit(evidence->event);
@@ -28,7 +31,10 @@ static bool tsc_contradicts(const struct sample *sample)
 	       sample->pmi_tsc - sample->pebs_tsc > MAX_IDLE_TSC;
 }
 
-/* The last thing to run has to be the sampled instruction, or the branch that is fused to it. */
+/*
+ * In an empty window, the last thing to have run is the sampled instruction, or the branch that is
+ * fused to it. Returns whether the newest branch of the PMI's LBR shows otherwise.
+ */
 static bool lbr_contradicts(const struct evidence *evidence, const struct site *site)
 {
 	const struct sample *sample = evidence->sample;
@@ -46,7 +52,7 @@ static bool lbr_contradicts(const struct evidence *evidence, const struct site *
 	       unskew_lbr_run_length(evidence->space, sample->ip, next, &unused) < 0;
 }
 
-/* A sampled call has just pushed its return address. */
+/* In an empty window, a sampled call has just left its return address at SP. */
 static bool stack_contradicts(const struct sample *sample, const struct site *site)
 {
 	u64 sp = sample->pmi.value[REG_SP], word;

@@ -8,7 +8,12 @@
 
 #include "unwind/evidence.h"
 
-/* Sets @evidence->hidden_window. It has to be called before the sample is reconciled. */
+/*
+ * Sets @evidence->hidden_window if the two register sets agree, and yet the run-on, the TSC, the
+ * LBR or the stack shows that instructions ran between them. A witness that the sample lacks
+ * contradicts nothing. This has to be called before the sample is reconciled, as window_is_empty()
+ * goes by it.
+ */
 void unskew_find_hidden_window(struct evidence *evidence);
 
 #endif

@@ -82,11 +82,10 @@ void unskew_user_stack_at_pmi(struct reconciler *reconciler, struct stack *stack
 
 void unskew_stack_leaf(const struct evidence *evidence, enum stack_end end, struct stack *stack)
 {
-	u64 ip = evidence->sample->ip;
-	struct site *site = space_site(evidence->space, ip, false);
+	struct site *site = sampled_site(evidence);
 
 	stack_reset(stack);
-	stack_push(stack, ip, site, SOURCE_SAMPLE);
+	stack_push(stack, evidence->sample->ip, site, SOURCE_SAMPLE);
 	stack->end = site_is_root(site) ? END_ROOT : end;
 }
 

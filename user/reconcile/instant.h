@@ -5,11 +5,18 @@
 
 #include "reconcile/reconcile.h"
 
-/* Each resets @stack, and leaves it without a proof. @flags are enum walk_flag. */
+/*
+ * The stack at the PMI. Like every function here, it resets @stack and leaves it without a proof.
+ * @flags are of enum walk_flag.
+ */
 void unskew_stack_at_pmi(struct reconciler *reconciler, u32 flags, struct stack *stack);
 /* The PMI's stack without its kernel frames. */
 void unskew_user_stack_at_pmi(struct reconciler *reconciler, struct stack *stack);
-/* At the sample's own IP, from the PEBS registers; where it has none, from those it has. */
+/*
+ * The stack at the sample's own IP. It is walked from the PEBS registers, or from the PMI's if the
+ * sample has none. @guide may be NULL; else its callers stand in for the return addresses in
+ * memory, which a window may have overwritten.
+ */
 void unskew_stack_at_event(struct reconciler *reconciler, u32 flags, const struct stack *guide,
 			   struct stack *stack);
 /* The sample's IP alone. */

@@ -5,6 +5,7 @@
 #include "reconcile/verdict.h"
 #include "trace/switches.h"
 
+/* The weight of the newest sample in the running mean of events for each instruction. */
 #define CPI_MEMORY 0.1
 #define DOUBTS_OF_STEP (DOUBTS_OF_RULE | DOUBT_FRAME_POINTER | DOUBT_SKIPPED_CALLER)
 
@@ -17,7 +18,10 @@ static void read_own(const struct traced_thread *thread, const struct evidence *
 	unskew_link_append(thread->top, stack);
 }
 
-/* Returns the first frame at which the two differ, or 0. */
+/*
+ * Fills in the unknown links from @link on with the callers in @unwound. Each gets the doubts of
+ * all frames up to it. Returns the first frame at which a known link differs, or 0.
+ */
 static u32 fill_from(struct link *link, const struct stack *unwound)
 {
 	u32 doubts = unwound->doubts | unwound->frames[0].doubts;
@@ -47,13 +51,21 @@ static bool is_guess(const struct stack *own, u32 index)
 	return false;
 }
 
-/* A guess, and what an earlier sample has filled in, are no word of the trace's own. */
+/*
+ * Whether the trace itself has shown frame @index of its stack, or that there is none. A guess does
+ * not count, nor does a frame that an earlier sample has filled in.
+ */
 static bool trace_has_seen(const struct stack *own, u32 index)
 {
 	return !is_guess(own, index) &&
 	       (index >= own->nr || own->frames[index].source == SOURCE_PT);
 }
 
+/*
+ * Holds @traced->joined, which starts as the unwinder's stack at the PMI, against @traced->own, and
+ * improves each by the other. Where they differ and neither has guessed, the joined stack gets
+ * DOUBT_TRACE_DISAGREES. @mended is room to work in.
+ */
 static void mend(struct tracer *tracer, struct traced_thread *thread, struct traced *traced,
 		 const struct evidence *evidence, struct stack *mended)
 {
@@ -149,7 +161,7 @@ const struct traced *unskew_meet_trace(struct reconciler *reconciler, struct tra
 {
 	const struct evidence *evidence = reconciler->evidence;
 	struct traced_thread *thread =
-		g_hash_table_lookup(tracer->threads, GUINT_TO_POINTER(record->tid));
+		unskew_tracer_thread(tracer, record->pid, record->tid, false);
 	const struct traced_cpu *cpu = unskew_tracer_cpu(tracer, record);
 	const struct regs *regs = unskew_user_regs(&record->sample);
 	struct traced *traced = &reconciler->scratch.traced;

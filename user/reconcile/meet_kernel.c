@@ -5,7 +5,7 @@
 #include "unwind/kernel.h"
 #include "unwind/kernel_names.h"
 
-/* What is settled where the trace has seen the very call or interrupt that made a frame. */
+/* The doubts that are settled where the trace has seen the call or interrupt that made a frame. */
 #define DOUBTS_OF_STEP (DOUBTS_OF_RULE | DOUBT_UNSEEN_CALL | DOUBT_INFERRED_CALLER)
 #define NO_USER_REGS (SAMPLE_USER_REGS_UNSURE | SAMPLE_KERNEL_THREAD | SAMPLE_32BIT)
 
@@ -21,7 +21,10 @@ static struct link *find_pmi(const struct kernel_task *task, const struct sample
 	return NULL;
 }
 
-/* A frame with a doubt is left to the return that will show it. */
+/*
+ * Fills in the unknown links from @link on with the callers in @unwound. A frame with a doubt is
+ * not taken, since a later return will show it for sure.
+ */
 static void fill_from(struct kernel_task *task, struct link *link, const struct stack *unwound)
 {
 	if (unwound->frames[0].doubts)
@@ -54,7 +57,10 @@ static const struct link *end_of_kernel_frames(const struct link *link)
 	return link;
 }
 
-/* From where an exception's handler has changed the IP, the trace learns of it only at the return. */
+/*
+ * An exception's handler may change the interrupted IP, and the trace shows that only when it
+ * returns. So where the two differ at such a frame, the trace's stack is cut short.
+ */
 static void cut_at_redirection(struct stack *own, const struct stack *unwound)
 {
 	u32 common = unskew_stack_common(unwound, own);
@@ -75,6 +81,11 @@ static bool step_is_doubtful(const struct stack *unwound, u32 index)
 	return stack_last(unwound)->doubts & DOUBT_KERNEL_ROOT;
 }
 
+/*
+ * Holds the unwinder's kernel frames, in @traced->joined, against the trace's. Frames that the
+ * trace has seen lose the doubts of their step. Where the two differ, the trace's frames are taken,
+ * with a doubt, unless the unwinder's step had two sources: then the trace is refuted.
+ */
 static void join(const struct evidence *evidence, struct kernel_trace *traced)
 {
 	const struct stack *own = &traced->own;

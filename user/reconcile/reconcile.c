@@ -38,7 +38,10 @@ void unskew_reconciler_learn(struct reconciler *reconciler, const struct stack *
 {
 	const struct evidence *evidence = reconciler->evidence;
 
-	/* Only captures that lose return addresses have a use for it. */
+	/*
+	 * The odds serve only to guess lost return addresses, so samples that lose none teach
+	 * nothing.
+	 */
 	if ((!window_is_empty(evidence) ||
 	     evidence->sample->chains[CHAIN_USER_FP].stop == CHAIN_UNRECORDED) &&
 	    (unskew_judge(stack).verdict <= VERDICT_CHECKED || (stack->doubts & DOUBT_IBS)))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Witnesses in, and one stack out, with its proof and its doubts. */
+/* Turns the witnesses of one sample into one stack, with its proof and its doubts. */
 #ifndef UNSKEW_RECONCILE_RECONCILE_H
 #define UNSKEW_RECONCILE_RECONCILE_H
 
@@ -94,6 +94,11 @@ struct reconciler {
 		  ->experience \
 		  .latencies[(reconciler)->evidence->sample->event % MAX_RECORDED_EVENTS])
 
+/*
+ * Fills @stack with what @method makes of the reconciler's current sample. It always has a frame: a
+ * method that does not apply gives the sample's IP, and ends with END_NO_WITNESS. Only the stack of
+ * METHOD_BEST is meant for unskew_judge().
+ */
 void unskew_reconcile(struct reconciler *reconciler, enum method method, struct stack *stack);
 /* Lets later samples profit from this one's best stack. Once for each sample. */
 void unskew_reconciler_learn(struct reconciler *reconciler, const struct stack *stack);

@@ -8,6 +8,9 @@
 
 #include "unwind/evidence.h"
 
+/* No CPU retires more instructions in a cycle, fused pairs counted as two. */
+#define MAX_RETIRED 16
+
 enum unit {
 	UNIT_UNKNOWN,
 	UNIT_CYCLES,
@@ -15,7 +18,10 @@ enum unit {
 	UNIT_BRANCHES,
 };
 
-/* How far the counter runs on after the last instruction, from samples with one place. */
+/*
+ * How far the counter runs on after a window's last instruction. It is learnt from the samples
+ * whose event fits only one place.
+ */
 struct latency {
 	double events;
 	u32 samples;

@@ -4,9 +4,7 @@
 
 static struct frame event_frame(const struct evidence *evidence)
 {
-	u64 ip = evidence->sample->ip;
-
-	return (struct frame){ .ip = ip, .site = space_site(evidence->space, ip, false) };
+	return (struct frame){ .ip = evidence->sample->ip, .site = sampled_site(evidence) };
 }
 
 static bool branch_leads_to(const struct site *site, u64 ip, u64 next)
@@ -40,7 +38,10 @@ bool unskew_can_follow(const struct evidence *evidence, u64 next)
 	}
 }
 
-/* A retpoline's return goes to the start of a function, and so is a jump. */
+/*
+ * The site at @ip, if a return to there has ended a call. Else NULL: a retpoline's return, for one,
+ * goes to the start of a function, and so is a jump.
+ */
 static struct site *return_site(const struct evidence *evidence, u64 ip)
 {
 	struct site *site = space_site(evidence->space, ip, true);
@@ -50,7 +51,7 @@ static struct site *return_site(const struct evidence *evidence, u64 ip)
 	return insn_is_call(&site->insn) && !site_starts_function(site) ? site : NULL;
 }
 
-/* Whether the sampled instruction is the one that has left the stack which @next is no longer on. */
+/* Whether the sampled instruction, at @event, has moved SP to another stack on its way to @next. */
 static bool switches_stack(const struct evidence *evidence, struct site *event, struct site *next)
 {
 	/* The kernel's entry code changes stacks too, but keeps its callers. */

@@ -24,6 +24,11 @@ struct judgement {
 
 extern const char *const unskew_verdict_names[NR_VERDICTS];
 
+/*
+ * A stack is exact if and only if it has a proof, and neither it nor any of its frames has a doubt.
+ * It is spliced if a doubt leaves it open whether even its call edges fit, and else checked.
+ * Nothing but @stack bears on the answer.
+ */
 struct judgement unskew_judge(const struct stack *stack);
 
 #endif

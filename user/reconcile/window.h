@@ -6,16 +6,27 @@
 #include "reconcile/reconcile.h"
 
 /*
- * These four replace @stack, the walk from the PEBS registers or the bare leaf of IBS, if their
- * witness knows better, and return whether it does. They grant a proof if it allows no other stack.
+ * The next four replace @stack, which is the walk from the PEBS registers or the bare leaf of IBS,
+ * if their witness knows better, and return whether it does. They grant a proof only if the witness
+ * allows no other stack.
  */
-/* Works back from the scratch stack of the PMI, and uses that up. */
+/*
+ * Undoes the branches of @record on the PMI's stack, which has to be in the scratch and is used up.
+ * The proof needs all places at which the event can have happened to have the same frames, and
+ * @record to reach back beyond the event or the run-on.
+ */
 bool unskew_window_by_branches(struct reconciler *reconciler, const struct branch_record *record,
 			       struct stack *stack);
-/* Takes @at_pmi back to the event along the trace. */
+/*
+ * Does the same to @at_pmi with the trace's branches. In an empty window it only steps back over
+ * the sampled instruction, and the proof is the caller's to grant.
+ */
 bool unskew_window_by_trace(struct reconciler *reconciler, const struct stack *at_pmi,
 			    struct stack *stack);
-/* Uses the calls of an LBR that is from the PEBS record. */
+/*
+ * Uses the calls of an LBR that is from the PEBS record. The proof needs them to be those of
+ * @stack, down to the root, and the LBR to be neither stale nor frozen by another event.
+ */
 bool unskew_window_by_calls(struct reconciler *reconciler, struct stack *stack);
 /* Uses an LBR that runs until the PMI, or nearly so. It grants a proof only in the first case. */
 bool unskew_window_by_late_lbr(struct reconciler *reconciler, struct stack *stack);

@@ -15,9 +15,8 @@
 #define DOUBTFUL_INSTRUCTIONS 4
 #define DOUBTFUL_CYCLES 200
 #define COINCIDENCE_CYCLES 30
-/* No CPU retires more instructions in a cycle, fused pairs counted as two. */
-#define MAX_RETIRED 16
 
+/* The state of the way back from the PMI, and the best place that it has found so far. */
 struct rewind {
 	struct reconciler *reconciler;
 	const struct evidence *evidence;
@@ -49,7 +48,10 @@ static bool is_on_leaf_stack(const struct frame *frame)
 	return !frame->site || !frame->site->role || !unskew_site_examine(frame->site)->loaded_sp;
 }
 
-/* The PEBS registers give the leaf's CFA without any memory. A place with another is not it. */
+/*
+ * Whether the stack is as deep at this place as it was at the event. The PEBS registers give the
+ * leaf's CFA without any memory, so a place with another CFA is not the event's.
+ */
 static bool depth_fits(const struct rewind *rewind)
 {
 	const struct sample *sample = rewind->evidence->sample;
@@ -114,6 +116,12 @@ static void share_doubts(struct stack *a, struct stack *b)
 	}
 }
 
+/*
+ * Considers the place @rest instructions before the end of the current straight run, which has
+ * @run_length. It is ruled out only by the registers: if one has changed that is not among the
+ * @writes since, or if the depth does not fit. All else merely ranks it, and any place that is left
+ * and has other frames prevents a proof.
+ */
 static void offer_place(struct rewind *rewind, u32 rest, u32 run_length, u32 writes)
 {
 	const struct sample *sample = rewind->evidence->sample;
@@ -221,6 +229,7 @@ static bool undo_turning(const struct branch_record *record, u32 index, struct s
 	return true;
 }
 
+/* Takes the stack back over @branch, which is number @index. Returns false if it does not fit. */
 static bool undo_branch(struct rewind *rewind, u32 index, const struct branch *branch)
 {
 	struct site *site = space_site(rewind->evidence->space, branch->from, false);
@@ -244,7 +253,10 @@ static bool undo_branch(struct rewind *rewind, u32 index, const struct branch *b
 	return true;
 }
 
-/* Returns whether all of the branches made sense. A signal, for one, breaks their thread. */
+/*
+ * Undoes every branch, and offers each place on the way. Returns false if it had to stop at one
+ * that does not follow from the one before, as after a signal.
+ */
 static bool rewind_all(struct rewind *rewind)
 {
 	const struct branch_record *record = rewind->record;
@@ -300,7 +312,10 @@ static void compare_regs(struct rewind *rewind)
 		rewind->writes = unskew_site_writes(site);
 }
 
-/* Whether the counter cannot have run on for as long as the branches that have been undone. */
+/*
+ * Whether the branches that have been undone took longer than the counter has run on. Then the
+ * event lies among them.
+ */
 static bool covers_run_on(const struct rewind *rewind)
 {
 	u64 run_on = rewind->evidence->sample->run_on;
@@ -328,6 +343,7 @@ static bool edges_fit(const struct evidence *evidence, const struct stack *stack
 	return true;
 }
 
+/* All that stands between the best place and a proof. @whole says that every branch was undone. */
 static u32 doubts_of_rewind(const struct rewind *rewind, bool whole)
 {
 	const struct frame *leaf = &rewind->by_pebs->frames[0];

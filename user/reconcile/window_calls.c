@@ -5,7 +5,7 @@
 #include "reconcile/window.h"
 #include "unwind/by_lbr.h"
 
-/* Of an LBR that may be stale. Few windows overwrite more return addresses than this. */
+/* So many frames are used of an LBR that may be stale. Few windows overwrite more than these. */
 #define MAX_DOUBTFUL_FRAMES 8U
 
 /* Whether the call before @site goes to a function that leaves for another stack, or jumps to one. */
@@ -40,7 +40,7 @@ static void cut_at_misfit(const struct evidence *evidence, struct stack *stack)
 	}
 }
 
-/* Without the next IP, the sampled instruction and the LBR have to give it. */
+/* The IP at the LBR's instant, or 0. If the registers lack it, the sampled instruction may tell. */
 static u64 ip_at_lbr(const struct evidence *evidence)
 {
 	const struct sample *sample = evidence->sample;
@@ -76,7 +76,10 @@ void unskew_stack_by_lbr(const struct evidence *evidence, struct stack *stack)
 	cut_at_misfit(evidence, stack);
 }
 
-/* The slot of the last return address that was given is beyond most windows, and so can check it. */
+/*
+ * Whether the stack's copy has another word in the slot of the last return address that the LBR has
+ * given. Few windows reach as far up as that slot, so it can be believed.
+ */
 static bool memory_refutes(const struct evidence *evidence, const struct stack *guided, u32 given)
 {
 	const struct frame *last = &guided->frames[given - 1];
@@ -101,7 +104,7 @@ static bool walk_with_calls(struct reconciler *reconciler, const struct stack *b
 	       !memory_refutes(reconciler->evidence, guided, guided->nr);
 }
 
-/* The first frame with this return address, or 0. The leaf's IP is none. */
+/* The index of the first frame from @first on that has this return address, or 0. */
 static u32 find_call(const struct stack *stack, u32 first, u64 ip)
 {
 	for (u32 i = first; i < stack->nr; i++)

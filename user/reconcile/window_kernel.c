@@ -8,8 +8,7 @@
 #define CPU_ENTRY_AREA 0xfffffe0000000000ULL
 #define ENTRY_AREA_BITS 39
 
-/* No CPU retires more instructions in a cycle, fused pairs counted as two. */
-#define MAX_RETIRED 16
+/* Added to the error of a place whose callers are not the unwinder's. */
 #define NOT_AS_GUESSED BIT(32)
 
 /* The places before the PMI at which the sampled instruction ran. */
@@ -44,7 +43,11 @@ static bool run_on_is_sharp(const struct evidence *evidence)
 	return evidence->sample->run_on && unskew_event_unit(evidence->event) == UNIT_INSTRUCTIONS;
 }
 
-/* A run-on in instructions picks the place. Else the unwinder's stack does, or the shortest window. */
+/*
+ * Considers a place that has these @callers, and lies @distance instructions before the PMI. A
+ * run-on in instructions says which place is likeliest. Without one, it is the nearest that agrees
+ * with the unwinder, or else the nearest of all.
+ */
 static void offer_place(const struct reconciler *reconciler, struct search *search,
 			const struct link *callers, u64 distance)
 {
@@ -91,7 +94,10 @@ static u64 longest_window(const struct evidence *evidence)
 	}
 }
 
-/* By the bytes of WRMSR and WRMSRNS. If they are part of another instruction, that costs a proof. */
+/*
+ * Looks for the bytes of WRMSR and WRMSRNS. If they are only a part of another instruction, that
+ * can cost a proof, but never grant one.
+ */
 static bool may_write_msr(const struct space *space, const struct past_run *run)
 {
 	const struct site *site = space_site(space, run->ip, false);
@@ -130,6 +136,7 @@ static void search_before_stops(const struct reconciler *reconciler, struct sear
 	}
 }
 
+/* Offers every place before the PMI at which the sampled instruction can have been the event. */
 static void search_places(const struct reconciler *reconciler, struct search *search)
 {
 	const struct evidence *evidence = reconciler->evidence;
@@ -147,6 +154,7 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 		if (window_is_empty(evidence))
 			return;
 	}
+	/* The newest runs are those of the PMI's own handler. */
 	while ((run = kernel_history_at(traced->history, age++)) &&
 	       (run->count || run->callers != traced->pmi))
 		;
@@ -168,8 +176,9 @@ static void search_places(const struct reconciler *reconciler, struct search *se
 }
 
 /*
- * The outer frames are those that the PMI has too, and come from @at_pmi. The others have returned
- * in the window, so the trace has shown each of them at least by its return.
+ * Fills @stack with the sample's IP and its @callers. The outer frames are those that the PMI has
+ * too, and come from @at_pmi. The others have returned in the window, so the trace has shown each
+ * of them at least by its return.
  */
 static void build(const struct reconciler *reconciler, const struct link *callers,
 		  const struct stack *at_pmi, struct stack *stack)
@@ -243,9 +252,13 @@ static void append_user_frames(struct reconciler *reconciler, struct stack *stac
 }
 
 /*
- * On the way into another event's PMI a counter can still overflow, and that PMI then takes its
- * record. The module walks from a record's SP unless that is on the NMI's own stack. A lone event
- * meets only the rare PMIs of the watchdog or the trace buffer, so there that stack has to be seen.
+ * Whether the PEBS record may be later than its PMI, so that the event is not in the trace before
+ * that. A counter can still overflow on the way into a PMI that it did not raise, and that PMI then
+ * takes its record. Such a record has its SP on the NMI's stack, from where the module makes no
+ * walk.
+ *
+ * With several events, a missing walk is sign enough. A lone event meets only the rare PMIs of the
+ * watchdog or the trace buffer, so its SP has to be seen on such a stack too.
  */
 static bool may_follow_its_pmi(const struct evidence *evidence)
 {

@@ -5,7 +5,15 @@
 
 #include "reconcile/reconcile.h"
 
-/* Improves @stack, the best one that the sample alone gives, by reconciler->kernel_trace. */
+/*
+ * Improves @stack, the best one that the sample alone gives, by reconciler->kernel_trace, which
+ * must not be NULL. It takes the callers with which the trace shows the sampled instruction to have
+ * run.
+ *
+ * Across a window, the proof needs all such places within the run-on to have the same callers, and
+ * the history to reach back that far. @stack keeps its frames if the trace shows no such place, is
+ * refuted, or may have ended before the event.
+ */
 void unskew_best_by_kernel_trace(struct reconciler *reconciler, struct stack *stack);
 /* The trace's own stack at the event. */
 void unskew_stack_by_kernel_trace(struct reconciler *reconciler, struct stack *stack);

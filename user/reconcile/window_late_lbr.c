@@ -16,8 +16,9 @@ static bool runs_straight(const struct evidence *evidence, u64 start, u64 end)
 }
 
 /*
- * Branches that are missing can lead back to the same straight run under other callers, and then
- * nothing in the sample shows them. The other samples show whether this CPU loses any.
+ * Whether this CPU's LBR is seen to freeze before the PMI lands, with this sample counted in.
+ * Missing branches can lead back to the same straight run under other callers, and then nothing in
+ * that one sample shows them. So all samples so far are asked.
  */
 static bool freezes_early(struct reconciler *reconciler)
 {

@@ -61,8 +61,9 @@ static bool explain_counter(const struct session *session, const struct sampler 
 }
 
 /*
- * Returns 0 or an errno. EEXIST means that the thread had them all, or that the CPU takes none. An
- * offline CPU is in no PMU's list, so each CPU is offered every counter, and refuses the foreign.
+ * Adds the event's counters to a thread or a CPU, and returns 0 or an errno. EEXIST means that the
+ * thread had them all, or that the CPU takes none. An offline CPU is in no PMU's list, so each CPU
+ * is offered every counter, and refuses those of other kinds of core.
  */
 static int add_counters(struct sampler *sampler, int tid, int cpu, u32 flags)
 {
@@ -97,7 +98,10 @@ bool unskew_attach_cpu_streams(struct session_cpu *cpu, GError **error)
 	       (!cpu_is_traced(cpu) || add_to_stream(&cpu->trace.stream, -1, false, error));
 }
 
-/* An online CPU refuses them. The module tells if an offline one finds none of its kind. */
+/*
+ * Offers @cpu the counters of the kinds of core that have no CPU online. An online CPU refuses
+ * them, so errors are ignored. The module tells if an offline one finds none of its kind.
+ */
 static void add_spares(const struct sampler *sampler, int cpu)
 {
 	for (unsigned int i = 0; i < sampler->event->nr_spares; i++) {

@@ -8,7 +8,6 @@
 #include "capture/file_id.h"
 #include "recorder/binaries.h"
 
-#define VDSO_NAME "[vdso]"
 /* The rest is left for the kernel's symbols and code. */
 #define MAX_STORED (USK_MAX_KEPT / 4 * 3)
 
@@ -18,8 +17,8 @@ struct binaries {
 	bool embed;
 	u64 stored; /* bytes of files */
 	struct build_id vdso_id;
-	GHashTable
-		*seen; /* the identities of the files that need no more work, to their code sums */
+	/* From the identity of each file that needs no more work to its code sum. */
+	GHashTable *seen;
 	u64 wall_offset; /* from a record's time to the wall clock's */
 };
 

@@ -149,7 +149,7 @@ static void note_poke(struct changes *changes, const struct change *poke)
 {
 	u64 address = poke->record.address;
 
-	/* Where an earlier record has told, that holds. */
+	/* Keeps the old bytes as the past, except where an earlier patch has already given that. */
 	unskew_sparse_overlay(&changes->past, address, poke->old_bytes, poke->old_size);
 	unskew_sparse_write(&changes->past, address, poke->old_bytes, poke->old_size);
 	if (poke->old_size && poke->record.size && poke->record.size <= MAX_BRANCH_SIZE &&
@@ -157,7 +157,7 @@ static void note_poke(struct changes *changes, const struct change *poke)
 		unskew_output_add_change(changes->output, CHANGE_PATCHED, address, 0);
 }
 
-/* What was read after its removal may have been anything. */
+/* Drops the code of a program that was read only after its @removal: it may be anything. */
 static void note_removal(struct changes *changes, const struct change *removal)
 {
 	for (GList *link = changes->ahead.tail; link; link = link->prev) {
@@ -169,7 +169,11 @@ static void note_removal(struct changes *changes, const struct change *removal)
 	}
 }
 
-/* A trampoline of BPF has its record before its code, and those of ftrace come with a poke. */
+/*
+ * Reads the code of a BPF program that was @added, and returns whether it was one. Other code is
+ * not read now: a trampoline of BPF has its record before its code, and those of ftrace come with a
+ * poke.
+ */
 static bool read_program(struct changes *changes, struct change *added)
 {
 	if (!changes->kcore || !g_str_has_prefix(added->record.name, "bpf_prog_"))
@@ -238,6 +242,7 @@ const struct change_record *unskew_changes_next(struct changes *changes, u64 tim
 	return record;
 }
 
+/* Whether a change that is still ahead frees any of the range, so that memory no longer has it. */
 static bool is_replaced(const struct changes *changes, u64 address, size_t size)
 {
 	for (const GList *link = changes->ahead.head; link; link = link->next) {

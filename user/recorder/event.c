@@ -153,7 +153,7 @@ static bool add_counter(struct event *event, const char *root, const char *pmu,
 	return true;
 }
 
-/* A code, unlike a name, is not looked up for each kind of core. */
+/* A name is looked up for each kind of core, but a raw code goes to all of them as it is. */
 static void warn_of_raw_code(struct event *event, const struct spelling *spelling)
 {
 	u64 code;
@@ -169,7 +169,10 @@ static void warn_of_raw_code(struct event *event, const struct spelling *spellin
 			spelling->body, event->counters[0].pmu, spelling->body));
 }
 
-/* Only of a generic event: the module cannot try another on a PMU without CPUs. */
+/*
+ * Adds a counter for each kind of core that has no CPU online. That is done only for a @generic
+ * event, since the module cannot try any other on a PMU without CPUs.
+ */
 static void add_spares(struct event *event, const char *root, struct event_counter generic)
 {
 	g_auto(GStrv) vacant = unskew_pmu_list_vacant(root);
@@ -258,7 +261,7 @@ static bool split(char *text, struct spelling *spelling, GError **error)
 	return true;
 }
 
-/* What stands before the terms of "cycles/period=9/" is no PMU. */
+/* Whether @word, which stands before a slash as in "cycles/period=9/", is an event and no PMU. */
 static bool names_event(const char *root, const char *word)
 {
 	g_auto(GStrv) cores = unskew_pmu_list_cores(root);

@@ -4,7 +4,7 @@
 #include "recorder/host.h"
 #include "recorder/pmu.h"
 
-/* Of the first CPU. */
+/* The field's value for the first CPU, or NULL. */
 static char *cpuinfo_field(const char *cpuinfo, const char *name)
 {
 	g_autofree char *pattern = g_strdup_printf("^%s\\s*: *(.*)$", name);

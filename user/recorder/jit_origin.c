@@ -4,14 +4,14 @@
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "base/units.h"
 #include "capture/file_id.h"
 #include "recorder/jit_origin.h"
 #include "recorder/sysfs.h"
 
 #define ANY_OWNER ((uid_t)-1)
-#define NANOSECONDS 1000000000ULL
 /* File times are coarse. */
-#define START_SLACK (2 * NANOSECONDS)
+#define START_SLACK (2ULL * NANOSECONDS)
 #define START_FIELD 19 /* of /proc/PID/stat, behind the name */
 
 /* Opens a path without reading it, so that a device or a FIFO can do no harm. */

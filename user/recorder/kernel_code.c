@@ -101,7 +101,10 @@ static bool ends_flow(ZydisMnemonic mnemonic)
 	       mnemonic == ZYDIS_MNEMONIC_INT3 || mnemonic == ZYDIS_MNEMONIC_IRETQ;
 }
 
-/* Cold parts and tail calls are jumped to. Returns whether the code runs on past its @end. */
+/*
+ * Asks for the code that [@start, @end) jumps to, such as cold parts and tail calls. Returns
+ * whether it runs on past its end.
+ */
 static bool want_targets(struct kernel_code *code, const u8 *bytes, u64 start, u64 end)
 {
 	ZydisDecodedInstruction insn;
@@ -202,7 +205,10 @@ static void store_piece(struct kernel_code *code, u64 address)
 		want(code, function.start);
 }
 
-/* It may have been replaced since the sample, so it gives a decoder no more than a guess. */
+/*
+ * Stores the code around @address if that has no name. No record tells when such code changes, so
+ * it may have been replaced since the sample, and gives a decoder no more than a guess.
+ */
 static void store_if_nameless(struct kernel_code *code, u64 address)
 {
 	u64 block = address - address % NAMELESS_BLOCK, from = address, to = address;

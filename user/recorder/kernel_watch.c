@@ -123,7 +123,10 @@ static void look_at_modules(struct kernel *kernel)
 	complete_text(kernel);
 }
 
-/* All is read anew, and so is right only for the samples from now on. */
+/*
+ * Reads everything anew, after records of changes were lost. That is right only for the samples
+ * from now on, so all code is in doubt for the earlier ones.
+ */
 static void start_over(struct kernel *kernel)
 {
 	struct kernel_view *view = &kernel->view;
@@ -230,6 +233,7 @@ static void apply_changes(struct kernel *kernel, u64 time)
 	}
 }
 
+/* The capture has reached the time from which the kernel's code is known again. */
 static void settle(struct kernel *kernel)
 {
 	struct output *output = kernel->view.output;

@@ -103,7 +103,10 @@ static bool ends_run(const struct module *module, guint index)
 	       function_of(module, index + 1)->start > function_of(module, index)->end;
 }
 
-/* One record for all, since a decoder sorts its symbols anew for each. */
+/*
+ * Stores the modules that have no names in the capture yet. Their symbols go in one record, since a
+ * decoder sorts its symbols anew for each.
+ */
 static void name_new_modules(struct modules *modules)
 {
 	struct record record = { .type = RECORD_MAPPING, .pid = KERNEL_PID, .cpu = NO_CPU };
@@ -221,7 +224,9 @@ bool unskew_modules_look(struct modules *modules, u64 *start, u64 *end)
 		widen(list->pdata[i], start, end);
 	}
 	g_ptr_array_extend_and_steal(modules->all, g_steal_pointer(&list));
-	/* Else they may lie in the same place, and the names that are there stay for now. */
+	/*
+	 * A new module may lie where one that has gone did, whose names earlier samples still need.
+	 */
 	if (!any_gone)
 		name_new_modules(modules);
 	return true;

@@ -17,7 +17,10 @@ struct raw_entry {
 	u8 flags;
 };
 
-/* What has changed in it, and been backported, so that the kernel's version does not tell. */
+/*
+ * The meaning of an entry's fields. It has changed, and the changes have been backported, so the
+ * kernel's version does not tell.
+ */
 struct layout {
 	bool has_types; /* else a missing base and a flag stand for "undefined" and "end" */
 	const u8 *bases; /* an enum orc_base for each of the kernel's 16 numbers */
@@ -240,7 +243,7 @@ static u32 count_equal_bytes(const struct kcore *kcore, u64 address, const u8 *c
 	return count;
 }
 
-/* It is a copy of one of two functions, whose entries orc_ftrace_find() uses. */
+/* A trampoline is a copy of one of two functions, whose entries orc_ftrace_find() uses for it. */
 void unskew_orc_tables_store_trampoline(struct orc_tables *tables, u64 address, const u8 *code,
 					size_t size)
 {

@@ -241,6 +241,7 @@ static void describe_after_loss(struct recorder *recorder)
 	g_hash_table_remove_all(recorder->drain.sampled);
 }
 
+/* Stores all that has happened up to now, and what has been lost of it. */
 static void store_round(struct recorder *recorder)
 {
 	struct session *session = &recorder->session;
@@ -261,7 +262,7 @@ static void store_round(struct recorder *recorder)
 	*last = now;
 }
 
-/* An unknown share comes first. */
+/* Orders the events by their share of time on the PMU, largest first. An unknown one leads. */
 static int by_falling_share(const void *a, const void *b)
 {
 	return COMPARE(fmin(unskew_pmu_time_share(b), 2), fmin(unskew_pmu_time_share(a), 2));
@@ -289,7 +290,7 @@ static void store_pmu_time(struct recorder *recorder)
 	}
 }
 
-/* The traces must be stopped. */
+/* Stores each CPU's snapshot, if that is the mode. The traces must be stopped. */
 static void store_snapshots(struct recorder *recorder)
 {
 	struct session *session = &recorder->session;

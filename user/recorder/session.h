@@ -51,9 +51,9 @@ void unskew_session_enable(struct session *session, bool enable);
 /* Both are for one CPU, or with -1 for all. The second is the sum over the events. */
 struct unskew_stats unskew_sampler_stats(const struct sampler *sampler, int cpu);
 struct unskew_stats unskew_session_stats(const struct session *session, int cpu);
-/* So far. Unknown with the first release's module. */
+/* The event's time on the PMU so far. It is unknown with the first release's module. */
 struct pmu_time unskew_session_pmu_time(const struct session *session, u32 event);
-/* Once the events are attached. */
+/* Describes the events, the machine and the trace in @info. The events have to be attached. */
 void unskew_session_describe(const struct session *session, struct capture_info *info);
 void unskew_session_close(struct session *session);
 

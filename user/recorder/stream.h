@@ -36,7 +36,10 @@ void unskew_stream_enable(struct stream *stream, bool enable);
 /* These work as their namesakes in ring.h do. */
 void unskew_stream_refresh(struct stream *stream);
 const struct perf_event_header *unskew_stream_peek(struct stream *stream);
-/* Returns whether records may be missing after this one. The kernel says so only with its next. */
+/*
+ * Returns whether records may be missing after this one, because the buffer was nearly full. The
+ * kernel reports a loss only with its next record, which may never come.
+ */
 bool unskew_stream_consume(struct stream *stream);
 
 static inline unsigned int stream_nr_events(const struct stream *stream)

@@ -17,7 +17,10 @@ struct trial {
 	int fd; /* a session that is not configured yet, or -1 */
 };
 
-/* On this thread from an exec that never comes; or on a CPU, as IBS may be only for those. */
+/*
+ * A counter that disturbs nothing: one on this thread that waits for an exec which never comes. For
+ * a recording of whole CPUs it is on a CPU, as IBS may be allowed only there.
+ */
 static struct unskew_counter_request request_for(const struct event_counter *counter,
 						 const struct record_options *options)
 {

@@ -10,7 +10,7 @@
 
 #include "repair/odds.h"
 
-/* In the place of a frame's size: frames that are found in another way than from SP, or any frame. */
+/* Values for @cfa_offset below: a frame that is not found from SP, and any frame at all. */
 #define CFA_NOT_BY_SP 0
 #define CFA_ANY (-1)
 
@@ -23,12 +23,12 @@ struct candidates {
 	bool is_small; /* all that the callee's own binary has are among them */
 };
 
-/* Starts with those that need no link. Returns whether links can add any. */
+/* Starts the list with the calls that need no link. Returns whether links can add any. */
 bool unskew_candidates_start(struct candidates *candidates, const struct odds *odds,
 			     struct space *space, struct function *callee, enum fit fit);
 /* Adds the calls that @link leads to, and whose frame ends @cfa_offset bytes above their SP. */
 void unskew_candidates_add_below(struct candidates *candidates, struct site *link, s32 cfa_offset);
-/* Of struct caller, each once. */
+/* The calls so far, as struct caller, each once. @candidates keeps the array. */
 const GArray *unskew_candidates_list(struct candidates *candidates);
 /* The weight of all calls that are not among them, for when there is no link to rule them out. */
 double unskew_candidates_untried(const struct candidates *candidates);

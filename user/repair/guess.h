@@ -15,13 +15,20 @@ struct guesser {
 void unskew_walk_guessing(struct walk *walk, const struct guesser *guesser);
 
 /* For the files of this folder. */
-/* The same for a sample that has only perf's callchain. */
+/* Does what unskew_walk_guessing() does, for a sample that has only perf's callchain. */
 void unskew_walk_recorded(struct walk *walk, struct odds *odds);
-/* Each appends the last frame's caller: by the rest of the stack, or as the only call there is. */
+/*
+ * Each appends the last frame's caller: the call that fits the rest of the stack, or the only call
+ * there is. They return END_NOT_YET if they have, and else END_UNKNOWN_CALLER.
+ */
 enum stack_end unskew_infer_caller(struct walk *walk, const struct guesser *guesser);
 enum stack_end unskew_infer_only_caller(struct walk *walk);
-/* The same for a frame with no frame pointer, by the return address @link that follows in a chain. */
+/*
+ * Appends the caller of a frame that has no frame pointer, and returns whether it has found one.
+ * @link is the next return address in the chain, or 0.
+ */
 bool unskew_infer_hidden_caller(struct walk *walk, struct odds *odds, u64 link);
+/* Appends @caller, with the doubt that every guess has. @ambiguous says that others fit too. */
 void unskew_push_inferred(struct walk *walk, const struct caller *caller, bool ambiguous);
 /* Drops the guessed frames at the end of @stack, and returns whether there were any. */
 bool unskew_drop_guesses(struct stack *stack);

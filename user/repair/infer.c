@@ -10,7 +10,7 @@
 #define WEIGHED_FRAMES 6
 /* Links are sought in so many words of the stack. Few frames are larger. */
 #define SEARCHED_WORDS 256
-/* With fewer in the copy, most frames reach past its end. */
+/* If the copy has fewer words than this, most frames reach past its end. */
 #define FEW_WORDS 16
 
 enum support {
@@ -37,6 +37,7 @@ bool unskew_infer_fits(struct space *space, struct site *caller, struct function
 	return callers->through_pointer || (callers->through_dlsym && callee->binary->is_library);
 }
 
+/* Walks on, into @stack, as if @caller were the lost return address, and says how that went. */
 static enum support try_caller(const struct walk *walk, const struct caller *caller,
 			       struct stack *stack)
 {
@@ -63,7 +64,10 @@ static enum support try_caller(const struct walk *walk, const struct caller *cal
 		       CONTRADICTED;
 }
 
-/* Returns false past the end of the copy. The link is NULL unless the word is a place in user code. */
+/*
+ * Reads the stack's word at @address as a return address. *@link is NULL unless that is a place in
+ * user code. Returns false past the end of the copy.
+ */
 static bool link_at(const struct walk *walk, u64 address, struct site **link)
 {
 	const struct space *space = walk->evidence->space;

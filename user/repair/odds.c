@@ -8,7 +8,10 @@
 #define KERNEL_POINTER_ODDS 0.01
 #define WINNING_SHARE 0.97
 
-/* With a NULL @caller, the sum over all of the callee's edges. With a NULL @callee, the caller's. */
+/*
+ * How often a call has been seen. With a NULL @caller, it is the sum over all calls of @callee.
+ * With a NULL @callee, it lists what @caller has called.
+ */
 struct edge {
 	const struct site *caller;
 	const struct function *callee;
@@ -92,7 +95,10 @@ static struct edge seen(const struct odds *odds, const struct site *caller,
 	return edge ? *edge : key;
 }
 
-/* Before any sample: half for the direct calls, and half for those through pointers. */
+/*
+ * The odds of a call before any sample: the direct calls share one half, and those through pointers
+ * the other.
+ */
 static double prior(struct space *space, struct site *caller, struct function *callee)
 {
 	const struct callers *direct = unskew_ways_into(space, callee);

@@ -19,6 +19,7 @@ struct odds {
 	GHashTable *hidden_callers; /* answers that recorded.c has worked out from these */
 };
 
+/* The weights of the calls that fit, summed for each function that they are in. */
 struct ballot {
 	double total;
 	u32 nr_calls;
@@ -32,7 +33,10 @@ struct ballot {
 
 /* Counts the innermost call edges of a stack, but for those that were inferred. */
 void unskew_odds_learn(struct odds *odds, const struct stack *stack);
-/* 1 for an edge as usual as the callee's others; towards 0 for an unlikely one. */
+/*
+ * A weight for the call from @caller to @callee: 1 if it has been seen, and towards 0 the less
+ * likely it is.
+ */
 double unskew_odds_of_edge(const struct odds *odds, struct space *space, struct site *caller,
 			   struct function *callee);
 /* The same for all the edges together that have not been seen yet. */

@@ -8,6 +8,7 @@
 
 #define MAX_REMEMBERED 65536
 
+/* Who has called @callee, if the chain goes on with @link? The answers are remembered. */
 struct question {
 	u64 version;
 	u64 knowledge; /* an answer is worked out again each time the samples seen have doubled */
@@ -21,6 +22,7 @@ struct answer {
 	bool ambiguous;
 };
 
+/* Whether the function of @caller has a frame pointer, and can have been called from @link. */
 static bool explains(struct space *space, struct site *caller, struct site *link)
 {
 	return link && site_is_framed(caller) && unskew_infer_fits(space, link, caller->function);
@@ -213,7 +215,10 @@ static enum stack_end step(struct mending *mending, const struct chain *chain)
 		end = accept_link(mending, site_has_frame_pointer(site) && !site->switches ?
 						   0 :
 						   DOUBT_FRAME_POINTER);
-		/* A link that is no return address at all says nothing against a guess. */
+		/*
+		 * A real return address that does not fit refutes the guesses before it. Any other
+		 * word says nothing against them.
+		 */
 		if (end &&
 		    unskew_edge_fit(walk->evidence->space,
 				    space_site(walk->evidence->space, mending->link->ip, true),

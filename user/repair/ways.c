@@ -60,7 +60,9 @@ static void go_to(struct search *search, u64 ip, struct way way)
 	enqueue(search, ip, way);
 }
 
-/* It may lead anywhere in its function. From an empty frame, it may be a tail call as well. */
+/*
+ * An indirect jump may lead anywhere in its function. From an empty frame, it may be a tail call.
+ */
 static void jump_anywhere(struct search *search, struct site *site, struct way way)
 {
 	const struct rule *rule = site_rule(site);

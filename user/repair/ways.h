@@ -19,8 +19,9 @@ struct ways {
 };
 
 /*
- * Finds ways below about @limit from @start to each of @nr @ends. A frame with a return address is
- * reached by making its call. With @must_move, @start itself is reached only by coming back to it.
+ * Finds short ways, of up to about @limit instructions, from @start to each of the @nr @ends. A
+ * frame with a return address is reached by making its call. With @must_move, @start itself is
+ * reached only by coming back to it.
  */
 void unskew_find_ways(const struct space *space, u64 start, bool must_move, u32 limit,
 		      const struct frame *ends, u32 nr, struct ways *ways);

@@ -201,6 +201,10 @@ static double weigh_caller(const struct work *work, const struct node *node, u32
 			       unskew_odds_of_edge(work->odds, space, frame[1].site, function);
 }
 
+/*
+ * Weighs the story in which the code returns up to @node, and goes from there by @way to the place
+ * of frame @anchor. It adds to the outcome that has the same functions.
+ */
 static void tell(struct work *work, const struct node *node, u32 anchor, struct way way)
 {
 	struct outcome story = { .outermost = node, .anchor = anchor }, *outcome = work->outcomes;
@@ -299,6 +303,7 @@ static void add_nearest(struct work *work, const struct node *callee, const stru
 	}
 }
 
+/* Adds a node for each call that the function of @node may have returned to. */
 static void return_from(struct work *work, const struct node *node, struct way way)
 {
 	struct function *function = frame_function(&node->frame);
@@ -398,7 +403,10 @@ void unskew_work_back(const struct evidence *evidence, const struct odds *odds,
 	stack->doubts |= DOUBT_SPLICED;
 }
 
-/* Words that earlier calls have left in the leaf's frame hardly ever lead on to the root. */
+/*
+ * Tries each return address in the leaf's frame as its own. Those that earlier calls have left
+ * there hardly ever lead on to the root.
+ */
 void unskew_find_callers(const struct evidence *evidence, const struct regs *regs,
 			 struct stack *stack)
 {

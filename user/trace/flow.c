@@ -54,7 +54,11 @@ static struct token take_any(struct pt_flow *flow)
 	return branch;
 }
 
-/* Against SKD010, libipt resumes at the IP of the next PSB+, even if that is only BDM70's. */
+/*
+ * Whether @start is no real start of a span, given the @next token. After an overflow, libipt's
+ * cure for erratum SKD010 resumes at the IP of the next PSB+. By erratum BDM70, a PSB+ may have an
+ * IP although tracing is still off.
+ */
 static bool is_premature(const struct token *start, const struct token *next)
 {
 	if (start->type == TOKEN_LOSS)
@@ -69,15 +73,17 @@ static void wait_at(struct pt_flow *flow, u64 ip, u64 span_id)
 	flow->place = (struct trace_place){ flow->tsc, span_id, 0 };
 }
 
-/* The trace has no event for such a span, so the query does not count it by itself. */
+/* Counts a span that starts without a TIP.PGE, and which the query therefore has not counted. */
 static u64 count_span(struct pt_flow *flow)
 {
 	return ++flow->query.span_id;
 }
 
 /*
- * With the kernel traced too, the way back from it is a plain TIP. After a gap a TIP is no place
- * to start: it may have been deferred behind bits that come after it.
+ * Passes over the trace up to the next place at which a span starts, and waits there.
+ *
+ * With the kernel traced too, the way back from it is a plain TIP. After a gap a TIP is no place to
+ * start: it may have been deferred behind bits that come after it.
  */
 static void seek(struct pt_flow *flow, bool in_kernel)
 {
@@ -101,7 +107,7 @@ static void seek(struct pt_flow *flow, bool in_kernel)
 			continue;
 		}
 		in_kernel = is_kernel_address(ip);
-		/* libipt tells of the mode after the start. */
+		/* libipt reports the execution mode only after the start, so that is read ahead. */
 		peek(flow);
 		if (is_premature(&token, &flow->next))
 			continue;
@@ -139,6 +145,7 @@ void unskew_pt_flow_forget_nodes(struct pt_flow *flow)
 		flow->returns[i].call = NULL;
 }
 
+/* Gives up the current span, moves on to the next one, and returns @why. */
 static enum step_end lose(struct pt_flow *flow, enum step_end why)
 {
 	flow->after_gap = true;
@@ -167,6 +174,7 @@ static enum step_end leave(struct pt_flow *flow, u64 kernel_ip)
 	return STEP_LEAVE;
 }
 
+/* Sets the count of @step to the instructions before @ip. Returns whether one starts there. */
 static bool count_up_to(struct pt_step *step, u64 ip)
 {
 	u64 at = step->ip;
@@ -221,6 +229,7 @@ static void note_call(struct pt_flow *flow, u64 next)
 	flow->nr_returns = MIN(flow->nr_returns + 1, PT_RETURN_STACK);
 }
 
+/* Sets where the step's branch has led. Returns false if the trace has no answer that fits it. */
 static inline bool take_branch(struct pt_flow *flow, struct pt_step *step)
 {
 	const struct block *block = step->block;

@@ -90,9 +90,14 @@ void unskew_pt_flow_start(struct pt_flow *flow, bool follow);
  */
 u64 unskew_pt_flow_skim(struct pt_flow *flow, const struct space *space, u64 budget, u64 limit,
 			bool past_jumps);
-/* After anything but STEP_BRANCH, STEP_INTERRUPT and STEP_ABORT, it has moved on to its next span. */
+/*
+ * Follows the next block of user code, and describes in @step what ran of it. Nothing is guessed:
+ * if the trace does not fit the code, the step ends with STEP_GAP. After anything but STEP_BRANCH,
+ * STEP_INTERRUPT and STEP_ABORT, the flow has moved on to its next span.
+ */
 enum step_end unskew_pt_flow_step(struct pt_flow *flow, const struct space *space,
 				  struct pt_step *step);
+/* The same for the kernel's code. */
 enum step_end unskew_pt_flow_step_in_kernel(struct pt_flow *flow, const struct space *space,
 					    struct pt_step *step);
 

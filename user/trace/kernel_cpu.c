@@ -313,7 +313,7 @@ static void apply_switch_out(struct tracer *tracer, struct traced_cpu *cpu,
 	struct kernel_cpu *kernel = &cpu->kernel;
 
 	kernel->recorded = MAX(kernel->recorded, record->time - MIN(record->time, MAX_LAG_NS));
-	/* Then its turn has been nobody's in the trace. */
+	/* If the trace has not been given to this task in its turn, its stack has moved unseen. */
 	if (kernel->task ? !task_is_known(cpu) :
 			   kernel->switched && cpu->flow.time < kernel->recorded)
 		unskew_tracer_lose(tracer, cpu, record->tid);

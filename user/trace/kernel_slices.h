@@ -28,7 +28,7 @@ void unskew_kernel_slices_clear(struct kernel_slices *slices);
 /* These two go around each stretch of kernel code. @user is NULL if the task has no such slices. */
 void unskew_kernel_slices_borrow_clock(struct kernel_slices *slices, struct slices *user);
 void unskew_kernel_slices_return_clock(struct kernel_slices *slices);
-/* Has user slices that had ended start again: around the open kernel slices, if there are any. */
+/* If the user slices have ended, starts them again, around any kernel slices that are open. */
 void unskew_kernel_slices_resume_user(struct kernel_slices *slices);
 
 void unskew_kernel_slices_mark(struct kernel_slices *slices, u64 time);

@@ -4,7 +4,6 @@
 #include "unwind/hooks.h"
 #include "unwind/kernel_names.h"
 
-#define SYSCALL_LENGTH 2
 #define BRANCH_LENGTH 5
 /* On a stack of its own, the first call is this near behind the system call. */
 #define MAX_CLONE_SIZE 256
@@ -19,7 +18,7 @@ struct kernel_task *unskew_kernel_task_new(u32 pid, u32 tid, const struct slice_
 	return task;
 }
 
-/* The user links under it are the thread's to lose. */
+/* Drops a kernel stack. An open link among the user's links under it is left to the thread. */
 static void release(struct link *top)
 {
 	struct link *link = top;
@@ -132,7 +131,10 @@ static const struct link *last_link(const struct link *link, u64 *ip)
 	return link;
 }
 
-/* Its user stack has moved for the first time. */
+/*
+ * A new task's user stack has moved for the first time, which shows whether it has its parent's
+ * frames or a stack of its own.
+ */
 static void settle_birth(struct kernel_task *task)
 {
 	const struct birth *birth = &task->birth;
@@ -195,7 +197,10 @@ void unskew_kernel_task_enter(struct kernel_task *task, u64 ip)
 	unskew_kernel_slices_call(&task->slices, space_site(task->space, ip, false), task->time);
 }
 
-/* A gap may have hidden the exec, but no other system call leads to a program's start. */
+/*
+ * Whether a task that returns to @user has made an exec. A gap may have hidden that, but no other
+ * system call leads to a program's start.
+ */
 static bool ends_exec(const struct site *user, const struct site *root)
 {
 	return user && user->binary->elf && user->vaddr == user->binary->entry &&
@@ -421,7 +426,10 @@ static bool iret(struct kernel_task *task, const struct pt_step *step)
 	return step->to == interrupted || follow_redirection(task, interrupted, step->to);
 }
 
-/* All ways into the kernel share their way out, so the stub that has called the handler says more. */
+/*
+ * The site to name a way out of the kernel by. All ways in share their @exit, so the stub that has
+ * called the handler says more.
+ */
 static struct site *stub_of(const struct kernel_task *task, struct site *exit)
 {
 	return unskew_kernel_is_entry(task->returned_to) ||

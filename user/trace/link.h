@@ -30,8 +30,9 @@ struct link {
 	bool guessed; /* it and its callers are from a suspended stack that is likely to be this one */
 };
 
-/* Takes over the caller's reference to @caller, which may be NULL. */
+/* Makes a link with one reference. It takes over a reference to @caller, which may be NULL. */
 struct link *unskew_link_new(struct link *caller, enum link_state state);
+/* Drops a reference, and frees the links that have none left. @link may be NULL. */
 void unskew_link_put(struct link *link);
 /* Makes an open link known, with a new open one below it unless it has a caller. */
 void unskew_link_fill(struct link *link, const struct frame *frame, u32 doubts);
@@ -45,10 +46,14 @@ struct link *unskew_link_guess(struct link *top);
 struct link *unskew_link_beyond(const struct link *top, const struct link *last);
 /* A return or a sample has shown the frame of @link. If that was a guess, its callers still are. */
 void unskew_link_confirm(struct link *link);
+/* Marks the open link under @top, if there is one, as lost: no waiting will fill it in. */
 void unskew_link_lose(struct link *top);
 /* Whether waiting could tell more of the stack. */
 bool unskew_link_is_open(const struct link *top);
-/* Appends the frames, as far as they are known. */
+/*
+ * Appends the frames of @top to @stack, as far as they are known, and sets its end. A frame that is
+ * guessed gets DOUBT_RESUMED_STACK.
+ */
 void unskew_link_append(const struct link *top, struct stack *stack);
 
 static inline struct link *link_init(struct link *link, struct link *caller, enum link_state state)

@@ -123,7 +123,10 @@ static void note_sync(struct query *query)
 	}
 }
 
-/* Of the events that one PSB+ gives, the mode stands for all. */
+/*
+ * Turns one of libipt's events into @token. Returns TOKEN_BRANCH for one that does not steer the
+ * flow. A PSB+ gives several, of which only that for the execution mode makes a token.
+ */
 static enum token_type translate(struct query *query, const struct pt_event *event,
 				 struct token *token)
 {

@@ -17,7 +17,7 @@ struct suspended {
 	GPtrArray *kinds;
 };
 
-/* What is left of a kind's links behind those that a resumption has shown. */
+/* The links of a stack that have not been compared yet. */
 struct rest {
 	const struct link *link;
 	u32 length; /* UINT32_MAX for a whole stack */
@@ -177,7 +177,7 @@ static bool fits(const struct kind *kind, const struct resumption *resumption, s
 	if (!kind->stack.length != !resumption->base)
 		return false;
 	pass_common(rest, &seen);
-	/* A sample goes on from a part to the stack below it. */
+	/* A sample sees past a fiber's own links, into the stack below it, so more may be seen. */
 	return !rest->length || can_be_one(*rest, seen);
 }
 
@@ -291,7 +291,10 @@ static struct link *usual_callers(const struct suspended *suspended,
 	return usual;
 }
 
-/* A stack may stop short after a gap, or an earlier dispute. Others in the same function may not. */
+/*
+ * A stack's outer frames may be unknown after a gap, or an earlier dispute. If the other stacks
+ * that wait in its outermost function agree on that one's callers, they are taken as a guess.
+ */
 static void guess_by_analogy(const struct suspended *suspended, struct link *seen)
 {
 	struct link *last = last_known(seen), *open = last ? last->caller : NULL;

@@ -119,7 +119,11 @@ static const struct link *sole_frame_in(const struct link *link, const struct fu
 	return link->state == LINK_ROOT ? found : NULL;
 }
 
-/* A handler's record is on top of the frame in which it runs. Without rules, any frame may have one. */
+/*
+ * Whether the frame at @site may be the one that has installed @handler. A handler's record is
+ * pushed on the frame of its own function, which makes that larger than it is at the handler.
+ * Without rules to tell, any frame of that function may have one.
+ */
 static bool has_handler(struct site *site, struct site *handler)
 {
 	const struct rule *inside = unskew_site_examine(site)->cfi;

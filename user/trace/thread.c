@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "trace/switches.h"
 
-#define SYSCALL_LENGTH 2
 /* A little trace can stand for any number of calls that never return. */
 #define MAX_TRACED_DEPTH (8 * MAX_STACK_DEPTH)
 
@@ -168,7 +167,10 @@ void unskew_traced_pop(struct traced_thread *thread)
 	unskew_link_put(link);
 }
 
-/* Code that has no caller closes an open stack. posix_spawn's child does not even keep its copy. */
+/*
+ * If @site has no caller, an open stack ends there. So does the one that a new process has
+ * inherited: posix_spawn()'s child never goes back to it.
+ */
 static void notice_root(struct traced_thread *thread, struct site *site)
 {
 	bool open = thread->top->state != LINK_KNOWN && !thread->top->caller;
@@ -241,7 +243,10 @@ static void deliver_signal(struct traced_thread *thread, const struct space *spa
 	push(thread, LINK_OPEN);
 }
 
-/* It was waiting for the last handler to end, which may have changed the interrupted place. */
+/*
+ * A signal was pending when the last handler ended. That handler may have changed the interrupted
+ * place, which the trace has not shown yet.
+ */
 static void deliver_next_signal(struct traced_thread *thread)
 {
 	thread->top->doubts |= DOUBT_INFERRED_CALLER;

@@ -6,6 +6,7 @@
 #include "trace/flow.h"
 #include "trace/suspended.h"
 
+#define SYSCALL_LENGTH 2
 #define HISTORY_BRANCHES 8192
 #define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
 
@@ -67,9 +68,19 @@ struct traced_thread *unskew_traced_new(u32 pid, u32 tid, const struct traced_th
 					struct suspended *suspended,
 					struct slice_listener *listener, bool keeps_history);
 void unskew_traced_free(struct traced_thread *thread);
+/*
+ * The thread runs user code again, from @ip. If that is not where it left, a signal's handler
+ * starts or ends there, or else its callers are forgotten.
+ */
 void unskew_traced_enter(struct traced_thread *thread, const struct space *space, u64 ip, u64 time);
+/*
+ * Moves the stack by the branch that ends @step. Unless the code shows a switch of stacks, a return
+ * pops the link that has its address. If that is not the innermost, it has to be the only one in a
+ * whole stack. Else the callers are forgotten: they are never kept on trust.
+ */
 void unskew_traced_branch(struct traced_thread *thread, const struct space *space,
 			  const struct pt_step *step);
+/* The thread has left user code in @step, by a system call or an interrupt. */
 void unskew_traced_leave(struct traced_thread *thread, const struct pt_step *step);
 void unskew_traced_begin_transaction(struct traced_thread *thread);
 void unskew_traced_abort(struct traced_thread *thread, const struct space *space,
@@ -78,6 +89,7 @@ void unskew_traced_abort(struct traced_thread *thread, const struct space *space
 void unskew_traced_lose(struct traced_thread *thread);
 /* Its place is known, but no longer its callers. */
 void unskew_traced_forget_callers(struct traced_thread *thread);
+/* Empties the history. @complete says that it starts at a PMI. */
 void unskew_history_restart(struct history *history, bool complete);
 
 /* For switches.c. */

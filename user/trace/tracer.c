@@ -256,6 +256,7 @@ static bool is_held_back(const struct traced_cpu *cpu, u64 now)
 	return turn && now < MIN(turn->end, unskew_scout_deadline(cpu->scout, &cpu->flow));
 }
 
+/* Whether it is certain which thread has run the CPU's next span. */
 static bool knows_task(const struct traced_cpu *cpu)
 {
 	const struct turn *turn;
@@ -297,7 +298,10 @@ static void set_task(struct tracer *tracer, struct traced_cpu *cpu, const struct
 		unskew_tracer_lose(tracer, cpu, record->tid);
 }
 
-/* Returns false if it has paused. */
+/*
+ * Runs the CPUs, the earliest first, until each has reached @record. Returns false if it has paused
+ * because @max_waiting synthesized samples wait.
+ */
 static bool run_due(struct tracer *tracer, const struct traced_cpu *sampled,
 		    const struct record *record, guint max_waiting)
 {
@@ -331,7 +335,10 @@ static bool run_due(struct tracer *tracer, const struct traced_cpu *sampled,
 	return false;
 }
 
-/* One that lands in the kernel may have come in any system call. */
+/*
+ * The index of the token for the sample's PMI, or 0 if that cannot be told. A PMI that lands in the
+ * kernel may have come in any system call.
+ */
 static u64 find_pmi(struct traced_cpu *cpu, const struct record *record)
 {
 	const struct sample *sample = &record->sample;
