@@ -17,12 +17,6 @@ static void run_placed_loop(void)
 	placed_loop(100000);
 }
 
-static void call_the_kernel(void)
-{
-	for (int i = 0; i < 100; i++)
-		getppid();
-}
-
 static void sample(struct probe *probe, struct unskew_config config, void (*work)(void))
 {
 	config.stack_size = 0;
@@ -58,6 +52,16 @@ static unsigned int lines_at(struct code_copy code, u64 address)
 	return count;
 }
 
+/* Whether it has the line of @ip, unless that is 0, and each neighbour that is in the same page. */
+static bool has_lines_around(struct code_copy code, u64 ip)
+{
+	for (u64 at = ip - LINE; ip && at <= ip + LINE; at += LINE) {
+		if (at / PAGE == ip / PAGE && !lines_at(code, at))
+			return false;
+	}
+	return true;
+}
+
 TEST(a_session_that_does_not_ask_gets_the_first_layout)
 {
 	REQUIRE_MODULE();
@@ -81,7 +85,7 @@ TEST(a_user_session_gets_its_own_code_and_no_other)
 
 	if (unskew_machine_max_precise() >= 0)
 		config.period = SYSCALLS_PERIOD;
-	sample(&probe, config, call_the_kernel);
+	sample(&probe, config, make_system_calls);
 	while ((each = probe_next(&probe))) {
 		struct code_copy code = code_of(each);
 
@@ -92,6 +96,9 @@ TEST(a_user_session_gets_its_own_code_and_no_other)
 			ASSERT_EQ(0, memcmp(line->bytes, (void *)line->address, LINE));
 			ASSERT_EQ(1, lines_at(code, line->address));
 		}
+		ASSERT_TRUE(has_lines_around(code, each->ip));
+		ASSERT_TRUE(has_lines_around(code, each->pebs.value[UNSKEW_REG_IP]));
+		ASSERT_TRUE(has_lines_around(code, each->pmi.value[UNSKEW_REG_IP]));
 	}
 }
 
@@ -102,7 +109,7 @@ TEST(a_kernel_sample_has_the_code_on_both_sides)
 	unsigned int both = 0;
 	struct probe probe;
 
-	sample(&probe, config_with(UNSKEW_CONFIG_CODE | UNSKEW_CONFIG_KERNEL), call_the_kernel);
+	sample(&probe, config_with(UNSKEW_CONFIG_CODE | UNSKEW_CONFIG_KERNEL), make_system_calls);
 	while ((each = probe_next(&probe))) {
 		if (!is_kernel_address(each->ip))
 			continue;

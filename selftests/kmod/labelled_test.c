@@ -77,20 +77,20 @@ static void check_level(struct __test_metadata *_metadata, int precise)
 	EXPECT_GE(best.exact, best.samples * 9 / 10);
 }
 
-TEST(precise_0)
+TEST(stacks_are_right_at_precise_0)
 {
 	REQUIRE_MODULE();
 	check_level(_metadata, 0);
 }
 
-TEST(precise_1)
+TEST(stacks_are_right_at_precise_1)
 {
 	REQUIRE_MODULE();
 	REQUIRE_PEBS(1);
 	check_level(_metadata, 1);
 }
 
-TEST(precise_2_where_the_naive_view_fails)
+TEST(stacks_are_right_at_precise_2_where_the_naive_view_fails)
 {
 	REQUIRE_MODULE();
 	REQUIRE_PEBS(2);
@@ -102,7 +102,7 @@ TEST(precise_2_where_the_naive_view_fails)
 	EXPECT_LT(naive.right, naive.samples * 99 / 100);
 }
 
-TEST(precise_3)
+TEST(stacks_are_right_at_precise_3)
 {
 	REQUIRE_MODULE();
 	REQUIRE_PEBS(3);

@@ -40,7 +40,7 @@ TEST(the_watchdog_and_pti_are_as_wanted)
 	EXPECT_EQ(*pti == '1', g_regex_match_simple("(?m)^flags.* pti( |$)", cpuinfo, 0, 0));
 }
 
-TEST(the_module_and_doctor_describe_it)
+TEST(the_module_and_doctor_describe_this_machine)
 {
 	REQUIRE_MODULE();
 	struct recording doctor = finish_recording(start_program("unskew doctor", MESSAGES));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -96,6 +97,12 @@ int status_of(pid_t child)
 
 	must(waitpid(child, &status, 0) == child, "waitpid");
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void end_child(pid_t child)
+{
+	kill(child, SIGKILL);
+	status_of(child);
 }
 
 char *workload_path(const char *name)
@@ -221,4 +228,10 @@ void spin_briefly(void)
 {
 	for (volatile int i = 0; i < 20000; i++)
 		continue;
+}
+
+void make_system_calls(void)
+{
+	for (int i = 0; i < 100; i++)
+		getppid();
 }

@@ -39,6 +39,7 @@ bool set_window(const char *range);
 void drop_capabilities(void);
 /* Waits for a child, and returns its exit status, or 128 plus its signal. */
 int status_of(pid_t child);
+void end_child(pid_t child);
 char *workload_path(const char *name);
 
 /* User-mode samples, with all registers and a stack of up to 64 KiB. */
@@ -53,7 +54,7 @@ struct unskew_counter_request usual_counter(int tid, int cpu);
 /* Configures a session with a ring for CPU 0, to which this thread moves. */
 void probe_open(struct probe *probe, const struct unskew_config *config, u32 ring_size);
 void probe_add(struct probe *probe, struct unskew_counter_request counter);
-/* Both of these for the calling thread, and starts. */
+/* Opens a session, adds the usual counter for the calling thread, and starts it. */
 void probe_self(struct probe *probe, const struct unskew_config *config);
 struct unskew_stats probe_stats(const struct probe *probe);
 /* Calls @work until @samples more have been delivered or lost. */
@@ -63,6 +64,7 @@ void probe_stop(struct probe *probe);
 const struct unskew_sample *probe_next(struct probe *probe);
 void probe_close(struct probe *probe);
 void spin_briefly(void);
+void make_system_calls(void);
 
 static inline const void *span_of(const struct unskew_sample *sample, struct unskew_span span)
 {

@@ -27,7 +27,7 @@ TEST(user_regs_add_to_what_unwinding_needs)
 	EXPECT_EQ(BIT(REG_AX) | BIT(REG_9), kept_regs("--user-regs 'RAX, r9' --stack-size 0"));
 }
 
-TEST(the_status_the_summary_and_the_old_file)
+TEST(it_passes_on_the_status_sums_up_and_keeps_the_old_file)
 {
 	REQUIRE_MODULE();
 	struct recording recording;

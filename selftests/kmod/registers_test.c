@@ -76,13 +76,13 @@ static int check_loop(struct __test_metadata *_metadata, u32 precise)
 	return windows;
 }
 
-TEST(precise_0)
+TEST(at_precise_0_the_one_set_fits_its_ip)
 {
 	REQUIRE_MODULE();
 	check_loop(_metadata, 0);
 }
 
-TEST(precise_1_and_2)
+TEST(at_precise_1_and_2_each_set_fits_its_ip)
 {
 	REQUIRE_MODULE();
 	REQUIRE_PEBS(2);
@@ -90,7 +90,7 @@ TEST(precise_1_and_2)
 	check_loop(_metadata, 2);
 }
 
-TEST(precise_3)
+TEST(at_precise_3_each_set_fits_its_ip)
 {
 	REQUIRE_MODULE();
 	REQUIRE_PEBS(3);
@@ -243,12 +243,6 @@ TEST(the_lbr_call_stack_holds_the_caller)
 			 calls[1].to == AT(call_loop);
 	}
 	EXPECT_GT(right, 20);
-}
-
-static void make_system_calls(void)
-{
-	for (int i = 0; i < 100; i++)
-		getppid();
 }
 
 /* Not a small negative number, nor a random one. */

@@ -71,18 +71,12 @@ static pid_t start_spinner(int cpu)
 	return child;
 }
 
-static void end(pid_t child)
-{
-	kill(child, SIGKILL);
-	status_of(child);
-}
-
 static void nap(void)
 {
 	usleep(1000);
 }
 
-STRESS(open_start_map_and_close)
+STRESS(a_mapping_alone_keeps_its_session_alive)
 {
 	struct unskew_config config = light_config();
 
@@ -102,7 +96,7 @@ STRESS(open_start_map_and_close)
 	}
 }
 
-STRESS(the_reader_is_stopped_and_killed)
+STRESS(a_reader_that_is_stopped_and_killed_leaves_nothing_behind)
 {
 	struct unskew_config config = light_config();
 	pid_t target = start_spinner(0);
@@ -121,12 +115,12 @@ STRESS(the_reader_is_stopped_and_killed)
 		ASSERT_EQ(reader, waitpid(reader, &status, WUNTRACED));
 		ASSERT_TRUE(WIFSTOPPED(status));
 		usleep(20000);
-		end(reader);
+		end_child(reader);
 	}
-	end(target);
+	end_child(target);
 }
 
-STRESS(the_reader_scribbles_on_the_control_page)
+STRESS(scribbles_on_the_control_page_do_no_lasting_harm)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(3);
 	struct unskew_config config = light_config();
@@ -169,7 +163,7 @@ static void make_setuid_copy(const char *name, const char *path)
 	     path);
 }
 
-STRESS(targets_fork_exit_and_exec_setuid)
+STRESS(sampling_survives_forks_exits_and_setuid_execs)
 {
 	struct unskew_counter_request counter = usual_counter(gettid(), -1);
 	struct unskew_config config = light_config();
@@ -200,7 +194,7 @@ STRESS(targets_fork_exit_and_exec_setuid)
 	probe_close(&probe);
 }
 
-STRESS(a_cpu_comes_and_goes)
+STRESS(a_counter_comes_back_with_its_cpu)
 {
 	REQUIRE_TWO_CPUS();
 	struct unskew_config config = light_config();
@@ -216,7 +210,7 @@ STRESS(a_cpu_comes_and_goes)
 		ASSERT_TRUE(set_online(1, false) && set_online(1, true));
 		spinner = start_spinner(1);
 		probe_run(&probe, nap, 5);
-		end(spinner);
+		end_child(spinner);
 		EXPECT_EQ(i, probe_stats(&probe).arrivals);
 	}
 	EXPECT_EQ(0, probe_stats(&probe).delivered + probe_stats(&probe).dead_counters);
@@ -242,7 +236,7 @@ STRESS(a_new_session_samples_a_cpu_that_has_been_offline)
 	}
 }
 
-STRESS(sessions_run_side_by_side)
+STRESS(sessions_side_by_side_get_only_their_own_samples)
 {
 	struct unskew_config config = light_config();
 	const struct unskew_sample *sample;
@@ -295,7 +289,7 @@ static void allow_failures(const char *kind, const char *setting)
 	close(fd);
 }
 
-STRESS(each_allocation_fails_in_turn)
+STRESS(a_failed_allocation_leaks_nothing)
 {
 	struct unskew_counter_request counter = usual_counter(gettid(), -1);
 	int control = open("/proc/thread-self/fail-nth", O_RDWR), refused = 0;
@@ -349,7 +343,7 @@ static int random_request(GRand *random, int fd, const struct unskew_config *con
 	return ioctl(fd, valid[pick].command, words);
 }
 
-STRESS(random_requests)
+STRESS(random_requests_leave_the_module_working)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(count_from("UNSKEW_SEED", 4));
 	struct unskew_counter_request counter = usual_counter(gettid(), -1);

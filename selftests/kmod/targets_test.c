@@ -29,13 +29,7 @@ static unsigned int count_unmapped(const struct recording *recording)
 	return unmapped;
 }
 
-static void end(pid_t child)
-{
-	kill(child, SIGKILL);
-	status_of(child);
-}
-
-TEST(a_command_with_its_threads_and_children)
+TEST(a_command_is_sampled_with_its_threads_and_children)
 {
 	REQUIRE_MODULE();
 	struct recording recording = record_with(FAST "-- @/spin 100 family");
@@ -126,7 +120,7 @@ TEST(each_thread_of_a_process_is_sampled_once)
 	EXPECT_EQ(MAX_BUILD_ID, find_mapping(&recording, target, "libc")->mapping.build_id.size);
 }
 
-TEST(one_thread_alone)
+TEST(a_chosen_thread_is_sampled_alone)
 {
 	REQUIRE_MODULE();
 	struct recording recording;
@@ -157,7 +151,7 @@ static bool has_sampled_spin(const struct recording *recording)
 	return false;
 }
 
-TEST(chosen_cpus_only)
+TEST(only_the_chosen_cpus_are_sampled)
 {
 	REQUIRE_MODULE();
 	REQUIRE_TWO_CPUS();
@@ -167,7 +161,7 @@ TEST(chosen_cpus_only)
 	pin_to(0);
 	recording =
 		interrupt_when(has_sampled_spin, start_recorder("", "-e cpu-clock:u -F 2000 -C 1"));
-	end(inside);
+	end_child(inside);
 	ASSERT_EQ(0, recording.status);
 	EXPECT_GT(count_samples(&recording, inside), 0);
 	for_each_record(record, recording, RECORD_SAMPLE) {
@@ -176,7 +170,7 @@ TEST(chosen_cpus_only)
 	}
 }
 
-TEST(all_cpus_through_hotplug)
+TEST(a_cpu_that_comes_online_is_sampled_too)
 {
 	REQUIRE_MODULE();
 	REQUIRE_TWO_CPUS();
@@ -205,7 +199,7 @@ TEST(pids_are_the_recorders_own)
 	EXPECT_EQ(count_records(&recording, RECORD_SAMPLE), count_samples(&recording, 2));
 }
 
-TEST(a_deleted_program_in_another_mount_namespace)
+TEST(a_deleted_program_in_another_mount_namespace_is_stored)
 {
 	REQUIRE_MODULE();
 	pid_t target = start_program(
@@ -217,7 +211,7 @@ TEST(a_deleted_program_in_another_mount_namespace)
 	while (unlink("ready"))
 		usleep(50000);
 	recording = interrupt_when(has_samples, start_recorder("", FAST "-p %d", target));
-	end(target);
+	end_child(target);
 	EXPECT_EQ(0, recording.status);
 	mapping = find_mapping(&recording, target, "/m/gone");
 	binary = find_binary(&recording, "/m/gone");
