@@ -6,6 +6,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "base/units.h"
 #include "capture/record.h"
 
 struct file_id {
@@ -31,7 +32,7 @@ u32 unskew_code_sum(Elf *elf);
 
 static inline u64 nanoseconds_of(struct timespec time)
 {
-	return (u64)time.tv_sec * 1000000000 + time.tv_nsec;
+	return (u64)time.tv_sec * NANOSECONDS + time.tv_nsec;
 }
 
 #endif

@@ -13,7 +13,7 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 	struct record_options *options = &recording->options;
 	const struct cli_option table[] = {
 		{ 'e', "event", "EVENTS",
-		  "as perf spells them (default: cycles:uP, at the best level that works)",
+		  "as perf spells them (default: cycles in user code; record takes the best level)",
 		  .texts = &recording->events },
 		{ 'd', "data", NULL,
 		  "keep the address, latency and source of a sampled load or store",
@@ -36,7 +36,7 @@ void unskew_recording_add_options(struct recording *recording, struct command_li
 		  "registers to keep beyond those that unwinding needs; '?' lists them",
 		  .texts = &recording->regs },
 		{ 0, "fp", NULL, "walk the frame pointers too", .set = &options->fp },
-		{ 0, "fp-max-frame", "BYTES", "end that walk at a frame this large (default: 1M)",
+		{ 0, "fp-max-frame", "BYTES", "keep that walk to one stack, and end it at a frame this large",
 		  .text = &recording->fp_max_frame },
 		{ 'g', "callchain", NULL, "keep the kernel's own user callchain too, for check",
 		  .set = &options->callchain },

@@ -175,7 +175,7 @@ static struct path_piece *piece_for(struct profile *profile, const struct path_p
 		       profile->left_in_slab);
 	for (u32 i = 0; i < nr; i++) {
 		key->labels[i] = labels[i];
-		hash = (hash + labels[i]) * 0x9e3779b97f4a7c15ULL;
+		hash = (hash + labels[i]) * GOLDEN_RATIO;
 	}
 	*key = (struct path_piece){ parent, parent ? parent->depth + parent->nr : 0, nr, hash >> 32,
 				    0 };

@@ -37,7 +37,7 @@ struct site {
 	bool is_return; /* a return address, which belongs to the instruction before it */
 	bool examined;
 	bool is_plain; /* both rules agree on a frame that has all it saves in a row, and nothing switches */
-	u32 number; /* from 1, among all the sites that binaries keep: for tables of upper layers */
+	u32 number; /* from 1, among all the sites that binaries have kept; else 0 */
 	struct insn insn; /* for a return address, the call before it */
 
 	u64 vaddr;
