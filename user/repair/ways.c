@@ -43,7 +43,7 @@ static void reach(struct search *search, u64 ip, bool is_return, struct way way)
 
 static void enqueue(struct search *search, u64 ip, struct way way)
 {
-	u32 slot = ip * 0x9e3779b97f4a7c15ULL >> (64 - SEEN_BITS);
+	u32 slot = ip * GOLDEN_RATIO >> (64 - SEEN_BITS);
 
 	for (; search->seen[slot]; slot = (slot + 1) % ARRAY_SIZE(search->seen))
 		if (search->queue[search->seen[slot] - 1].ip == ip)

@@ -173,7 +173,7 @@ static double weigh_returns(const struct work *work, struct outcome *story, bool
 
 static u64 digest_functions(const struct work *work, const struct outcome *story)
 {
-	const u64 factor = 0x9e3779b97f4a7c15ULL;
+	const u64 factor = GOLDEN_RATIO;
 	u64 digest = 0;
 
 	for (u32 i = work->nr_anchors; --i > story->anchor;)

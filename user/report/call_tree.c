@@ -28,7 +28,7 @@ static guint hash_node(const void *key)
 {
 	const struct call_node *node = key;
 
-	return ((uintptr_t)node->parent * 0x9e3779b97f4a7c15ULL + (uintptr_t)node->name) >> 4;
+	return ((uintptr_t)node->parent * GOLDEN_RATIO + (uintptr_t)node->name) >> 4;
 }
 
 static gboolean same_node(const void *a, const void *b)

@@ -11,7 +11,7 @@ static guint hash_label(const void *key)
 	const struct label *label = key;
 	u64 sum = (uintptr_t)label->name + 3 * (uintptr_t)label->dso + 5 * (uintptr_t)label->line;
 
-	return sum * 0x9e3779b97f4a7c15ULL >> 32;
+	return sum * GOLDEN_RATIO >> 32;
 }
 
 static gboolean same_label(const void *a, const void *b)

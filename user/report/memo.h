@@ -28,7 +28,7 @@ void *unskew_memo_add(struct memo *memo, const void *key, void *value);
 /* The slot that has @key, or else the free one in which it belongs. */
 static inline struct memo_slot *memo_slot(const struct memo *memo, const void *key)
 {
-	size_t index = (uintptr_t)key * 0x9e3779b97f4a7c15ULL >> (64 - memo->bits);
+	size_t index = (uintptr_t)key * GOLDEN_RATIO >> (64 - memo->bits);
 
 	while (memo->slots[index].key != key && memo->slots[index].value)
 		index = (index + 1) & (BIT(memo->bits) - 1);

@@ -95,7 +95,7 @@ static guint hash_key(const void *data)
 	u64 sum = (uintptr_t)key->group + 3 * (uintptr_t)key->dso + 5 * (uintptr_t)key->name +
 		  7 * (uintptr_t)key->line;
 
-	return sum * 0x9e3779b97f4a7c15ULL >> 32;
+	return sum * GOLDEN_RATIO >> 32;
 }
 
 static gboolean same_key(const void *a, const void *b)

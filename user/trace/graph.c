@@ -80,7 +80,7 @@ static struct node *add_node(struct graph *graph, const struct space *space, u64
 
 static struct node *find(struct graph *graph, const struct space *space, u64 ip)
 {
-	u32 slot = (ip + (space->version << 32)) * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS);
+	u32 slot = (ip + (space->version << 32)) * GOLDEN_RATIO >> (64 - SLOT_BITS);
 
 	if (!graph->nodes) {
 		graph->nodes = g_new(struct node, MAX_NODES);
