@@ -50,6 +50,13 @@ static inline u64 load_u64(const void *unaligned)
 	return value;
 }
 
+/* Without the empty statement, gcc drops the calls of a function that does nothing but this. */
+static inline void prefetch(const void *address)
+{
+	__builtin_prefetch(address);
+	asm volatile("");
+}
+
 /* The kernel's own image, modules and BPF programs. Below this there may be device memory. */
 #define FIRST_CODE_ADDRESS 0xffffffff80000000ULL
 

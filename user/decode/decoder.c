@@ -191,9 +191,9 @@ static void prefetch_frames(const struct stack *last, const struct stack_copy *c
 
 		if (!stack_copy_covers(copy, slot))
 			continue;
-		__builtin_prefetch(copy->data + (slot - copy->base));
+		prefetch(copy->data + (slot - copy->base));
 		if (stack_copy_covers(copy, slot - CALLEE_SAVED_SIZE))
-			__builtin_prefetch(copy->data + (slot - CALLEE_SAVED_SIZE - copy->base));
+			prefetch(copy->data + (slot - CALLEE_SAVED_SIZE - copy->base));
 	}
 }
 

@@ -370,8 +370,8 @@ u64 unskew_pt_flow_skim(struct pt_flow *flow, const struct space *space, u64 bud
 
 	while (node && node->is_ordinary && node->count <= left && !flow->next.type &&
 	       !flow->query.status && flow->time <= limit) {
-		__builtin_prefetch(node->next[0]);
-		__builtin_prefetch(node->next[1]);
+		prefetch(node->next[0]);
+		prefetch(node->next[1]);
 		if (node->kind == INSN_BRANCH) {
 			if (!take_bit(flow, &taken))
 				break;

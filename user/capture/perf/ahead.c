@@ -98,7 +98,7 @@ bool unskew_perf_ahead_next(struct perf_ahead *ahead, struct raw_record *raw, GE
 	if (ahead->given < ahead->current.records->len) {
 		*raw = g_array_index(ahead->current.records, struct raw_record, ahead->given++);
 		if (ahead->current.records->len - ahead->given > PERF_INPUT_PREFETCH)
-			__builtin_prefetch(g_array_index(ahead->current.records, struct raw_record,
+			prefetch(g_array_index(ahead->current.records, struct raw_record,
 							 ahead->given + PERF_INPUT_PREFETCH)
 						   .header);
 		return true;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/perf/order.h"
 
-#define PREFETCHED_BYTES 1536
+#define PREFETCHED_BYTES 768
 
 static struct timed_record *at(const struct perf_order *order, guint index)
 {
@@ -84,13 +84,13 @@ void unskew_perf_order_end(struct perf_order *order)
 }
 
 /* A sample's registers and innermost frames are at its start, and the size of its stack at its end. */
-static void prefetch(const struct raw_record *raw)
+static void prefetch_record(const struct raw_record *raw)
 {
 	const u8 *bytes = (const u8 *)raw->header;
 
 	for (size_t offset = 0; offset < MIN(raw->size, PREFETCHED_BYTES); offset += CACHE_LINE)
-		__builtin_prefetch(bytes + offset);
-	__builtin_prefetch(bytes + raw->size - 2 * sizeof(u64));
+		prefetch(bytes + offset);
+	prefetch(bytes + raw->size - 2 * sizeof(u64));
 }
 
 const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
@@ -103,7 +103,7 @@ const struct timed_record *unskew_perf_order_pop(struct perf_order *order)
 	record = at(order, order->head++);
 	order->held_bytes -= cost(record);
 	if (order->head < order->ready)
-		prefetch(&at(order, order->head)->raw);
+		prefetch_record(&at(order, order->head)->raw);
 	order->lent = record->raw;
 	return record;
 }

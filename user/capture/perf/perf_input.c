@@ -229,7 +229,7 @@ static bool next_in_file(struct perf_input *input, struct raw_record *raw, GErro
 	input->reader->position = file->start;
 	/* Samples come in runs of one size. */
 	if (available(file) > PERF_INPUT_PREFETCH * raw->size)
-		__builtin_prefetch(file->data + file->start + PERF_INPUT_PREFETCH * raw->size);
+		prefetch(file->data + file->start + PERF_INPUT_PREFETCH * raw->size);
 	if (file->start - input->released > STILL_IN_USE + PERF_INPUT_BATCH) {
 		input->released = file->start - STILL_IN_USE;
 		madvise(file->data, input->released, MADV_DONTNEED);
