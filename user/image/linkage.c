@@ -2,6 +2,9 @@
 #include "base/sorted.h"
 #include "image/linkage.h"
 
+/* A smaller file is read in about the time that it takes to wake a thread. */
+#define MIN_SIZE_FOR_JOB (1U << 20)
+
 struct symbols {
 	Elf *elf;
 	Elf_Data *data;
@@ -99,8 +102,27 @@ static void read_relocations(struct linkage *linkage, Elf *elf, Elf_Scn *section
 	}
 }
 
+static void read_sections(struct linkage *linkage, Elf *elf)
+{
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+
+	while ((section = elf_nextscn(elf, section))) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
+			continue;
+		if (header.sh_type == SHT_DYNSYM)
+			read_exports(linkage, symbols_in(elf, section));
+		else if (header.sh_type == SHT_RELA)
+			read_relocations(linkage, elf, section, header.sh_link);
+		else if (lists_hooks(&header))
+			read_hooks(linkage, section);
+	}
+}
+
 static void free_linkage(struct linkage *linkage)
 {
+	unskew_job_wait(&linkage->job);
+	elf_end(linkage->own_elf);
 	g_array_unref(linkage->slots);
 	g_array_unref(linkage->exports);
 	g_hash_table_unref(linkage->resolvers);
@@ -114,32 +136,28 @@ static void free_linkage(struct linkage *linkage)
 	g_free(linkage);
 }
 
-static struct linkage *linkage_of(struct binary *binary)
+static struct linkage *new_linkage(struct binary *binary)
 {
-	struct linkage *linkage = binary->linkage;
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
+	struct linkage *linkage = g_new0(struct linkage, 1);
 
-	if (linkage)
-		return linkage;
-	linkage = g_new0(struct linkage, 1);
 	linkage->slots = g_array_new(FALSE, FALSE, sizeof(struct slot));
 	linkage->exports = g_array_new(FALSE, FALSE, sizeof(struct exported));
 	linkage->resolvers = g_hash_table_new(NULL, NULL);
 	linkage->pointers = g_array_new(FALSE, FALSE, sizeof(u64));
 	linkage->hooks = g_array_new(FALSE, FALSE, sizeof(u64));
-	while (binary->native && (section = elf_nextscn(binary->elf, section))) {
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC))
-			continue;
-		if (header.sh_type == SHT_DYNSYM)
-			read_exports(linkage, symbols_in(binary->elf, section));
-		else if (header.sh_type == SHT_RELA)
-			read_relocations(linkage, binary->elf, section, header.sh_link);
-		else if (lists_hooks(&header))
-			read_hooks(linkage, section);
-	}
 	binary->linkage = unskew_binary_own(binary, linkage, free_linkage);
 	return linkage;
+}
+
+static struct linkage *linkage_of(struct binary *binary)
+{
+	if (!binary->linkage) {
+		read_sections(new_linkage(binary), binary->native ? binary->elf : NULL);
+	} else if (binary->linkage->is_pending) {
+		unskew_job_wait(&binary->linkage->job);
+		binary->linkage->is_pending = false;
+	}
+	return binary->linkage;
 }
 
 const struct linkage *unskew_linkage_of(struct binary *binary)
@@ -210,20 +228,46 @@ static void *put_first(GHashTable *table, const void *key, void *item)
 	return next;
 }
 
+static GHashTable *exports_by_name(struct linkage *linkage)
+{
+	if (linkage->exports_by_name)
+		return linkage->exports_by_name;
+	linkage->exports_by_name = g_hash_table_new(hash_name, g_str_equal);
+	for (guint i = linkage->exports->len; i--;) {
+		struct exported *each = &g_array_index(linkage->exports, struct exported, i);
+
+		each->next = put_first(linkage->exports_by_name, each->name, each);
+	}
+	return linkage->exports_by_name;
+}
+
 const struct exported *unskew_linkage_export(struct binary *binary, const char *name)
 {
-	struct linkage *linkage = linkage_of(binary);
+	return g_hash_table_lookup(exports_by_name(linkage_of(binary)), name);
+}
 
-	if (!linkage->exports_by_name) {
-		linkage->exports_by_name = g_hash_table_new(hash_name, g_str_equal);
-		for (guint i = linkage->exports->len; i--;) {
-			struct exported *each =
-				&g_array_index(linkage->exports, struct exported, i);
+/* The slots name the stubs of the PLT, and the first call into a library asks for an export. */
+static void read_ahead(void *data)
+{
+	struct linkage *linkage = data;
 
-			each->next = put_first(linkage->exports_by_name, each->name, each);
-		}
-	}
-	return g_hash_table_lookup(linkage->exports_by_name, name);
+	read_sections(linkage, linkage->own_elf);
+	linkage->slots_by_vaddr = index_by_vaddr(linkage->slots);
+	exports_by_name(linkage);
+}
+
+void unskew_linkage_start(struct binary *binary)
+{
+	struct linkage *linkage;
+	size_t size = 0;
+	char *bytes = elf_rawfile(binary->elf, &size);
+
+	if (binary->linkage || !binary->native || size < MIN_SIZE_FOR_JOB)
+		return;
+	linkage = new_linkage(binary);
+	linkage->own_elf = elf_memory(bytes, size);
+	linkage->is_pending = true;
+	unskew_job_start(&linkage->job, read_ahead, linkage);
 }
 
 static const struct linkage *with_slots_listed(struct binary *binary)

@@ -3,6 +3,7 @@
 #ifndef UNSKEW_IMAGE_LINKAGE_H
 #define UNSKEW_IMAGE_LINKAGE_H
 
+#include "base/job.h"
 #include "image/binary.h"
 
 struct slot {
@@ -33,8 +34,14 @@ struct linkage {
 	GHashTable *slots_by_name;
 	GHashTable *slots_by_resolver;
 	GHashTable *exports_by_name;
+	/* See unskew_linkage_start(). libelf has no locks, so the job has a handle of its own. */
+	struct job job;
+	Elf *own_elf;
+	bool is_pending;
 };
 
+/* Offers the reading of a large file to the second core. The first question waits for it. */
+void unskew_linkage_start(struct binary *binary);
 const struct linkage *unskew_linkage_of(struct binary *binary);
 const struct slot *unskew_linkage_slot(struct binary *binary, u64 vaddr);
 /* These three return the first of a list, or NULL. */

@@ -128,8 +128,10 @@ static u64 stub_size(const struct binary *binary, const GElf_Shdr *header)
 	return header->sh_size % PLT_ENTRY_SIZE ? PLT_ENTRY_SIZE / 2 : PLT_ENTRY_SIZE;
 }
 
-static void read_plt(struct binary *binary)
+/* Returns them. Their names have to wait until the functions are in order. */
+static GPtrArray *add_stubs(struct binary *binary)
 {
+	GPtrArray *stubs = g_ptr_array_new();
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
 
@@ -140,11 +142,14 @@ static void read_plt(struct binary *binary)
 			continue;
 		size = stub_size(binary, &header);
 		for (u64 at = header.sh_addr;
-		     at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1); at += size)
-			unskew_functions_add(binary, at, size,
-					     stub_symbol(binary, at, at + size) ?: ".plt")
-				->is_plt = true;
+		     at < end && unskew_binary_read(binary, at, &(u8){ 0 }, 1); at += size) {
+			struct function *stub = unskew_functions_add(binary, at, size, ".plt");
+
+			stub->is_plt = true;
+			g_ptr_array_add(stubs, stub);
+		}
 	}
+	return stubs;
 }
 
 /* Every x86-64 compiler gives an FDE's range as two 32-bit words, the first pc-relative. */
@@ -204,17 +209,28 @@ static void read_unwind_tables(struct binary *binary)
 	}
 }
 
+static void read_from_code(struct binary *binary)
+{
+	g_autoptr(GPtrArray) stubs = add_stubs(binary);
+
+	unskew_go_add_functions(binary);
+	read_unwind_tables(binary);
+	for (guint i = 0; i < stubs->len; i++) {
+		struct function *stub = stubs->pdata[i];
+
+		stub->symbol = stub_symbol(binary, stub->start, stub->end) ?: stub->symbol;
+	}
+}
+
 void unskew_symbols_read_elf(struct binary *binary)
 {
+	unskew_linkage_start(binary);
 	if (!read_table(binary, binary->elf, ".symtab") &&
 	    !read_table(binary, unskew_binary_debug(binary), ".symtab")) {
 		read_table(binary, binary->elf, ".dynsym");
 		read_mini_debug_info(binary);
 	}
-	if (binary->native) {
-		unskew_go_add_functions(binary);
-		read_unwind_tables(binary);
-		read_plt(binary);
-	}
+	if (binary->native)
+		read_from_code(binary);
 	unskew_functions_sort(binary);
 }

@@ -99,8 +99,8 @@ bool unskew_perf_ahead_next(struct perf_ahead *ahead, struct raw_record *raw, GE
 		*raw = g_array_index(ahead->current.records, struct raw_record, ahead->given++);
 		if (ahead->current.records->len - ahead->given > PERF_INPUT_PREFETCH)
 			prefetch(g_array_index(ahead->current.records, struct raw_record,
-							 ahead->given + PERF_INPUT_PREFETCH)
-						   .header);
+					       ahead->given + PERF_INPUT_PREFETCH)
+					 .header);
 		return true;
 	}
 	/* Each of the input's warnings and errors is about what has ended it. */
