@@ -7,6 +7,12 @@
 #define MAX_EVENTS 4096U
 #define MAX_ORC_ENTRIES 65536U
 
+void unskew_usk_buffer_grow(struct usk_buffer *buffer, size_t size)
+{
+	buffer->capacity = buffer->size + buffer->size / 2 + size + CAPTURE_PAGE_SIZE;
+	buffer->data = g_realloc(buffer->data, buffer->capacity);
+}
+
 static void free_thread(void *data)
 {
 	struct usk_thread *thread = data;

@@ -103,16 +103,20 @@ void unskew_usk_code_sample(struct usk_codec *codec, u32 tid, u64 time, struct s
 void unskew_usk_code_stack_flags(struct usk_codec *codec, struct stack_copy *copy);
 void unskew_usk_code_stack(struct usk_codec *codec, struct usk_window *window, u64 sp,
 			   struct stack_copy *copy);
+/* Writes the words in @size bytes of @now, and puts them in the place of the old ones in @known. */
+void unskew_usk_write_words(struct usk_codec *codec, u8 *known, const u8 *now, size_t size);
+/* The same for the registers in the mask @changed. SP is written as a difference. */
+void unskew_usk_write_regs(struct usk_codec *codec, u64 *known, const u64 *now, u32 changed);
 /* @old is what the register or the memory held before. */
-u64 unskew_usk_code_word(struct usk_codec *codec, u64 word, u64 old);
+u64 unskew_usk_read_word(struct usk_codec *codec, u64 old);
+
+void unskew_usk_buffer_grow(struct usk_buffer *buffer, size_t size);
 
 /* Returns room for @size more bytes, without counting them yet. */
 static inline void *usk_buffer_reserve(struct usk_buffer *buffer, size_t size)
 {
-	if (G_UNLIKELY(size >= buffer->capacity - buffer->size)) {
-		buffer->capacity = buffer->size + buffer->size / 2 + size + CAPTURE_PAGE_SIZE;
-		buffer->data = g_realloc(buffer->data, buffer->capacity);
-	}
+	if (G_UNLIKELY(size >= buffer->capacity - buffer->size))
+		unskew_usk_buffer_grow(buffer, size);
 	return buffer->data + buffer->size;
 }
 
@@ -123,14 +127,27 @@ static inline void usk_buffer_add(struct usk_buffer *buffer, const void *bytes, 
 	buffer->size += size;
 }
 
-static inline void usk_buffer_add_number(struct usk_buffer *buffer, u64 value)
+/* Returns the number's end. */
+static inline u8 *put_varint(u8 *at, u64 value)
 {
-	u8 *at = usk_buffer_reserve(buffer, USK_MAX_VARINT);
-
 	for (; value >= 0x80; value >>= 7)
 		*at++ = value | 0x80;
-	*at++ = value;
-	buffer->size = at - buffer->data;
+	*at = value;
+	return at + 1;
+}
+
+static inline void usk_buffer_add_number(struct usk_buffer *buffer, u64 value)
+{
+	size_t size = buffer->size;
+
+	if (G_LIKELY(value < 0x80 && size < buffer->capacity)) {
+		buffer->size = size + 1;
+		buffer->data[size] = value;
+	} else {
+		u8 *end = put_varint(usk_buffer_reserve(buffer, USK_MAX_VARINT), value);
+
+		buffer->size = end - buffer->data;
+	}
 }
 
 static inline u64 cursor_varint(struct cursor *in)

@@ -44,11 +44,24 @@ static struct usk_thread *find_thread(struct usk_codec *codec, u32 tid)
 	return thread;
 }
 
-static u64 code_reg(struct usk_codec *codec, enum reg reg, u64 value, u64 from)
+static void read_regs(struct usk_codec *codec, u64 *known, u32 changed)
 {
-	if (reg == REG_SP)
-		return code_delta(codec, value, from);
-	return unskew_usk_code_word(codec, value, from);
+	for (; changed; changed &= changed - 1) {
+		int reg = __builtin_ctz(changed);
+
+		known[reg] = reg == REG_SP ? code_delta(codec, 0, known[reg]) :
+					     unskew_usk_read_word(codec, known[reg]);
+	}
+}
+
+static u32 differing_regs(const struct regs *a, const struct regs *b)
+{
+	u32 mask = 0;
+
+#pragma GCC unroll 18
+	for (int reg = NR_REGS - 1; reg >= 0; reg--)
+		mask = 2 * mask + (a->value[reg] != b->value[reg]);
+	return mask;
 }
 
 /* Updates @like, which holds the values that @regs is expected to have. */
@@ -57,17 +70,13 @@ static void code_regs(struct usk_codec *codec, struct regs *regs, struct regs *l
 	u32 changed = 0;
 
 	like->valid ^= code_bounded(codec, regs->valid ^ like->valid, ALL_REGS);
-	for (u32 left = codec->writing ? like->valid : 0; left; left &= left - 1) {
-		int reg = __builtin_ctz(left);
-
-		if (regs->value[reg] != like->value[reg])
-			changed |= BIT(reg);
-	}
-	for (changed = code_bounded(codec, changed, ALL_REGS); changed; changed &= changed - 1) {
-		int reg = __builtin_ctz(changed);
-
-		like->value[reg] = code_reg(codec, reg, regs->value[reg], like->value[reg]);
-	}
+	if (codec->writing && memcmp(regs->value, like->value, sizeof(regs->value)) != 0)
+		changed = differing_regs(regs, like) & like->valid;
+	changed = code_bounded(codec, changed, ALL_REGS);
+	if (!codec->writing)
+		read_regs(codec, like->value, changed);
+	else if (changed)
+		unskew_usk_write_regs(codec, like->value, regs->value, changed);
 
 	*regs = *like;
 	for (u32 left = ~like->valid & ALL_REGS; left; left &= left - 1)

@@ -7,7 +7,8 @@
 
 #define WORD sizeof(u64)
 #define WINDOW_SLACK (2 * CAPTURE_PAGE_SIZE)
-#define COMPARE_BLOCK 256
+#define COMPARE_BLOCK 64
+#define REST_STEP 256
 
 enum stack_flag {
 	STACK_REACHES_TOP = 1 << 0,
@@ -47,6 +48,7 @@ static bool move_window(struct usk_codec *codec, struct usk_window *window, u64 
 	return true;
 }
 
+/* The last word of a copy may be a part of one. */
 static bool word_differs(const u8 *a, const u8 *b, u32 at, u32 size)
 {
 	if (size - at >= WORD)
@@ -54,47 +56,59 @@ static bool word_differs(const u8 *a, const u8 *b, u32 at, u32 size)
 	return memcmp(a + at, b + at, size - at);
 }
 
-static u32 skip_same(const u8 *a, const u8 *b, u32 at, u32 size)
+static size_t skip_same(const u8 *a, const u8 *b, size_t at, size_t size)
 {
-	while (at < size && !word_differs(a, b, at, size)) {
-		at += WORD;
+	while (at + COMPARE_BLOCK <= size) {
+#pragma GCC unroll 8
+		for (size_t i = 0; i < COMPARE_BLOCK; i += WORD)
+			if (load_u64(a + at + i) != load_u64(b + at + i))
+				return at + i;
+		at += COMPARE_BLOCK;
 		/* Past the frames that are in use, all the rest is usually the same. */
-		if (!(at % COMPARE_BLOCK) && at < size && !memcmp(a + at, b + at, size - at))
+		if (at % REST_STEP < COMPARE_BLOCK && !memcmp(a + at, b + at, size - at))
 			return size;
 	}
+	while (at < size && !word_differs(a, b, at, size))
+		at += WORD;
 	return at;
 }
 
-/* Updates @size bytes of @known; when writing, to those of @now. */
-static void code_run(struct usk_codec *codec, u8 *known, const u8 *now, u32 size)
+/* The bytes of a last word that is not whole. */
+static void code_tail(struct usk_codec *codec, u8 *known, const u8 *now, size_t size)
 {
-	u32 at = 0;
-
-	for (; size - at >= WORD && !codec->in.overrun; at += WORD) {
-		u64 word = unskew_usk_code_word(codec, load_u64(now + at), load_u64(known + at));
-
-		memcpy(known + at, &word, WORD);
-	}
-	for (; at < size && !codec->in.overrun; at++)
+	for (size_t at = size / WORD * WORD; at < size && !codec->in.overrun; at++)
 		known[at] = code_bounded(codec, now[at], UINT8_MAX);
 }
 
 /* Runs of: a count of words, the words to skip before them, and the words. A count of 0 ends. */
-static void write_changes(struct usk_codec *codec, u8 *known, const u8 *now, u32 size)
+static void write_changes(struct usk_codec *codec, u8 *known, const u8 *now, size_t size)
 {
-	u32 end = 0;
+	size_t whole = size / WORD * WORD;
 
-	for (u32 at = skip_same(known, now, 0, size); at < size;
-	     at = skip_same(known, now, end, size)) {
-		u32 skipped = at - end;
+	for (size_t at, end = 0; (at = skip_same(known, now, end, size)) < size;) {
+		size_t skipped = at - end;
 
-		for (end = at + WORD; end < size && word_differs(known, now, end, size);)
+		for (end = at + WORD; end < whole && load_u64(known + end) != load_u64(now + end);)
 			end += WORD;
-		code_number(codec, (end - at) / WORD);
-		code_number(codec, skipped / WORD);
-		code_run(codec, known + at, now + at, MIN(end, size) - at);
+		if (end == whole && whole < size && word_differs(known, now, end, size))
+			end += WORD;
+		usk_buffer_add_number(&codec->out, (end - at) / WORD);
+		usk_buffer_add_number(&codec->out, skipped / WORD);
+		unskew_usk_write_words(codec, known + at, now + at, MIN(end, whole) - at);
+		if (end > whole)
+			code_tail(codec, known, now, size);
 	}
 	code_number(codec, 0);
+}
+
+static void read_run(struct usk_codec *codec, u8 *known, u32 size)
+{
+	for (u32 at = 0; size - at >= WORD && !codec->in.overrun; at += WORD) {
+		u64 word = unskew_usk_read_word(codec, load_u64(known + at));
+
+		memcpy(known + at, &word, WORD);
+	}
+	code_tail(codec, known, known, size);
 }
 
 static void read_changes(struct usk_codec *codec, u8 *known, u32 size)
@@ -107,7 +121,7 @@ static void read_changes(struct usk_codec *codec, u8 *known, u32 size)
 
 		word += code_bounded(codec, 0, words - word - count);
 		run = known + word * WORD;
-		code_run(codec, run, run, MIN(count * WORD, size - word * WORD));
+		read_run(codec, run, MIN(count * WORD, size - word * WORD));
 		word += count;
 	}
 }
@@ -115,10 +129,11 @@ static void read_changes(struct usk_codec *codec, u8 *known, u32 size)
 void unskew_usk_code_stack_flags(struct usk_codec *codec, struct stack_copy *copy)
 {
 	u32 flags = copy->reaches_top ? STACK_REACHES_TOP : 0;
+	u64 holes = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(copy->holes); i++)
-		flags |= copy->holes[i] ? STACK_HAS_HOLES : 0;
-	flags = code_number(codec, flags);
+		holes |= copy->holes[i];
+	flags = code_number(codec, flags | (holes ? STACK_HAS_HOLES : 0));
 	copy->reaches_top = flags & STACK_REACHES_TOP;
 	for (size_t i = 0; i < ARRAY_SIZE(copy->holes) && flags & STACK_HAS_HOLES; i++)
 		copy->holes[i] = code_number(codec, copy->holes[i]);

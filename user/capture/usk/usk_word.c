@@ -40,7 +40,8 @@ static u16 *place_hint(struct usk_codec *codec, u64 word)
 	return &codec->dictionary->hints[word * GOLDEN_RATIO >> (64 - USK_HINT_BITS)];
 }
 
-static u64 choose_number(struct usk_codec *codec, u64 word, u64 old)
+static inline __attribute__((always_inline)) u64 choose_number(struct usk_codec *codec, u64 word,
+							       u64 old)
 {
 	const struct usk_history *history = &codec->history;
 	enum spelling spelling = SPELT_FROM_LAST;
@@ -63,7 +64,8 @@ static u64 choose_number(struct usk_codec *codec, u64 word, u64 old)
 	return spelling << KIND_BITS | WORD_NEW;
 }
 
-static u64 code_new_word(struct usk_codec *codec, u64 spelling, u64 word, u64 old)
+static inline __attribute__((always_inline)) u64 code_new_word(struct usk_codec *codec,
+							       u64 spelling, u64 word, u64 old)
 {
 	struct usk_history *history = &codec->history;
 
@@ -83,16 +85,54 @@ static u64 code_new_word(struct usk_codec *codec, u64 spelling, u64 word, u64 ol
 	return word;
 }
 
-u64 unskew_usk_code_word(struct usk_codec *codec, u64 word, u64 old)
+/* A number has at most 18 bits, and so needs less room at @out than its word has. */
+static inline __attribute__((always_inline)) u8 *put_word(struct usk_codec *codec, u8 *out,
+							  void *known, const void *now)
 {
-	u64 number = code_number(codec, codec->writing ? choose_number(codec, word, old) : 0);
+	u64 word = load_u64(now), old = load_u64(known);
+	u64 number = choose_number(codec, word, old);
+
+	if (number % BIT(KIND_BITS) == WORD_NEW)
+		code_new_word(codec, number >> KIND_BITS, word, old);
+	memcpy(known, &word, sizeof(word));
+	return put_varint(out, number);
+}
+
+void unskew_usk_write_words(struct usk_codec *codec, u8 *known, const u8 *now, size_t size)
+{
+	u8 *out = usk_buffer_reserve(&codec->out, size);
+
+	for (size_t at = 0; at < size; at += sizeof(u64))
+		out = put_word(codec, out, known + at, now + at);
+	codec->out.size = out - codec->out.data;
+}
+
+void unskew_usk_write_regs(struct usk_codec *codec, u64 *known, const u64 *now, u32 changed)
+{
+	u8 *out = usk_buffer_reserve(&codec->out, (size_t)NR_REGS * USK_MAX_VARINT);
+
+	for (; changed; changed &= changed - 1) {
+		int reg = __builtin_ctz(changed);
+
+		if (reg == REG_SP)
+			out = put_varint(out, zigzag(now[reg] - known[reg]));
+		else
+			out = put_word(codec, out, &known[reg], &now[reg]);
+		known[reg] = now[reg];
+	}
+	codec->out.size = out - codec->out.data;
+}
+
+u64 unskew_usk_read_word(struct usk_codec *codec, u64 old)
+{
+	u64 number = cursor_varint(&codec->in);
 	enum word_kind kind = number % BIT(KIND_BITS);
 	u64 rest = number >> KIND_BITS, nr = codec->history.nr_words;
 
 	if (kind == WORD_SMALL)
 		return rest;
 	if (kind == WORD_NEW)
-		return code_new_word(codec, rest, word, old);
+		return code_new_word(codec, rest, 0, old);
 	if (!code_require(codec, rest < MIN(nr, USK_DICTIONARY_SIZE)))
 		return 0;
 	return codec->dictionary->words[kind == WORD_KNOWN ? rest : (u16)(nr - 1 - rest)];
