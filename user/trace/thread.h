@@ -6,7 +6,6 @@
 #include "trace/flow.h"
 #include "trace/suspended.h"
 
-#define SYSCALL_LENGTH 2
 #define HISTORY_BRANCHES 8192
 #define HISTORY_BUFFER (2 * HISTORY_BRANCHES)
 

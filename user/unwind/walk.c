@@ -4,7 +4,6 @@
 #include "unwind/hooks.h"
 #include "unwind/walk.h"
 
-#define SYSCALL_LENGTH 2
 #define URETPROBE_PUSHES 3
 /* No signal frame is as large as the first, and no other frame as the second. */
 #define MAX_SIGNAL_FRAME (32 << 10)

@@ -56,7 +56,6 @@ struct block *unskew_block_make(struct site *site)
 	block = g_malloc0(sizeof(*block) + count);
 	block->size = end - site->vaddr;
 	block->count = count;
-	block->lasts = site->binary->kind == BINARY_FILE;
 	block->first = site;
 	block->kind = last.kind;
 	block->target = (s64)(last.operand - site->vaddr);

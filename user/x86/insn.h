@@ -7,6 +7,8 @@
 
 #include "image/binary.h"
 
+#define SYSCALL_LENGTH 2
+
 enum insn_kind {
 	INSN_UNKNOWN, /* no code there, or not valid */
 	INSN_PLAIN,
