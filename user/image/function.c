@@ -29,6 +29,7 @@ static void free_functions(struct functions *functions)
 			g_clear_pointer(&function->exits, g_array_unref);
 			g_clear_pointer(&function->calls, g_array_unref);
 			g_clear_pointer(&function->rows, g_array_unref);
+			g_clear_pointer(&function->jumpers, g_ptr_array_unref);
 			g_free(function->frames);
 			g_free(function->name);
 		}

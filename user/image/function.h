@@ -24,6 +24,7 @@ struct function {
 	bool jumps_indirectly; /* calls.c */
 	GArray *rows; /* unwind_table.c */
 	GArray *exits; /* calls.c */
+	GPtrArray *jumpers; /* jumps.c */
 	GArray *calls; /* call_sites.c */
 	struct entrances *entrances; /* callers.c */
 	struct frames *frames; /* explore.c */

@@ -4,7 +4,6 @@
 #include "x86/frames.h"
 #include "x86/jumps.h"
 
-#define MAX_PARENTS 32
 #define MAX_LOOK_AHEAD 1024
 
 static const struct frame_block *block_at(const struct frames *frames, u64 vaddr)
@@ -18,14 +17,14 @@ static const struct frame_block *block_at(const struct frames *frames, u64 vaddr
 /* The frames that hold @vaddr: those of @function, or of a function that it is a part of. */
 static const struct frames *frames_around(struct function *function, u64 vaddr)
 {
-	struct function *parents[MAX_PARENTS];
+	struct function *parents[MAX_JUMPERS_INTO];
 	s32 depth = function->frames && function->frames->is_entry ? 0 :
 								     unskew_entry_depth(function);
 	u32 count;
 
 	if (function->is_plt || (!depth && block_at(unskew_frames_of(function), vaddr)))
 		return unskew_frames_of(function);
-	count = unskew_jumpers_into(function, depth, parents, MAX_PARENTS);
+	count = unskew_jumpers_into(function, depth, parents);
 	for (u32 i = 0; i < count; i++)
 		if (!unskew_entry_depth(parents[i]) &&
 		    block_at(unskew_frames_of(parents[i]), vaddr))

@@ -59,31 +59,38 @@ bool unskew_call_is_jump(const struct binary *binary, const struct insn *insn)
 	       !memcmp(code, lea_8_sp_sp, sizeof(code));
 }
 
-static u32 add_once(struct function **found, u32 count, struct function *function)
-{
-	for (u32 i = 0; i < count; i++)
-		if (found[i] == function)
-			return count;
-	found[count] = function;
-	return count + !!function;
-}
-
-u32 unskew_jumpers_into(struct function *function, bool to_start, struct function **found, u32 room)
+/* The search takes as long as the function claims to be, so it is made only once. */
+static const GPtrArray *far_jumpers_into(struct function *function, bool to_start)
 {
 	struct binary *binary = function->binary;
-	g_autoptr(GArray) jumps =
-		unskew_references_to(binary, function->start + !to_start, function->end, true);
+	g_autoptr(GArray) jumps = NULL;
+
+	if (function->jumpers)
+		return function->jumpers;
+	function->jumpers = g_ptr_array_new();
+	jumps = unskew_references_to(binary, function->start + !to_start, function->end, true);
+	for (guint i = 0; i < jumps->len && function->jumpers->len < MAX_JUMPERS_INTO; i++) {
+		struct function *from = unskew_function_at(
+			binary, g_array_index(jumps, struct reference, i).source - 1);
+
+		if (from && !g_ptr_array_find(function->jumpers, from, NULL))
+			g_ptr_array_add(function->jumpers, from);
+	}
+	return function->jumpers;
+}
+
+u32 unskew_jumpers_into(struct function *function, bool to_start,
+			struct function *found[MAX_JUMPERS_INTO])
+{
+	const GPtrArray *far = far_jumpers_into(function, to_start);
+	/* The one before it may run on into it, or use a short jump. */
+	struct function *before = unskew_function_at(function->binary, function->start - 1);
 	u32 count = 0;
 
-	for (guint i = 0; i < jumps->len && count < room; i++)
-		count = add_once(
-			found, count,
-			unskew_function_at(binary,
-					   g_array_index(jumps, struct reference, i).source - 1));
-	/* The one before it may run on into it, or use a short jump. */
-	if (count < room)
-		count = add_once(found, count,
-				 unskew_function_at(function->binary, function->start - 1));
+	for (; count < far->len; count++)
+		found[count] = far->pdata[count];
+	if (before && count < MAX_JUMPERS_INTO)
+		found[count++] = before;
 	return count;
 }
 
