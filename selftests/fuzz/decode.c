@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <sanitizer/lsan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -26,6 +27,21 @@ void append(int fd, const void *bytes, size_t size)
 {
 	g_assert_true(write(fd, bytes, size) == (ssize_t)size);
 }
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-*): the linker and the sanitizer chose these names. */
+const char *__real_g_intern_string(const char *text);
+const char *__wrap_g_intern_string(const char *text);
+
+/* GLib leaks its table of such strings on purpose each time that it grows, so as to need no lock. */
+const char *__wrap_g_intern_string(const char *text)
+{
+	__lsan_disable();
+	text = __real_g_intern_string(text);
+	__lsan_enable();
+	return text;
+}
+
+/* NOLINTEND(bugprone-reserved-identifier,cert-*) */
 
 static char *path_of(int fd)
 {
