@@ -29,8 +29,7 @@ library:
 $(LIBRARY): library ;
 
 $(OUTPUT)/%_fuzz: %_fuzz.c decode.c decode.h reports.c reports.h $(LIBRARY)
-	$(call step,LINK,$@)$(FUZZ_CC) -fsanitize=fuzzer -Wl,--wrap=g_intern_string -o $@ \
-		$(filter-out %.h,$^) $(USER_LIBS)
+	$(call step,LINK,$@)$(FUZZ_CC) -fsanitize=fuzzer -o $@ $(filter-out %.h,$^) $(USER_LIBS)
 
 $(OUTPUT)/unwind_fuzz $(OUTPUT)/orc_fuzz: lift.c lift.h
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <sanitizer/lsan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -28,20 +27,22 @@ void append(int fd, const void *bytes, size_t size)
 	g_assert_true(write(fd, bytes, size) == (ssize_t)size);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-*): the linker and the sanitizer chose these names. */
-const char *__real_g_intern_string(const char *text);
-const char *__wrap_g_intern_string(const char *text);
-
-/* GLib leaks its table of such strings on purpose each time that it grows, so as to need no lock. */
-const char *__wrap_g_intern_string(const char *text)
+/*
+ * GLib leaks its table of interned strings on purpose each time that it grows. These two keep the
+ * strings elsewhere, so that each leak that is reported is ours.
+ */
+const gchar *g_intern_string(const gchar *text)
 {
-	__lsan_disable();
-	text = __real_g_intern_string(text);
-	__lsan_enable();
-	return text;
+	static GStringChunk *kept;
+
+	kept = kept ?: g_string_chunk_new(CAPTURE_PAGE_SIZE);
+	return text ? g_string_chunk_insert_const(kept, text) : NULL;
 }
 
-/* NOLINTEND(bugprone-reserved-identifier,cert-*) */
+const gchar *g_intern_static_string(const gchar *text)
+{
+	return g_intern_string(text);
+}
 
 static char *path_of(int fd)
 {
