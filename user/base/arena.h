@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Memory for many small objects that are freed together. A large arena asks for huge pages: the
- * unwinder jumps about in it, and would spend a tenth of its time on faults and misses of the TLB.
+ * unwinder jumps about in it, and small pages would cost it faults and misses of the TLB.
  */
 #ifndef UNSKEW_BASE_ARENA_H
 #define UNSKEW_BASE_ARENA_H

@@ -51,7 +51,4 @@ static inline const void *site_name_key(const struct site *site)
 	return site->function ? (const void *)site->function : site->binary;
 }
 
-typedef struct memo memo_t;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(memo_t, unskew_memo_clear)
-
 #endif

@@ -33,11 +33,6 @@ static inline void append_count(GString *out, const char *key, u64 value)
 	append_decimal(out, value);
 }
 
-static void append_address(GString *out, u64 address)
-{
-	pen_finish(out, pen_address(pen_start(out, MEMBER_ROOM), address));
-}
-
 static void append_quoted(GString *out, const char *text)
 {
 	append_literal(out, "\"");
@@ -112,7 +107,7 @@ static void append_inlined(GString *out, const struct frame *frame, const GArray
 		const struct source_frame *source = &g_array_index(sources, struct source_frame, i);
 
 		append_literal(out, "{\"ip\":");
-		append_address(out, frame->ip);
+		append_json_address(out, frame->ip);
 		append_string(out, "symbol", source->name);
 		append_string(out, "dso", site_dso(frame->site));
 		pen_finish(out, pen_source(pen_start(out, FRAME_ROOM), frame));
@@ -192,12 +187,12 @@ static void append_trace(GString *out, const struct decoder *decoder)
 static void append_data(GString *out, const struct data_access *data)
 {
 	append_literal(out, ",\"data\":{\"address\":");
-	append_address(out, data->address);
+	append_json_address(out, data->address);
 	append_count(out, "latency", data->latency);
 	append_literal(out, ",\"source\":\"");
 	unskew_data_source_append(out, data->source);
 	append_literal(out, "\",\"source_bits\":");
-	append_address(out, data->source);
+	append_json_address(out, data->source);
 	append_literal(out, "}");
 }
 
@@ -222,7 +217,7 @@ void unskew_json_sample(GString *out, struct printer *printer, const struct deco
 
 	append_origin(out, decoder);
 	append_key(out, "ip");
-	append_address(out, sample->ip);
+	append_json_address(out, sample->ip);
 	append_regs(out, "pebs", &sample->pebs);
 	append_regs(out, "pmi", &sample->pmi);
 	if (sample->pmi_tsc)
